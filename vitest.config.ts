@@ -8,7 +8,7 @@ export default defineConfig(({ mode }) => ({
     alias: [
       { find: /^lockstile$/, replacement: `${source}/index.ts` },
       { find: /^lockstile\/local$/, replacement: `${source}/local/index.ts` },
-      { find: /^lockstile\/(\w+)$/, replacement: `${source}/adapters/$1.ts` },
+      { find: /^lockstile\/(\w+)$/, replacement: `${source}/adapters/$1/index.ts` },
     ],
   },
   test: {

@@ -55,7 +55,7 @@ describe("with its optional peers", () => {
       statSync(join(folder, name)).isFile(),
     );
     const library =
-      /^(dist\/((core|adapters|local|cli)\/[\w.-]+|index)\.(js|d\.ts)|lua\/\w+\.lua|(README|CHANGELOG)\.md)$/;
+      /^(dist\/((core|adapters|local|cli)\/[\w./-]+|index)\.(js|d\.ts)|lua\/\w+\.lua|(README|CHANGELOG)\.md)$/;
     expect(files.filter((name) => !library.test(name)).sort()).toEqual(["LICENSE", "package.json"]);
   });
 

@@ -1,12 +1,12 @@
 import type { MiddlewareObj, Request } from "@middy/core";
-import type { LockBusyError } from "../core/errors.js";
-import type { Hold } from "../core/hold.js";
-import type { Lease, Locks } from "../core/types.js";
-import { type BodyReader, type HeldBody, type HoldUntilOption, holdBody, holdsBody } from "./body.js";
-import { isFailure } from "./http.js";
-import { lastMoments, refuse, takeInLambda } from "./invocation.js";
-import { type Leave, onWrite, watchExits } from "./middy-exits.js";
-import { type AdapterOptions, type Always, checkFunctions, claims } from "./options.js";
+import type { LockBusyError } from "../../core/errors.js";
+import type { Hold } from "../../core/hold.js";
+import type { Lease, Locks } from "../../core/types.js";
+import { type BodyReader, type HeldBody, type HoldUntilOption, holdBody, holdsBody } from "../shared/body.js";
+import { isFailure } from "../shared/http.js";
+import { lastMoments, refuse, takeInLambda } from "../shared/invocation.js";
+import { type AdapterOptions, type Always, checkFunctions, claims } from "../shared/options.js";
+import { type Leave, onWrite, watchExits } from "./exits.js";
 
 type Context = Request["context"];
 

@@ -1,13 +1,19 @@
-import type { LockBusyError } from "../core/errors.js";
-import { type Hold, runHeld } from "../core/hold.js";
-import { check } from "../core/options.js";
-import type { Lease, Locks } from "../core/types.js";
-import { type HttpAnswer, isFailure } from "./http.js";
-import { type LambdaContext, refuse, takeInLambda } from "./invocation.js";
-import { type AdapterOptions, type Always, type Awaitable, checkFunctions, claims } from "./options.js";
+import type { LockBusyError } from "../../core/errors.js";
+import { type Hold, runHeld } from "../../core/hold.js";
+import { check } from "../../core/options.js";
+import type { Lease, Locks } from "../../core/types.js";
+import { type HttpAnswer, isFailure } from "../shared/http.js";
+import { type LambdaContext, refuse, takeInLambda } from "../shared/invocation.js";
+import {
+  type AdapterOptions,
+  type Always,
+  type Awaitable,
+  checkFunctions,
+  claims,
+} from "../shared/options.js";
 
-export type { HttpAnswer } from "./http.js";
-export type { LambdaContext } from "./invocation.js";
+export type { HttpAnswer } from "../shared/http.js";
+export type { LambdaContext } from "../shared/invocation.js";
 export { lockEachRecord, type RecordLockOptions, type SqsRecord } from "./sqs.js";
 
 export interface LambdaLockOptions<Event = unknown, Context = LambdaContext, Busy = never>

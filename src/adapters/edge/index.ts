@@ -1,9 +1,9 @@
-import { check } from "../core/options.js";
-import type { Lease } from "../core/types.js";
-import type { Awaitable } from "./options.js";
-import { type Exchange, lockRequests, type WebLockOptions } from "./web.js";
+import { check } from "../../core/options.js";
+import type { Lease } from "../../core/types.js";
+import type { Awaitable } from "../shared/options.js";
+import { type Exchange, lockRequests, type WebLockOptions } from "../shared/web.js";
 
-export { toResponse } from "./web.js";
+export { toResponse } from "../shared/web.js";
 
 export type EdgeLockOptions<Args extends unknown[] = [request: Request]> = WebLockOptions<Args>;
 

@@ -1,7 +1,7 @@
-import { LockKeyError } from "../core/errors.js";
-import { type Keys, toPaths } from "../core/keys.js";
-import { check, checkLockOptions } from "../core/options.js";
-import type { LockOptions } from "../core/types.js";
+import { LockKeyError } from "../../core/errors.js";
+import { type Keys, toPaths } from "../../core/keys.js";
+import { check, checkLockOptions } from "../../core/options.js";
+import type { LockOptions } from "../../core/types.js";
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;
 

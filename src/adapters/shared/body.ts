@@ -1,5 +1,5 @@
-import type { Hold } from "../core/hold.js";
-import { check } from "../core/options.js";
+import type { Hold } from "../../core/hold.js";
+import { check } from "../../core/options.js";
 
 export interface HoldUntilOption {
   /** `"body"` keeps the lock until a streamed body ends or is cancelled. Default `"return"`. */

@@ -1,4 +1,4 @@
-import type { LockError } from "../core/errors.js";
+import type { LockError } from "../../core/errors.js";
 
 export interface HttpAnswer {
   statusCode: number;

@@ -1,7 +1,7 @@
-import { isLockError, type LockBusyError } from "../core/errors.js";
-import { type Hold, takeHold } from "../core/hold.js";
-import { check, duration } from "../core/options.js";
-import type { Duration, Lease, Locks } from "../core/types.js";
+import { isLockError, type LockBusyError } from "../../core/errors.js";
+import { type Hold, takeHold } from "../../core/hold.js";
+import { check, duration } from "../../core/options.js";
+import type { Duration, Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdBody, holdsBody } from "./body.js";
 import { httpAnswer, isFailure } from "./http.js";
 import { type AdapterOptions, type Awaitable, checkFunctions, claims } from "./options.js";

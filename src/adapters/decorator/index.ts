@@ -1,8 +1,8 @@
-import { isLockError, type LockBusyError } from "../core/errors.js";
-import { type Hold, runHeld, takeHold } from "../core/hold.js";
-import { check } from "../core/options.js";
-import type { Locks } from "../core/types.js";
-import { type AdapterOptions, type Awaitable, checkFunctions, claims } from "./options.js";
+import { isLockError, type LockBusyError } from "../../core/errors.js";
+import { type Hold, runHeld, takeHold } from "../../core/hold.js";
+import { check } from "../../core/options.js";
+import type { Locks } from "../../core/types.js";
+import { type AdapterOptions, type Awaitable, checkFunctions, claims } from "../shared/options.js";
 
 export interface LockedOptions<Args extends unknown[], This = unknown, Result = unknown>
   extends AdapterOptions<Args, This> {

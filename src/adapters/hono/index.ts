@@ -1,9 +1,9 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
-import type { Lease } from "../core/types.js";
-import type { Always } from "./options.js";
-import { lockRequests, type WebLockOptions } from "./web.js";
+import type { Lease } from "../../core/types.js";
+import type { Always } from "../shared/options.js";
+import { lockRequests, type WebLockOptions } from "../shared/web.js";
 
-export { toResponse } from "./web.js";
+export { toResponse } from "../shared/web.js";
 
 /** For `new Hono<LockEnv>()`, where `app.use(lock(...))` is a statement of its own. */
 export interface LockEnv<Held = Lease> {

@@ -1,10 +1,10 @@
-import { LockUnavailableError } from "../core/errors.js";
-import { runHeld } from "../core/hold.js";
-import { type Segments, toPaths } from "../core/keys.js";
-import { check } from "../core/options.js";
-import type { Lease, Locks } from "../core/types.js";
-import { type LambdaContext, lastMoments, takeInLambda } from "./invocation.js";
-import { type AdapterOptions, type Always, type Claim, checkFunctions, claims } from "./options.js";
+import { LockUnavailableError } from "../../core/errors.js";
+import { runHeld } from "../../core/hold.js";
+import { type Segments, toPaths } from "../../core/keys.js";
+import { check } from "../../core/options.js";
+import type { Lease, Locks } from "../../core/types.js";
+import { type LambdaContext, lastMoments, takeInLambda } from "../shared/invocation.js";
+import { type AdapterOptions, type Always, type Claim, checkFunctions, claims } from "../shared/options.js";
 import { KeyOrder, limiter } from "./turns.js";
 
 /** The part of an SQS record that is read here. Annotate `key`'s parameter to get a fuller type. */

@@ -1,7 +1,7 @@
-import { isLockError, type LockBusyError } from "../core/errors.js";
-import { type Hold, takeHold } from "../core/hold.js";
-import { check } from "../core/options.js";
-import type { Locks } from "../core/types.js";
+import { isLockError, type LockBusyError } from "../../core/errors.js";
+import { type Hold, takeHold } from "../../core/hold.js";
+import { check } from "../../core/options.js";
+import type { Locks } from "../../core/types.js";
 import { httpAnswer } from "./http.js";
 import type { Claim } from "./options.js";
 
