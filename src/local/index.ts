@@ -14,7 +14,7 @@ export type { LocalUpstashOptions };
 export interface LocalUpstash {
   /** For `UPSTASH_REDIS_REST_URL`. */
   readonly url: string;
-  /** For `UPSTASH_REDIS_REST_TOKEN`. Random, so that a web page cannot use the server. */
+  /** For `UPSTASH_REDIS_REST_TOKEN`. */
   readonly token: string;
   /** Stops the server and drops the embedded engine's data. Safe to repeat. */
   close(): Promise<void>;
@@ -46,7 +46,7 @@ export async function startLocalUpstash(options: LocalUpstashOptions = {}): Prom
     const { redis } = keep(await connect(redisUrl));
     const subscriptions = createSubscriptions(keep(await connect(redisUrl)).redis);
     const latency = keep(createLatency(options.latency ?? 0));
-    const token = randomUUID();
+    const token = options.token ?? randomUUID();
 
     // Idle connections stay open: closing one races with the client's next request, which the SDK would resend.
     const server = createServer({ keepAliveTimeout: 0 }, restApi({ redis, subscriptions, latency, token }));

@@ -18,6 +18,16 @@ describe("starting", () => {
     expect(one.local.token).not.toBe(two.local.token);
   });
 
+  test("takes the token that was asked for, and no other", async () => {
+    const token = "AX_m.y+dev/to-ken==";
+    const { local, command, call } = await startLocal({ token });
+    expect(local.token).toBe(token);
+    expect(await command("PING")).toEqual(ok("PONG"));
+    const stranger = { headers: { authorization: "Bearer other" } };
+    expect((await call("/ping", stranger)).status).toBe(401);
+    expect(await call(`/ping?_token=${encodeURIComponent(token)}`, stranger)).toEqual(ok("PONG"));
+  });
+
   test("takes the port that was asked for, or says that it is in use", async () => {
     const port = await freePort();
     expect((await startLocal({ port })).local.url).toBe(`http://127.0.0.1:${port}`);
@@ -27,6 +37,10 @@ describe("starting", () => {
   test.each([
     [{ port: "8079" }, /port must be/],
     [{ port: 65_536 }, /port must be/],
+    [{ token: "" }, /token must be/],
+    [{ token: "two words" }, /token must be/],
+    [{ token: "line\n" }, /token must be/],
+    [{ token: 123 }, /token must be/],
     [{ latency: -1 }, /latency must be/],
     [{ redisUrl: "127.0.0.1:6379" }, /must look like redis:/],
     [{ redisUrl: "" }, /must look like redis:/],
