@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vitest/config";
+import { defaultExclude, defineConfig } from "vitest/config";
 
 const source = fileURLToPath(new URL("src", import.meta.url));
 
@@ -13,6 +13,7 @@ export default defineConfig(({ mode }) => ({
   },
   test: {
     include: ["test/**/*.test.ts"],
+    exclude: [...defaultExclude, ...(mode === "rolling" ? [] : ["test/rolling"])],
     globalSetup: "test/support/global-setup.ts",
     // Generous, because no test measures time: these only end a test that hangs.
     testTimeout: 60_000,
@@ -20,7 +21,7 @@ export default defineConfig(({ mode }) => ({
     maxWorkers: 2,
     expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 10 } },
     env: {
-      TEST_ENGINE: mode === "redis" ? "redis" : "embedded",
+      TEST_ENGINE: ["redis", "rolling"].includes(mode) ? "redis" : "embedded",
       UPSTASH_DISABLE_TELEMETRY: "1",
       AWS_EC2_METADATA_DISABLED: "true",
     },

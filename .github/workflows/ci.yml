@@ -18,6 +18,8 @@ jobs:
         node: [22, 24]
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # test/rolling builds the released code from the history
       - uses: actions/setup-node@v5
         with:
           node-version: ${{ matrix.node }}
