@@ -31,7 +31,9 @@ beforeEach(async () => {
 });
 
 async function startWorker(bindings = {}) {
+  const logged = [];
   const miniflare = new Miniflare({
+    handleStructuredLogs: ({ message }) => void logged.push(message),
     script,
     modules: true,
     compatibilityDate: config.compatibility_date,
@@ -57,7 +59,7 @@ async function startWorker(bindings = {}) {
     const response = await fetch(new URL(route, url), { method: "POST", body: sent, ...init, headers });
     return { status: response.status, body: await response.json() };
   };
-  return { url, send };
+  return { url, send, log: () => logged.join("\n") };
 }
 
 /** Sends an order, and returns a function that resets its connection. */
@@ -119,6 +121,37 @@ test.each(config.secrets.required)("it serves nobody while %s is blank", async (
   const { send } = await startWorker({ [name]: " " });
   const body = { code: "NOT_CONFIGURED", message: `The secret ${name} is not set` };
   expect(await send(order("a", { tea: 1 }))).toEqual({ status: 500, body });
+});
+
+test("it names a secret that no caller could send, without quoting it", async () => {
+  const { send, log } = await startWorker({ SHOP_SECRET: "open sesame!" });
+  const answer = await send(order("a", { tea: 1 }), { headers: { Authorization: "Bearer open sesame!" } });
+  expect(answer).toMatchObject({ status: 500, body: { code: "NOT_CONFIGURED" } });
+  await expect.poll(log).toContain("SHOP_SECRET is no valid bearer token");
+  expect(JSON.stringify(answer) + log()).not.toContain("sesame");
+});
+
+test("it logs why an order failed, and keeps that from the customer", async () => {
+  await store.redis.set("shop:stock:tea", "many");
+  const { send, log } = await startWorker();
+  const answer = await send(order("a", { tea: 1 }));
+  expect(answer).toMatchObject({ status: 500, body: { code: "INTERNAL_ERROR" } });
+  expect(JSON.stringify(answer)).not.toContain("shop:stock");
+  await expect.poll(log).toContain('"shop:stock:tea" does not hold a count');
+  expect(await heldKeys()).toEqual([]);
+});
+
+test("it aborts a request that the store never answers, which frees one of its six connections", async () => {
+  const { send } = await startWorker();
+  const aborted = new Promise((resolve) =>
+    proxy.once("acquire", ({ response }) => response.on("close", resolve)),
+  );
+  // The order is kept open, because its end would close the connection too.
+  proxy.always("commit", async ({ pass }) => {
+    await aborted;
+    pass();
+  });
+  expect((await send(order("a", { tea: 1 }))).status).toBe(200);
 });
 
 test("it answers 503 when the store refuses the token", async () => {
