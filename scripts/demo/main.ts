@@ -6,9 +6,9 @@ import { type Service, SHOP } from "../shop/bundle.js";
 import { defaultRegion, readFlags, regionFlag, runCommand, stageFlag, UsageError } from "../shop/command.js";
 import { booksOf } from "./books.js";
 import { startOffline } from "./offline.js";
+import { drawResults } from "./results.js";
 import { type Plan, runSale, type Sale } from "./sale.js";
 import { createClient, MAX_CONCURRENCY, type Stage } from "./stage.js";
-import { drawTable } from "./table.js";
 import { drawTimeline, WAITING, WORKING } from "./timeline.js";
 
 const MAX_ORDERS = 100_000;
@@ -81,7 +81,7 @@ await runCommand(async () => {
 
   const sections = [
     `Orders: ${plan.orders}, ${plan.concurrency} at a time. Stock: ${plan.stock}.`,
-    drawTable(sales),
+    drawResults(sales),
     unlocked &&
       `Unlocked: ${WORKING} from reading the stock to writing it\n${drawTimeline(unlocked.outcomes)}`,
     `Locked: ${WAITING} waiting, ${WORKING} holding the lock\n${drawTimeline(locked.outcomes)}`,

@@ -21,6 +21,7 @@ Options
   --segments <json> inspect, release: name the key with a JSON array instead
   -y, --yes         release: do not ask
   --port <number>   dev: the port to listen on, or 0 for any (default: 8079)
+  --token <text>    dev: the token to accept (default: a new one on each start)
   --redis-url <url> dev: use this Redis instead of the embedded one
   --latency <ms>    dev: add this much to each round trip
   -h, --help        Show this text
@@ -41,13 +42,14 @@ const OPTIONS = {
   segments: { type: "string" },
   yes: { type: "boolean", short: "y" },
   port: { type: "string" },
+  token: { type: "string" },
   "redis-url": { type: "string" },
   latency: { type: "string" },
 } as const;
 
 /** The options of each command, besides --json and --help. */
 const COMMANDS = new Map([
-  ["dev", ["port", "redis-url", "latency"]],
+  ["dev", ["port", "token", "redis-url", "latency"]],
   ["ls", ["prefix"]],
   ["inspect", ["prefix", "segments"]],
   ["release", ["prefix", "segments", "yes"]],
@@ -56,7 +58,7 @@ const COMMANDS = new Map([
 
 export type Request = { json: boolean } & (
   | { command: "help" }
-  | { command: "dev"; port: number; redisUrl: string | undefined; latency: number }
+  | { command: "dev"; port: number; token: string | undefined; redisUrl: string | undefined; latency: number }
   | { command: "ls" | "doctor"; prefix: string }
   | { command: "inspect" | "release"; prefix: string; key: string | Path; yes: boolean }
 );
@@ -75,14 +77,21 @@ export function parseArguments(args: string[]): Request {
   const stray = Object.keys(own).find((name) => !allowed.includes(name));
   if (stray) throw new UsageError(`${command} has no option --${stray}.`);
 
-  const { prefix = "lockstile", yes = false, port = "8079", latency = "0" } = own;
+  const {
+    prefix = "lockstile",
+    yes = false,
+    port = "8079",
+    latency = "0",
+    token,
+    "redis-url": redisUrl,
+  } = own;
   if (!prefix) throw new UsageError("--prefix is empty.");
   if (command === "inspect" || command === "release") {
     return { command, json, prefix, yes, key: parseKey(words, own.segments) };
   }
   if (words.length > 0) throw new UsageError(`${command} takes no key.`);
   if (command === "ls" || command === "doctor") return { command, json, prefix };
-  return { command: "dev", json, port: whole(port), latency: whole(latency), redisUrl: own["redis-url"] };
+  return { command: "dev", json, port: whole(port), token, latency: whole(latency), redisUrl };
 }
 
 // Number() alone would read "" as 0. startLocalUpstash names the range.

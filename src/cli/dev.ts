@@ -4,11 +4,11 @@ import { EXIT, type ExitCode } from "./exit.js";
 import type { Terminal } from "./terminal.js";
 
 export async function dev(
-  { port, redisUrl, latency }: LocalUpstashOptions,
+  { port, token: chosenToken, redisUrl, latency }: LocalUpstashOptions,
   terminal: Terminal,
   catchInterrupt: () => AbortSignal,
 ): Promise<ExitCode> {
-  const { url, token, close } = await startLocalUpstash({ port, redisUrl, latency });
+  const { url, token, close } = await startLocalUpstash({ port, token: chosenToken, redisUrl, latency });
   const interrupted = once(catchInterrupt(), "abort");
   terminal.result({ url, token }, [
     `export UPSTASH_REDIS_REST_URL=${url}`,

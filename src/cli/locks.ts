@@ -1,7 +1,8 @@
 // The commands that show and break locks: ls, inspect and release.
 import type { LockState, Locks, Path, TicketInfo } from "../index.js";
 import { EXIT, type ExitCode } from "./exit.js";
-import { segmentsOf, showDuration, showKey, showLabel, showMode, table } from "./format.js";
+import { segmentsOf, showDuration, showKey, showLabel, showMode } from "./format.js";
+import { table } from "./table.js";
 import type { Terminal } from "./terminal.js";
 
 type Key = string | Path;

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { exitOnSignals } from "../../scripts/signals.js";
+import { table } from "../../src/cli/table.js";
 import { bundleSeller } from "./sellers.js";
 import { SHOPS } from "./shops.js";
 import { ORDERS_BETWEEN_ROUNDS, runStorm, SELLERS } from "./storm.js";
@@ -40,17 +41,15 @@ const results = Object.fromEntries(
   ),
 );
 
-const row = (read) => Object.fromEntries(Object.entries(results).map(([shop, found]) => [shop, read(found)]));
+const row = (title, read) => [title, ...Object.values(results).map((found) => String(read(found) ?? "-"))];
+const faultNames = new Set(Object.values(results).flatMap(({ faults }) => Object.keys(faults)));
 const outcomes = { sold: "orders sold", soldOut: "refused as sold out", ...DAMAGE };
-console.table(
-  Object.fromEntries([
-    ...Object.keys(results.fenced.faults).map((name) => [
-      `fault: ${name}`,
-      row(({ faults }) => faults[name]),
-    ]),
-    ...Object.entries(outcomes).map(([field, name]) => [name, row((found) => found[field])]),
-  ]),
-);
+const rows = [
+  ["", ...Object.keys(results)],
+  ...[...faultNames].map((name) => row(`fault: ${name}`, ({ faults }) => faults[name])),
+  ...Object.entries(outcomes).map(([field, name]) => row(name, (found) => found[field])),
+];
+console.log(table(rows).join("\n"));
 
 const problems = judge(results, (rounds + 1) * ORDERS_BETWEEN_ROUNDS * 0.75);
 for (const problem of problems) console.error(`FAILED with --seed ${seed}: ${problem}`);

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { parseEnv } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { gate } from "../support/promises.js";
 import { freePort } from "../support/redis-server.js";
 import { useStore } from "../support/store.js";
 import { envOf, lockstile, serve } from "./support.js";
@@ -39,6 +40,8 @@ test.each([
   [["inspect", "--segments", "[null]"], /not null/],
   [["inspect", "a", "--segments", '["a"]'], /not both/],
   [["dev", "--port="], /port must be/],
+  [["dev", "--token="], /token must be/],
+  [["dev", "--token", `${SECRET}; id`], /token must be/],
   [["dev", "--latency", "fast"], /latency must be/],
   [["dev", "--redis-url", SECRET], /must look like redis:/],
 ])("wrong arguments %# get one line and exit code 2", async (args, cause) => {
@@ -90,6 +93,22 @@ test("a database that cannot be used gets one line and exit code 3", async () =>
       ),
     ),
   );
+});
+
+test("dev --token serves with that token, so that a saved .env file stays valid", async () => {
+  const interrupt = new AbortController();
+  onTestFinished(() => interrupt.abort());
+  const printed = gate();
+  const onOutput = ({ stdout }) => printed.open(stdout);
+  const running = lockstile(["dev", "--port=0", "--token", SECRET], {
+    interrupt: interrupt.signal,
+    onOutput,
+  });
+  const env = parseEnv(await printed);
+  expect(env.UPSTASH_REDIS_REST_TOKEN).toBe(SECRET);
+  expect((await lockstile(["ls"], { env })).code).toBe(0);
+  interrupt.abort();
+  expect((await running).code).toBe(0);
 });
 
 describe("as a process", () => {
