@@ -1,7 +1,12 @@
+// Builds the ES modules into dist/, and the library again as CommonJS into dist/cjs/.
 import { execSync } from "node:child_process";
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import "./embed-lua.mjs";
 
 rmSync("dist", { recursive: true, force: true });
-execSync("tsc -p tsconfig.build.json", { stdio: "inherit" });
+for (const project of ["tsconfig.build.json", "tsconfig.cjs.json"]) {
+  execSync(`tsc -p ${project}`, { stdio: "inherit" });
+}
+// Node and TypeScript take the format of a .js or .d.ts file from the nearest package.json.
+writeFileSync("dist/cjs/package.json", '{ "type": "commonjs", "sideEffects": false }\n');
 chmodSync("dist/cli/main.js", 0o755);

@@ -5,8 +5,8 @@ const CONNECT_TIMEOUT = 10_000;
 
 /** Opens a connection that comes back after Redis restarts, and that never holds back or repeats a command. */
 export async function connect(url: string): Promise<{ redis: Redis; close(): Promise<void> }> {
-  const { default: ioredis } = await loadIoredis();
-  const redis = new ioredis.default(url, {
+  const Client = await loadIoredis();
+  const redis = new Client(url, {
     lazyConnect: true,
     retryStrategy: () => 50,
     enableOfflineQueue: false,

@@ -12,6 +12,11 @@ export async function startEngine(): Promise<{ url: string; close(): Promise<voi
 
   const state = new core.RedisServerState();
   state.getLuaRuntime = recovering(() => core.createRedisLuaRuntime(state.profile));
+  // Loaded now, or a failure would show only as a store that refuses every lock.
+  await state.getLuaRuntime().catch((cause: Error) => {
+    const advice = "Under Jest, call startLocalUpstash in a globalSetup";
+    throw new Error(`The embedded engine cannot load Lua. ${advice}. The cause: ${cause.message}`, { cause });
+  });
 
   // On a fault of its own the engine would hang up on the connection that all requests share.
   const executor = core.createRedisCommandExecutor();

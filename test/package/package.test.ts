@@ -1,5 +1,7 @@
 // With `--mode git` the full project installs Lockstile from a git URL instead of the tarball.
 import {
+  copyFileSync,
+  existsSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -11,15 +13,18 @@ import {
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { commit, copyCheckout, install, pack, run, tool } from "./support.js";
+import { commit, copyCheckout, install, must, pack, pinned, run, tool, writeExamples } from "./support.js";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const root = realpathSync(mkdtempSync(join(tmpdir(), "lockstile-package-")));
 /** Projects outside the checkout: one with every optional peer, one with none. */
 const [full, bare] = [join(root, "full"), join(root, "bare")];
+const entryPoints = Object.keys(manifest.exports)
+  .filter((subpath) => subpath !== "./package.json")
+  .map((subpath) => subpath.replace(".", "lockstile"));
 let tarball;
 
 beforeAll(async () => {
@@ -33,6 +38,9 @@ beforeAll(async () => {
 
 afterAll(() => rmSync(root, { recursive: true }));
 
+/** As on Lambda. */
+const WITHOUT_REQUIRE_ESM = "--no-experimental-require-module";
+
 const succeeded = (stdout) => ({ code: 0, stdout, stderr: "" });
 
 describe("the tarball", () => {
@@ -43,20 +51,37 @@ describe("the tarball", () => {
   });
 
   test("is clean under attw", async () => {
-    const result = await run(root, tool("attw"), tarball, "--profile", "esm-only", "--no-definitely-typed");
-    expect(result).toEqual(succeeded(expect.stringContaining('"lockstile/middy"')));
+    const result = await run(root, tool("attw"), tarball, "--no-definitely-typed");
+    expect(result).toEqual(succeeded(expect.stringContaining("No problems found")));
   });
 });
 
 describe("with its optional peers", () => {
-  test("the package holds the library and its Lua, and nothing else", () => {
-    const folder = join(full, "node_modules/lockstile");
-    const files = readdirSync(folder, { recursive: true }).filter((name) =>
-      statSync(join(folder, name)).isFile(),
+  const folder = join(full, "node_modules/lockstile");
+  const shipped = () =>
+    readdirSync(folder, { recursive: true }).filter((name) => statSync(join(folder, name)).isFile());
+
+  test("the package holds the library, its Lua and its docs, and nothing else", () => {
+    const expected = /^(dist\/.+\.(js|d\.ts)|lua\/.+\.lua|docs\/.+\.(md|svg)|(README|CHANGELOG)\.md)$/;
+    const others = shipped().filter((name) => !expected.test(name));
+    expect(others.sort()).toEqual(["LICENSE", "dist/cjs/package.json", "package.json"]);
+  });
+
+  test("every link in the installed pages leads to an installed file", () => {
+    const links = shipped()
+      .filter((name) => name.endsWith(".md"))
+      .flatMap((page) => {
+        const found = readFileSync(join(folder, page), "utf8").matchAll(/\]\((?!https?:)([^)#\s]+)/g);
+        return [...found].map(([, to]) => ({ page, to: join(dirname(page), to) }));
+      });
+    expect(links).toContainEqual({ page: "README.md", to: "docs/testing.md" });
+    expect(links.filter(({ to }) => !existsSync(join(folder, to)))).toEqual([]);
+  });
+
+  test("CommonJS locks where require() of ES modules is off, also with an adapter that was imported", async () => {
+    expect(await run(full, process.execPath, WITHOUT_REQUIRE_ESM, "both-formats.cjs")).toEqual(
+      succeeded("required: 200 409\nimported: 200 409\n"),
     );
-    const library =
-      /^(dist\/((core|adapters|local|cli)\/[\w./-]+|index)\.(js|d\.ts)|lua\/\w+\.lua|(README|CHANGELOG)\.md)$/;
-    expect(files.filter((name) => !library.test(name)).sort()).toEqual(["LICENSE", "package.json"]);
   });
 
   test("it locks a Middy handler against lockstile/local", async () => {
@@ -77,11 +102,7 @@ describe("with its optional peers", () => {
     const example = join(full, "example");
     mkdirSync(join(example, "node_modules"), { recursive: true });
     symlinkSync(resolve("node_modules/vitest"), join(example, "node_modules/vitest"));
-    for (const [, name, code] of readFileSync("docs/testing.md", "utf8").matchAll(
-      /^```[jt]s\n\/\/ (\S+)\n(.*?)^```/gms,
-    )) {
-      writeFileSync(join(example, name), code);
-    }
+    writeExamples("With vitest", example);
     expect(await run(example, tool("vitest"), "run")).toEqual(
       succeeded(expect.stringMatching(/Tests +2 passed \(2\)/)),
     );
@@ -94,13 +115,15 @@ describe("with its optional peers", () => {
 });
 
 describe.each([
-  ["NodeNext", { module: "nodenext" }],
-  ["bundler", { module: "preserve", moduleResolution: "bundler" }],
-])("types resolve under %s", (_, resolution) => {
+  ["NodeNext", { module: "nodenext" }, ".mts", "dist"],
+  ["bundler", { module: "preserve", moduleResolution: "bundler" }, ".mts", "dist"],
+])("types resolve under %s", (_, resolution, extension, build) => {
   test.each([
-    ["peer-types.ts", full],
-    ["types.ts", bare],
-  ])("in %s", async (file, project) => {
+    ["peer-types", full],
+    ["types", bare],
+  ])("in %s", async (name, project) => {
+    const file = name + extension;
+    copyFileSync(join(project, `${name}.ts`), join(project, file));
     const compilerOptions = {
       ...resolution,
       target: "es2022",
@@ -112,7 +135,7 @@ describe.each([
     writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, files: [file] }));
     const { stdout, stderr } = await run(project, tool("tsc"), "--listFiles");
     const lines = stdout.split("\n");
-    expect(lines).toContain(join(project, "node_modules/lockstile/dist/index.d.ts"));
+    expect(lines).toContain(join(project, "node_modules/lockstile", build, "index.d.ts"));
     // Declarations are checked too. Middy's own name an optional peer of Middy's.
     const errors = lines.filter(
       (line) => line.includes("error TS") && !line.startsWith("node_modules/@middy/"),
@@ -133,9 +156,17 @@ describe("without its optional peers", () => {
       metafile: true,
       logLevel: "silent",
     });
-  const portable = Object.keys(manifest.exports)
-    .map((subpath) => subpath.replace(".", "lockstile"))
-    .filter((entry) => !/local|package\.json/.test(entry));
+  const portable = entryPoints.filter((entry) => !/local|tcp/.test(entry));
+
+  test.each(entryPoints)("%s has the same exports for require() as for import", async (entry) => {
+    const program = `const print = (loaded) => console.log(Object.keys(loaded).sort().join());
+      print(require(process.argv[1]));
+      import(process.argv[1]).then(print);`;
+    const flags = [WITHOUT_REQUIRE_ESM, "--input-type=commonjs"];
+    expect(await run(bare, process.execPath, ...flags, "-e", program, entry)).toEqual(
+      succeeded(expect.stringMatching(/^(\w.*\n)\1$/)),
+    );
+  });
 
   test.each(portable)("%s bundles from its own files alone, without Node built-ins", async (entry) => {
     const { warnings, metafile } = await bundle(entry, "neutral");
@@ -165,3 +196,21 @@ describe("without its optional peers", () => {
     expect((await dev("--redis-url=redis://127.0.0.1:1")).stderr).toBe(`lockstile: ${advice}\n`);
   });
 });
+
+test("lockstile/local installs and locks beside ioredis 6, by following its own advice", async () => {
+  const project = join(root, "ioredis-6");
+  await install(project, tarball, ["@upstash/redis", "@middy/core"]);
+  await must(project, "npm", "install", "ioredis@6.2.0");
+  const invoke = () => run(project, process.execPath, "invoke.js", "./handler.js");
+
+  const { stderr } = await invoke();
+  const [, engine, overrides] = /^Error: .* npm install --save-dev (.*)\n.*package\.json: (.*)/m.exec(stderr);
+  expect(engine).toBe(pinned("js-redis-server"));
+  expect(readFileSync("docs/testing.md", "utf8")).toContain(overrides);
+  const file = join(project, "package.json");
+  writeFileSync(file, readFileSync(file, "utf8").replace("{", `{ ${overrides},`));
+  await must(project, "npm", "install", "--save-dev", engine);
+
+  expect((await run(project, "npm", "ls", "--depth=0")).stdout).toContain("ioredis@6.2.0");
+  expect(await invoke()).toEqual(succeeded("1,2,3,4,5\n"));
+}, 600_000);

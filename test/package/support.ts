@@ -25,7 +25,7 @@ export function run(cwd, program, ...args) {
   });
 }
 
-async function must(cwd, program, ...args) {
+export async function must(cwd, program, ...args) {
   const { code, stdout, stderr } = await run(cwd, program, ...args);
   if (code !== 0) throw new Error(`${program} ${args.join(" ")} ended with ${code}:\n${stdout}${stderr}`);
 }
@@ -36,7 +36,8 @@ export const tool = (name) => resolve("node_modules/.bin", name);
 export function copyCheckout(to) {
   for (const name of readdirSync(".")) {
     if (/^(node_modules|dist|\.(?!gitignore|npmrc).*)$/.test(name)) continue;
-    cpSync(name, join(to, name), { recursive: true, filter: (file) => !file.includes("lua.generated") });
+    const filter = (file) => !/lua\.generated|node_modules|\.tmp/.test(file);
+    cpSync(name, join(to, name), { recursive: true, filter });
   }
 }
 
@@ -68,8 +69,18 @@ export async function install(project, lockstile, packages) {
   mkdirSync(project);
   writeFileSync(join(project, "package.json"), '{ "private": true, "type": "module" }');
   cpSync("test/package/project", project, { recursive: true });
-  const pinned = packages.map(
-    (name) => `${name}@${JSON.parse(readFileSync(`node_modules/${name}/package.json`, "utf8")).version}`,
-  );
-  await must(project, "npm", "install", lockstile, ...pinned);
+  await must(project, "npm", "install", lockstile, ...packages.map(pinned));
+}
+
+export const pinned = (name) =>
+  `${name}@${JSON.parse(readFileSync(`node_modules/${name}/package.json`, "utf8")).version}`;
+
+/** Writes out the examples of docs/testing.md under a heading. The first line of each names its file. */
+export function writeExamples(heading, folder) {
+  const section = readFileSync("docs/testing.md", "utf8")
+    .split(/^## /m)
+    .find((text) => text.startsWith(`${heading}\n`));
+  for (const [, name, code] of section.matchAll(/^```[jt]s\n\/\/ (\S+)\n(.*?)^```/gms)) {
+    writeFileSync(join(folder, name), code);
+  }
 }

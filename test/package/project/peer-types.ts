@@ -1,18 +1,23 @@
 // Entry points whose types build on an optional peer's.
-import middy from "@middy/core";
+import { Redis } from "@upstash/redis";
 import { Hono } from "hono";
+import { createLocks } from "lockstile";
 import { lock as honoLock } from "lockstile/hono";
 import { lock } from "lockstile/middy";
-import { locks } from "./types.js";
 
-export const handler = middy()
-  .use(lock({ locks, key: (order: { sku: string }) => order.sku }))
-  .handler(async (order, { lease }) => {
-    // @ts-expect-error
-    order.price;
-    // @ts-expect-error
-    lease.token.length;
-  });
+const locks = createLocks({ redis: Redis.fromEnv() });
+
+// Middy is an ES module, which CommonJS can load only this way.
+export const handler = import("@middy/core").then(({ default: middy }) =>
+  middy()
+    .use(lock({ locks, key: (order: { sku: string }) => order.sku }))
+    .handler(async (order, { lease }) => {
+      // @ts-expect-error
+      order.price;
+      // @ts-expect-error
+      lease.token.length;
+    }),
+);
 
 export const app = new Hono().use(honoLock({ locks, key: "a" })).get("/", (c) => {
   // @ts-expect-error

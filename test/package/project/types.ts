@@ -6,7 +6,8 @@ import { withLock as withEdgeLock } from "lockstile/edge";
 import { withLock } from "lockstile/lambda";
 import { startLocalUpstash } from "lockstile/local";
 
-export const locks = createLocks({ redis: new Redis(await startLocalUpstash()) });
+const locks = createLocks({ redis: Redis.fromEnv() });
+export const local = startLocalUpstash().then((server) => new Redis(server));
 
 export const edge = withEdgeLock({ locks, key: (request) => request.url }, () => new Response());
 export const lambda = withLock({ locks, key: path("a", 1) }, async (_, { lease }) => lease.token);
