@@ -1,43 +1,44 @@
--- Follows prelude.lua. Runs the holder's commands at most once, and only under a live lease.
+-- Runs the holder's commands at most once, all or none, and only under a live lease.
 --
--- ARGV   6 the commit's number; 7 "1" to release too; 8 ms to keep the receipt;
---        then each command as its length and its words
+-- Args   number; release: "always", "ifApplied" or "never"; dropMinHold; wake, a kind of waiter to wake
 -- Reply  done, outcome | lost | unknown
---        The outcome is "=" alone, or "=", the count of commands applied, a space and the next one's error.
+--        The outcome is "=" alone, or "=", how many commands stay applied, the one that failed, and its error.
 
-local number, release = tonumber(ARGV[6]), ARGV[7] == "1"
+local call = require("call")
+local Hints = require("hints")
+local Queue = require("queue")
+local Reply = require("reply")
+local Tree = require("tree")
+local Writes = require("writes")
+
+local paths, caller, number = Tree.open(), Queue.caller(), call.number("number")
 
 -- The receipt comes first: a resend must get the first answer even though the lease is over.
-local receiptNumber, outcome = (stored[RECEIPT] or ""):match("^(%d+)(.*)")
+local receiptNumber, firstOutcome = (call.get(call.key("receipt")) or ""):match("^(%d+)(.*)")
 if tonumber(receiptNumber or 0) == number then
-  return { "done", outcome }
+  return { "done", firstOutcome }
 end
 
-local ticket = liveTicket()
-if not (ticket and ticket.held) then
-  return { "lost" }
+local ticket = Queue.findLease(paths, caller)
+if not ticket then
+  return Reply.LOST
 end
 -- The ticket remembers the number for as long as the lease lasts, which a receipt does not.
 if number <= ticket.commits then
   return { "unknown" }
 end
 
-outcome = "="
-local at, applied = 9, 0
-while ARGV[at] and outcome == "=" do
-  local last = at + tonumber(ARGV[at])
-  local result = redis.pcall(unpack(ARGV, at + 1, last))
-  if type(result) == "table" and result.err then
-    outcome = "=" .. applied .. " " .. result.err
-  end
-  at, applied = last + 1, applied + 1
-end
-call("SET", KEYS[RECEIPT], ARGV[6] .. outcome, "PX", ARGV[8])
+local failure = Writes.run()
+local outcome = failure and "=" .. failure.applied .. " " .. failure.number .. " " .. failure.error or "="
+call.set(call.key("receipt"), call.args.number .. outcome, "PX", call.args.keepNote)
 
-if release then
-  releaseTicket()
+if call.args.release == "always" or call.args.release == "ifApplied" and not failure then
+  Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), wokenKind = call.args.wake })
+  if call.args.wake then
+    Hints.wakeKind(paths, call.args.wake)
+  end
 else
   ticket.commits = number
-  saveTicket(ticket)
+  Queue.save(paths, ticket)
 end
 return { "done", outcome }

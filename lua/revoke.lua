@@ -1,14 +1,25 @@
--- Follows prelude.lua. Ends the ticket with the given token on one path, whoever owns it by now.
+-- Ends the ticket with the given token on one path, whoever owns it by now.
 --
+-- Keys   revoked; cancelled, the note of the owner who was last seen to have the ticket
 -- Reply  done | lost, when it had already ended
 
-owner = records[1]:match("\n(%w+)\t" .. ARGV[2] .. "\t")
-if not owner then
-  return { stored[REVOKED] and "done" or "lost" }
+local call = require("call")
+local Queue = require("queue")
+local Record = require("record")
+local Reply = require("reply")
+local Ticket = require("ticket")
+local Tree = require("tree")
+
+-- Gives a holder whose lease ends now time to send its release.
+local NOTE_OUTLASTS_LEASE = 60000
+
+local paths, revoked = Tree.open(), call.key("revoked")
+local ticket = Record.findByToken(paths[1].record, call.number("token"))
+if not ticket then
+  return call.get(revoked) and Reply.DONE or Reply.LOST
 end
 
--- The note tells the holder's release that its ticket was taken, not released by an earlier copy.
-readClock()
-call("SET", KEYS[REVOKED], "1", "PXAT", digits(max(endOf(ownTicket(1)), now) + 60000))
-removeTicket()
-return { "done" }
+-- It tells the holder's release that its ticket was taken, not released by an earlier copy.
+call.set(revoked, "1", "PXAT", call.digits(math.max(Ticket.ends(ticket), call.now()) + NOTE_OUTLASTS_LEASE))
+Queue.remove(paths, ticket, { leaveNote = ticket.owner == call.args.owner })
+return Reply.DONE

@@ -1,34 +1,37 @@
-// Turns lua/*.lua into src/core/lua.generated.ts: each script minified, with the SHA-1 that EVALSHA needs.
-import { createHash } from "node:crypto";
+// Turns lua/ into src/core/lua.generated.ts: each script with the modules that it requires, and its SHA-1.
 import { readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import luamin from "luamin";
+import { linkScript } from "./link-lua.mjs";
 
 const folder = new URL("../lua/", import.meta.url);
 const target = fileURLToPath(new URL("../src/core/lua.generated.ts", import.meta.url));
-const read = (name) => readFileSync(new URL(`${name}.lua`, folder), "utf8");
+const read = (file) => readFileSync(new URL(file, folder), "utf8");
+const toCamelCase = (file) =>
+  file.replace(/\.lua$/, "").replace(/-(\w)/g, (_, letter) => letter.toUpperCase());
 
-const preludeSource = read("prelude");
-const prelude = luamin.minify(preludeSource);
-const lines = [
-  "// Generated from lua/ by scripts/embed-lua.mjs.",
-  "export interface Script { readonly sha: string; readonly parts: readonly string[] }",
-  `const prelude = ${JSON.stringify(prelude)};`,
-];
+const files = readdirSync(folder).filter((file) => file.endsWith(".lua"));
+const scripts = files.sort().map((file) => ({ name: toCamelCase(file), ...linkScript(file, read) }));
+// A module that several scripts require is embedded once.
+const texts = [...new Set(scripts.flatMap(({ parts }) => parts.map(({ text }) => text)))];
 
-for (const file of readdirSync(folder).sort()) {
-  const name = file.replace(/\.lua$/, "");
-  if (name === file || name === "prelude") continue;
-  const source = read(name);
-  const usesPrelude = /^-- Follows prelude\.lua/m.test(source);
-  // Minified together so that renamed locals agree; the shared start is then shipped only once.
-  const text = luamin.minify(usesPrelude ? preludeSource + source : source);
-  if (usesPrelude && !text.startsWith(prelude)) throw new Error(`${file} changes how the prelude minifies`);
-  const parts = usesPrelude ? `prelude, ${JSON.stringify(text.slice(prelude.length))}` : JSON.stringify(text);
-  const sha = createHash("sha1").update(text).digest("hex");
-  lines.push(`export const ${name}: Script = { sha: "${sha}", parts: [${parts}] };`);
+const entries = scripts.map(({ name, sha, parts }) => {
+  const text = parts.map(({ text }) => `texts[${texts.indexOf(text)}]`).join(", ");
+  const sources = JSON.stringify(parts.map(({ file, firstLine }) => ({ file, firstLine })));
+  return `  ${name}: { sha: "${sha}", text: [${text}].join(""), sources: ${sources} },`;
+});
+const generated = `// Generated from lua/ by scripts/embed-lua.mjs.
+export interface Script {
+  readonly sha: string;
+  readonly text: string;
+  /** The files that the text is made of, in order, each with the line at which it starts. */
+  readonly sources: readonly { readonly file: string; readonly firstLine: number }[];
 }
+const texts = ${JSON.stringify(texts, null, 2)};
+export const scripts = {
+${entries.join("\n")}
+} satisfies Record<string, Script>;
+`;
 
 // Renamed into place, so that a test run in another terminal never imports half a file.
-writeFileSync(`${target}.${process.pid}`, `${lines.join("\n")}\n`);
+writeFileSync(`${target}.${process.pid}`, generated);
 renameSync(`${target}.${process.pid}`, target);

@@ -1,11 +1,11 @@
-import type { Locks, LocksOptions } from "../index.js";
+import type { Locks, UpstashClient } from "../core/types.js";
 import type { Database } from "./database.js";
 
 /** Where `doctor` works. What goes through `redis` and `locks` under `prefix` is deleted afterwards. */
 export interface Scratch {
   database: Database;
   prefix: string;
-  redis: LocksOptions["redis"];
+  redis: UpstashClient;
   locks: Locks;
 }
 

@@ -1,5 +1,5 @@
 import { Redis } from "@upstash/redis";
-import { reasonOf } from "../core/request.js";
+import { explain } from "../core/store/upstash.js";
 import { UsageError } from "./exit.js";
 import type { Host } from "./terminal.js";
 
@@ -58,7 +58,7 @@ export function openDatabase(env: Host["env"]): Database {
       enableTelemetry: false,
     }),
     explain(error) {
-      const reason = reasonOf(error);
+      const reason = explain(error).reason;
       const [, advice] = causes.find(([pattern]) => pattern.test(reason)) ?? [];
       return advice ?? reason.replaceAll(token.value, "[token]");
     },

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { createLocks, type LocksOptions } from "../index.js";
+import { createLocks } from "../index.js";
 import { type Check, Fault, type Scratch } from "./check.js";
 import { type Database, TIMEOUT } from "./database.js";
 import { EXIT, type ExitCode } from "./exit.js";
@@ -67,7 +67,7 @@ async function perform({ name, weight, consequence, run }: Check, scratch: Scrat
 /** Notes every key that is sent, so that cleaning up needs no SCAN of a database that may be large. */
 function openScratch(database: Database, prefix: string): { scratch: Scratch; cleanUp: Check } {
   const keys = new Set<string>();
-  const redis: LocksOptions["redis"] = {
+  const redis: Scratch["redis"] = {
     exec(command) {
       for (const word of command) if (String(word).startsWith(`${prefix}:`)) keys.add(String(word));
       return database.redis.exec(command);

@@ -80,7 +80,7 @@ export async function release(
   if (holders.length === 0) return report([], `Nobody holds ${showKey(key)}. ${RELATIVES}`);
 
   terminal.tell(`This breaks the lock on ${showKey(key)}:`);
-  for (const line of ticketTable({ holders, waiters: [] })) terminal.tell(`  ${line}`);
+  for (const line of ticketTable({ holders, waiters: [], blockedBy: [] })) terminal.tell(`  ${line}`);
   terminal.tell(
     "A holder's work may still be running. Its commits will be refused, but not its other writes.",
   );

@@ -1,7 +1,7 @@
 // What the lock assumes about the database, tried one assumption at a time.
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import * as lua from "../core/lua.generated.js";
+import { scripts as lua } from "../core/lua.generated.js";
 import { within } from "../core/time.js";
 import { type Check, ensure, type Scratch } from "./check.js";
 
@@ -11,7 +11,7 @@ const PUSH_PATIENCE = 5000;
 const CLOCK_SLACK = 50;
 
 async function probe({ redis, prefix }: Scratch, ...args: (string | number)[]): Promise<string> {
-  const reply = await redis.exec(["EVAL", lua.probe.parts.join(""), 1, `${prefix}:probe`, ...args]);
+  const reply = await redis.exec(["EVAL", lua.probe.text, 1, `${prefix}:probe`, ...args]);
   return String(reply).slice(1);
 }
 
@@ -160,12 +160,9 @@ export const STORE_CHECKS: Check[] = [
         });
       const [opened, heard] = [next("subscribe"), next("message")];
       try {
-        ensure(await within(PUSH_PATIENCE, undefined, opened), "A subscription did not open.");
+        ensure(await within(PUSH_PATIENCE, opened), "A subscription did not open.");
         await probe(scratch, "push", channel);
-        ensure(
-          await within(PUSH_PATIENCE, undefined, heard),
-          "A script's PUBLISH did not reach a subscriber.",
-        );
+        ensure(await within(PUSH_PATIENCE, heard), "A script's PUBLISH did not reach a subscriber.");
         return "A script's PUBLISH reaches subscribers.";
       } finally {
         await stream.unsubscribe();

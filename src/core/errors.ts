@@ -1,7 +1,32 @@
-export type LockErrorCode =
-  "LOCK_BAD_KEY" | "LOCK_BUSY" | "LOCK_UNAVAILABLE" | "LOCK_LOST" | "LOCK_COMMIT_FAILED";
+import type { Path } from "./keys.js";
+import type { Blocker } from "./types.js";
 
-/** `statusCode`, `expose` and `headers` are what HTTP error handlers read. */
+interface ErrorsByCode {
+  LOCK_BAD_KEY: LockKeyError;
+  LOCK_BUSY: LockBusyError;
+  LOCK_UNAVAILABLE: LockUnavailableError;
+  LOCK_LOST: LockLostError;
+  LOCK_COMMIT_FAILED: LockCommitError;
+  LOCK_BATCH_FAILED: LockBatchError;
+  LOCK_MISMATCH: LockMismatchError;
+}
+
+export type LockErrorCode = keyof ErrorsByCode;
+
+const CODES: Record<LockErrorCode, true> = {
+  LOCK_BAD_KEY: true,
+  LOCK_BUSY: true,
+  LOCK_UNAVAILABLE: true,
+  LOCK_LOST: true,
+  LOCK_COMMIT_FAILED: true,
+  LOCK_BATCH_FAILED: true,
+  LOCK_MISMATCH: true,
+};
+
+/**
+ * `statusCode`, `expose` and `headers` are what HTTP error handlers read. They send an exposed `message` on as
+ * it is, so such a message never holds the store's words or another caller's label.
+ */
 export abstract class LockError extends Error {
   abstract readonly code: LockErrorCode;
   readonly statusCode: number = 500;
@@ -10,7 +35,7 @@ export abstract class LockError extends Error {
   readonly headers: Record<string, string> = {};
 }
 
-/** The key is missing, empty, of another type or past a limit. Nothing was sent. */
+/** A key, an id or an input is missing, empty, of another type or past a limit. Nothing was sent. */
 export class LockKeyError extends LockError {
   override readonly name = "LockKeyError";
   readonly code = "LOCK_BAD_KEY";
@@ -18,13 +43,23 @@ export class LockKeyError extends LockError {
   override readonly expose = true;
 }
 
-/** Somebody else holds the lock. */
+/** The lock did not come free in time, or too many are waiting for it. */
 export class LockBusyError extends LockError {
   override readonly name = "LockBusyError";
   readonly code = "LOCK_BUSY";
   override readonly statusCode = 409;
   override readonly expose = true;
   override readonly headers = { "Retry-After": "1" };
+  /** What was asked for. */
+  readonly keys: readonly (string | Path)[];
+  /** The holder or waiter that was in the way. */
+  readonly blockedBy: Blocker | undefined;
+
+  constructor(message: string, details: Partial<Pick<LockBusyError, "keys" | "blockedBy">> = {}) {
+    super(message);
+    this.keys = details.keys ?? [];
+    this.blockedBy = details.blockedBy;
+  }
 }
 
 /** The store failed, refused or stayed silent, or no time was left to ask it. */
@@ -34,29 +69,65 @@ export class LockUnavailableError extends LockError {
   override readonly statusCode = 503;
   override readonly expose = true;
   override readonly headers = { "Retry-After": "1" };
+  /** What went wrong, in the store's words where it had any. Lambda logs this, and not a `cause`. */
+  readonly reason: string;
+
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.reason = options?.cause instanceof Error ? options.cause.message : message;
+  }
 }
 
-/** The lease ended under the work. */
+/** The lease ended under the work, or there is no such transfer or reservation. */
 export class LockLostError extends LockError {
   override readonly name = "LockLostError";
   readonly code = "LOCK_LOST";
+  /** How many of the lease's commits were applied. */
+  committed = 0;
 }
+
+/** How much of a write took effect. */
+export type Applied = number | "unknown";
 
 /** A command in a commit failed, or the commit's outcome stayed unknown. */
 export class LockCommitError extends LockError {
   override readonly name = "LockCommitError";
   readonly code = "LOCK_COMMIT_FAILED";
-  /** How many commands ran before the one that failed. */
-  readonly applied: number | "unknown";
+  /** 0 when nothing was written. */
+  readonly applied: Applied;
 
-  constructor(message: string, applied: number | "unknown", options?: ErrorOptions) {
+  constructor(message: string, applied: Applied, options?: ErrorOptions) {
     super(message, options);
     this.applied = applied;
   }
 }
 
+/** The batch that this call's input may have been in gave it no result. */
+export class LockBatchError extends LockError {
+  override readonly name = "LockBatchError";
+  readonly code = "LOCK_BATCH_FAILED";
+  /** 0 when the batch's `writes` certainly did not land. */
+  readonly applied: 0 | "unknown";
+
+  constructor(message: string, applied: 0 | "unknown", options?: ErrorOptions) {
+    super(message, options);
+    this.applied = applied;
+  }
+}
+
+/** The key of a `once` call has a result that was stored with another fingerprint. */
+export class LockMismatchError extends LockError {
+  override readonly name = "LockMismatchError";
+  readonly code = "LOCK_MISMATCH";
+  override readonly statusCode = 422;
+  override readonly expose = true;
+}
+
 /** Goes by `code`, because `instanceof` fails when the library is loaded twice. */
-export function isLockError(error: unknown, code?: LockErrorCode): error is LockError {
+export function isLockError<Code extends LockErrorCode = LockErrorCode>(
+  error: unknown,
+  code?: Code,
+): error is ErrorsByCode[Code] {
   const found = (error as Partial<LockError> | null | undefined)?.code;
-  return code ? found === code : /^LOCK_(BAD_KEY|BUSY|UNAVAILABLE|LOST|COMMIT_FAILED)$/.test(String(found));
+  return code ? found === code : typeof found === "string" && Object.hasOwn(CODES, found);
 }

@@ -1,19 +1,24 @@
+// `run` and `once` in parts, for the adapters.
 import type { Keys } from "./keys.js";
-import type { Lease, LockOptions, Locks, Work } from "./types.js";
+import type { Tenure } from "./lease/phases.js";
+import type { BatchLease, Lease, LockOptions, Locks, OnceLease, OnceOptions, Work } from "./types.js";
+import type { WaitLimits } from "./wait/limits.js";
 
-/** What a platform allows a wait, whatever the options ask for. */
-export interface WaitLimits {
-  maxWait?: number;
-  maxRequests?: number;
-}
+export type { WaitLimits };
 
-/** A lease and the three ways in which its work can end: `run` in parts, for the adapters. */
-export interface Hold {
-  readonly lease: Lease;
-  /** The work returned. Releases, and rejects with `LockLostError` if the lease ended under the work. */
+/** A lease and the three ways in which its work can end. */
+export interface Hold<Held extends BatchLease = Lease> {
+  readonly lease: Held;
+  /**
+   * The work returned. Releases. Rejects with `LockLostError` if the lease ended under the work, or with the error
+   * of a failed commit that the work did not await.
+   */
   finish(): Promise<void>;
-  /** The work failed. Releases at once, whatever `minHold` says. Never rejects. */
-  fail(): Promise<void>;
+  /**
+   * The work failed. Releases at once, whatever `minHold` says, and first aborts the signal unless the work has
+   * `returned`. Never rejects.
+   */
+  fail(how?: { returned?: boolean }): Promise<void>;
   /**
    * The work may still be running. Aborts its signal, stops renewing and lets the lease run out.
    * Work that has `failed` also gives up its minimum hold. Never rejects.
@@ -21,31 +26,64 @@ export interface Hold {
   abandon(why: string, failed?: boolean): Promise<void>;
 }
 
-export type TakeHold = (key: Keys, options?: LockOptions, limits?: WaitLimits) => Promise<Hold>;
-
-// Registered, so that an adapter works with `locks` from another copy of the library.
-export const TAKE_HOLD: unique symbol = Symbol.for("lockstile.takeHold");
-
-export function takeHold(locks: Locks, key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Hold> {
-  const take = (locks as { [TAKE_HOLD]?: TakeHold } | undefined)?.[TAKE_HOLD];
-  if (!take) throw new TypeError("locks must come from createLocks()");
-  return take(key, options, limits);
+export interface OnceHold extends Hold<OnceLease> {
+  /** Stores the result and releases, in one step. Resolves to the result as JSON gives it back. */
+  store(result: unknown): Promise<unknown>;
 }
 
-/** Runs work under a hold and ends the hold. The work's own error wins over a loss. */
-export async function runHeld<Result>(
-  hold: Hold,
-  work: Work<Result>,
-  hasFailed?: (result: Result) => boolean,
+/** The lock, or the result that an earlier caller has stored. */
+export type OnceTurn = { hold: OnceHold } | { hold: undefined; result: unknown };
+
+export interface Holds {
+  takeHold(key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Hold>;
+  takeOnce(key: Keys, options?: OnceOptions, limits?: WaitLimits): Promise<OnceTurn>;
+}
+
+// Registered, so that an adapter works with `locks` from another copy of the library.
+export const HOLDS: unique symbol = Symbol.for("lockstile.holds");
+
+function holdsOf(locks: Locks): Holds {
+  const holds = (locks as { [HOLDS]?: Holds } | undefined)?.[HOLDS];
+  if (!holds) throw new TypeError("locks must come from createLocks()");
+  return holds;
+}
+
+export const takeHold = (locks: Locks, ...args: Parameters<Holds["takeHold"]>): Promise<Hold> =>
+  holdsOf(locks).takeHold(...args);
+
+export const takeOnce = (locks: Locks, ...args: Parameters<Holds["takeOnce"]>): Promise<OnceTurn> =>
+  holdsOf(locks).takeOnce(...args);
+
+export function toHold<Held extends BatchLease>(tenure: Tenure, lease: Held): Hold<Held> {
+  return {
+    lease,
+    finish: () => tenure.finish(),
+    fail: (how) => tenure.fail(how),
+    abandon: (why, failed) => tenure.abandon(why, failed),
+  };
+}
+
+/** Runs work under a hold, and ends the hold if the work throws. */
+export async function workUnder<Result, Held extends BatchLease>(
+  hold: Hold<Held>,
+  work: Work<Result, Held>,
 ): Promise<Result> {
-  let result: Result;
   try {
     hold.lease.signal.throwIfAborted();
-    result = await work(hold.lease);
+    return await work(hold.lease);
   } catch (error) {
     await hold.fail();
     throw error;
   }
-  await (hasFailed?.(result) ? hold.fail() : hold.finish());
+}
+
+/** Runs work under a hold and ends the hold. The work's own error wins over a loss. */
+export async function runHeld<Result, Held extends BatchLease = Lease>(
+  hold: Hold<Held>,
+  work: Work<Result, Held>,
+  hasFailed?: (result: Result) => boolean,
+): Promise<Result> {
+  const result = await workUnder(hold, work);
+  await (hasFailed?.(result) ? hold.fail({ returned: true }) : hold.finish());
   return result;
 }

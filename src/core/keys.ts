@@ -1,4 +1,5 @@
 import { LockKeyError } from "./errors.js";
+import { isLongerThan } from "./text.js";
 
 // A symbol cannot arrive in JSON, so an event's own data never passes for a path.
 const PATH: unique symbol = Symbol.for("lockstile.path");
@@ -15,21 +16,30 @@ export type Keys = Key | readonly Key[];
 
 export type Segments = readonly string[];
 
-export const utf8 = (text: string): Uint8Array => new TextEncoder().encode(text);
+const MOST_SEGMENT_BYTES = 1024;
+const MOST_SEGMENTS_IN_A_PATH = 16;
+// These two bound the time for which one script holds the database.
+const MOST_KEYS = 256;
+const MOST_SEGMENTS_IN_ALL = 1024;
+
+const tooMany = (limit: number, what: string): LockKeyError =>
+  new LockKeyError(`A lock takes at most ${limit} ${what}`);
 
 export function atMost(limit: number, count: number, what: string): void {
-  if (count > limit) throw new LockKeyError(`A lock takes at most ${limit} ${what}`);
+  if (count > limit) throw tooMany(limit, what);
 }
 
-function toSegment(value: unknown): string {
+export function atMostBytes(limit: number, text: string, where: string): void {
+  if (isLongerThan(limit, text)) throw tooMany(limit, `bytes ${where}`);
+}
+
+export function toSegment(value: unknown, what = "A lock key"): string {
   if (!Number.isFinite(value) && !(value && typeof value === "string")) {
     const found = value === "" ? "an empty string" : value ? typeof value : value;
-    throw new LockKeyError(
-      `A lock key must be a non-empty string, a finite number or a path of those, not ${found}`,
-    );
+    throw new LockKeyError(`${what} must be a non-empty string or a finite number, not ${found}`);
   }
   const text = String(value);
-  atMost(1024, utf8(text.slice(0, 1025)).length, "bytes in a key or segment");
+  atMostBytes(MOST_SEGMENT_BYTES, text, "in a key or segment");
   return text;
 }
 
@@ -40,8 +50,8 @@ function toSegment(value: unknown): string {
  */
 export function path(...segments: (string | number)[]): Path {
   if (!segments.length) throw new LockKeyError("A path needs a segment");
-  atMost(16, segments.length, "segments in a path");
-  const checked = segments.map(toSegment);
+  atMost(MOST_SEGMENTS_IN_A_PATH, segments.length, "segments in a path");
+  const checked = segments.map((segment) => toSegment(segment));
   const show = (): string => `path(${JSON.stringify(checked).slice(1, -1)})`;
   return Object.defineProperty({ [PATH]: true as const, segments: checked }, "toString", { value: show });
 }
@@ -54,15 +64,32 @@ export function toKey(segments: Segments): string | Path {
   return segments.length > 1 ? path(...segments) : (segments[0] as string);
 }
 
+/** A path as it stands in Redis keys. */
+export const nameOf = (segments: Segments): string => JSON.stringify(segments);
+
+/** The same for the same keys in any order. */
+export const namesOf = (paths: readonly Segments[]): string[] => paths.map(nameOf).sort();
+
+export const ancestorsOf = (segments: Segments): Segments[] =>
+  segments.slice(1).map((_, depth) => segments.slice(0, depth + 1));
+
+/** A key for a message, as it would be typed. */
+export const showKey = (segments: Segments): string =>
+  segments.length > 1 ? String(toKey(segments)) : JSON.stringify(segments[0]);
+
+export function showKeys([first = [], ...others]: readonly Segments[]): string {
+  return others.length ? `${showKey(first)} and ${others.length} more` : showKey(first);
+}
+
 /** Checks a request's keys and merges duplicates. */
 export function toPaths(keys: unknown): Segments[] {
   const paths = new Map<string, Segments>();
   for (const key of Array.isArray(keys) ? keys : [keys]) {
     const segments = toSegments(key);
-    paths.set(JSON.stringify(segments), segments);
-    atMost(256, paths.size, "keys");
+    paths.set(nameOf(segments), segments);
+    atMost(MOST_KEYS, paths.size, "keys");
   }
   if (!paths.size) throw new LockKeyError("The list of lock keys is empty");
-  atMost(1024, [...paths.values()].flat().length, "segments in all");
+  atMost(MOST_SEGMENTS_IN_ALL, [...paths.values()].flat().length, "segments in all");
   return [...paths.values()];
 }

@@ -8,19 +8,37 @@ export function stopwatch(): Stopwatch {
   return () => Math.max(Date.now() - wall, performance.now() - steady);
 }
 
+export type Timer = ReturnType<typeof setTimeout>;
+
+/** A timer that keeps no process alive. Its handle is a bare number on the web's platforms. */
+export function setBackgroundTimer(action: () => void, ms: number): Timer {
+  const timer = setTimeout(action, ms);
+  timer.unref?.();
+  return timer;
+}
+
+export interface WaitOptions {
+  signal?: AbortSignal | undefined;
+  /** The wait keeps no process alive. */
+  inBackground?: boolean;
+}
+
 /**
  * Settles like `work`, or resolves to `undefined` after `ms`, or rejects when `signal` aborts.
  * Leaves no timer or listener behind, and handles a late rejection of `work`.
  */
 export function within<Result>(
   ms: number,
-  signal?: AbortSignal,
-  work?: Promise<Result>,
+  work: Promise<Result> | undefined,
+  { signal, inBackground }: WaitOptions = {},
 ): Promise<Result | undefined> {
   let cleanUp: () => void;
   return new Promise<Result | undefined>((resolve, reject) => {
     const abort = (): void => reject(signal?.reason);
-    const timer = setTimeout(() => resolve(undefined), ms);
+    const timeOut = (): void => resolve(undefined);
+    const timer = inBackground
+      ? setBackgroundTimer(timeOut, Math.ceil(ms))
+      : setTimeout(timeOut, Math.ceil(ms));
     cleanUp = () => {
       clearTimeout(timer);
       signal?.removeEventListener("abort", abort);
@@ -29,4 +47,23 @@ export function within<Result>(
     if (signal?.aborted) abort();
     work?.then(resolve, reject);
   }).finally(() => cleanUp());
+}
+
+export const sleep = (ms: number, options?: WaitOptions): Promise<unknown> => within(ms, undefined, options);
+
+/** Lets one sleeper be woken early, again and again. */
+export class Alarm {
+  #wake = (): void => {};
+
+  ring(): void {
+    this.#wake();
+  }
+
+  /** Resolves to whether it rang within `ms`. */
+  async sleep(ms: number, options?: WaitOptions): Promise<boolean> {
+    const rung = new Promise<true>((resolve) => {
+      this.#wake = () => resolve(true);
+    });
+    return (await within(ms, rung, options)) ?? false;
+  }
 }

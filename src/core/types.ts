@@ -1,44 +1,54 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Redis } from "@upstash/redis";
-import type { LockError, LockLostError } from "./errors.js";
+import type { LockError, LockLostError, LockUnavailableError } from "./errors.js";
 import type { Key, Keys, Path } from "./keys.js";
+import type { Transport } from "./store/transport.js";
 
 /** Milliseconds, or text such as `"250ms"`, `"5s"`, `"2m"`, `"1h"` or `"1d"`. */
 export type Duration = number | `${number}${"ms" | "s" | "m" | "h" | "d"}`;
 
 export type LockMode = "exclusive" | "shared";
 
+export type UpstashClient = Pick<Redis, "exec" | "subscribe">;
+
 export interface LocksOptions {
-  /** Your `@upstash/redis` client, with any settings. */
-  redis: Pick<Redis, "exec" | "subscribe">;
+  /** Your `@upstash/redis` client with any settings, or `overTcp(client)` from `lockstile/tcp`. */
+  redis: UpstashClient | Transport;
   /** Starts every Redis key. Locks under different prefixes never meet. Default `"lockstile"`. */
   prefix?: string | undefined;
   /** How long a lock outlives a dead holder. Default `"30s"`. */
   ttl?: Duration | undefined;
   /** How long to queue. Default `"5s"`. */
   wait?: Duration | undefined;
-  /** Bound on each request. Default `"2s"`. */
+  /** A request with no reply for this long is sent again. Default `"2s"`. */
   timeout?: Duration | undefined;
-  /** Hears what happens to each lock. What it throws is ignored. */
+  /** Called for each lock event. By default, failures that no call reports go to `console.error`. */
   onEvent?: ((event: LockEvent) => unknown) | undefined;
 }
 
-export interface AdoptOptions {
-  /** How long the lock outlives a dead holder. Renewed every third of it. */
-  ttl?: Duration | undefined;
+export interface CallOptions {
   /** Cancels the waiting, never a held lock. */
   signal?: AbortSignal | undefined;
-  /** Epoch milliseconds. The lease ends one second after it at the latest. */
+  /** Epoch milliseconds. Waiting ends before it, and the lease one second after it at the latest. */
   deadline?: number | undefined;
+}
+
+export interface AdoptOptions extends CallOptions {
+  /** How long the lock outlives a dead holder. Renewed every third of it. */
+  ttl?: Duration | undefined;
+  /** The lease ends this long after the grant, even if the work has not. */
+  maxHold?: Duration | undefined;
   /** Free text shown by `inspect`, cut at 256 bytes. */
   label?: string | undefined;
-  /** Redis string keys whose values come back with the grant, as `lease.values`. */
+  /** Redis string keys whose values come back with the grant: see `lease.value`. */
   read?: readonly string[] | undefined;
 }
 
 export interface LockOptions extends AdoptOptions {
   /** How long to queue. `0` does not queue, and is the default with `minHold`. */
   wait?: Duration | undefined;
+  /** A caller who finds this many waiting is busy at once. At most and by default 2,000. */
+  maxWaiters?: number | undefined;
   /** Shared holders exclude only exclusive ones. Default `"exclusive"`. */
   mode?: LockMode | undefined;
   /** At most this many holders of one key. Default 1. */
@@ -50,17 +60,31 @@ export interface LockOptions extends AdoptOptions {
 /** A Redis command and its arguments, such as `["SET", "stock:tea", 9]`. */
 export type Command = readonly [name: string, ...args: (string | number)[]];
 
-export interface Lease extends AsyncDisposable {
+/** The part of a lease that all work gets. */
+export interface BatchLease {
   /** The fencing token: it rises across conflicting grants. */
   readonly token: number;
-  /** Aborts with `LockLostError` when the lease is lost. */
+  /** Aborts with `LockLostError` when the lease is lost, or the work has thrown. */
   readonly signal: AbortSignal;
-  /** The values of the `read` keys at the grant, `null` where a key has no string. */
+  /** The values of the `read` keys at the grant, in their order. */
   readonly values: readonly (string | null)[];
-  /** Runs write commands in one step, at most once, and only while the lease is held. */
+  /** The value of a `read` key at the grant, or `null` if it did not exist. */
+  value(key: string): string | null;
+}
+
+export interface OnceLease extends BatchLease {
+  /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
+  commit(commands: readonly Command[]): Promise<void>;
+}
+
+export interface StepLease extends OnceLease {
+  /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
   commit(commands: readonly Command[], options?: { release?: boolean | undefined }): Promise<void>;
   /** Frees the lock. Safe to repeat; never rejects. */
   release(): Promise<void>;
+}
+
+export interface Lease extends StepLease, AsyncDisposable {
   /** Gives up the lease for a string that another function can `adopt` within one `ttl`. */
   transfer(): Promise<string>;
 }
@@ -72,27 +96,104 @@ export interface TicketInfo {
   mode: LockMode;
   /** How many may hold the key with it: `Infinity` when shared. */
   limit: number;
+  /** `"resting"` is what is left of a `minHold` after the work, and `"reserved"` a reservation between steps. */
+  state: "waiting" | "running" | "resting" | "reserved";
+  /** Milliseconds since it asked for the lock. */
+  age: number;
   /** Milliseconds until it ends, unless its owner is heard from. */
   timeLeft: number;
+}
+
+/** A holder or waiter that is in the way, with the key that it has. */
+export interface Blocker extends TicketInfo {
+  key: string | Path;
 }
 
 export interface LockState {
   holders: TicketInfo[];
   waiters: TicketInfo[];
+  /** The holders of the key's ancestors and descendants. */
+  blockedBy: Blocker[];
 }
 
 /** `waited` and `held` are milliseconds. */
 export type LockEventDetail =
   | { type: "acquired"; token: number; waited: number; requests: number }
   | { type: "busy"; waited: number; requests: number }
+  | { type: "unavailable"; error: LockUnavailableError }
   | { type: "renewed"; token: number }
+  | { type: "renewFailed"; token: number; error: LockUnavailableError }
   | { type: "lost"; token: number; error: LockLostError }
   | { type: "released"; token: number; held: number }
   | { type: "releaseFailed"; token: number; error: LockError };
 
 export type LockEvent = LockEventDetail & { keys: readonly (string | Path)[]; label: string };
 
-export type Work<Result> = (lease: Lease) => Result | PromiseLike<Result>;
+export type Work<Result, Held = Lease> = (lease: Held) => Result | PromiseLike<Result>;
+
+export interface OnceOptions extends Omit<LockOptions, "mode" | "limit"> {
+  /** How long the result is kept. Default `"1h"`. */
+  keep?: Duration | undefined;
+  /** Stands for the request, such as its body. The same key with another one is `LockMismatchError`. */
+  fingerprint?: string | undefined;
+}
+
+export interface BatchOptions<Input>
+  extends Pick<LockOptions, "ttl" | "wait" | "maxHold" | "maxWaiters" | "label"> {
+  /** Calls with the same name and keys are served together, so they must all run the same work. */
+  name: string;
+  /** What to lock for an input. */
+  key: Keys | ((input: Input) => Keys);
+  /** The Redis string keys that the work needs for an input: see `lease.value`. */
+  read?: readonly string[] | ((input: Input) => readonly string[]) | undefined;
+  /** The most inputs in one batch. Default 256. */
+  maxSize?: number | undefined;
+}
+
+/** A result for each input, in order. An `Error` among them rejects that one call. */
+export type BatchOutcome<Result> =
+  | readonly (Result | Error)[]
+  | { results: readonly (Result | Error)[]; writes?: readonly Command[] | undefined };
+
+export type BatchWork<Input, Result> = (
+  inputs: [Input, ...Input[]],
+  lease: BatchLease,
+) => BatchOutcome<Result> | PromiseLike<BatchOutcome<Result>>;
+
+export interface TakeOptions
+  extends CallOptions,
+    Pick<LockOptions, "mode" | "limit" | "label" | "maxWaiters"> {
+  /** How long the reservation lasts. */
+  for: Duration;
+  /** How long to queue. Default 0. */
+  wait?: Duration | undefined;
+}
+
+export type StepOptions = AdoptOptions & Pick<LockOptions, "wait">;
+
+export interface Reserved {
+  token: number;
+  /** Milliseconds until the reservation ends. */
+  timeLeft: number;
+}
+
+/** A lock that outlives an invocation. Every call is safe to repeat. */
+export interface Reservation {
+  /** Reserves the keys, or rejects with `LockBusyError`. A repeat gets the same token and does not move the end. */
+  take(options: TakeOptions): Promise<Reserved>;
+  /** Runs one step under the reservation, or rejects with `LockLostError` when there is none. Steps take turns. */
+  run<Result>(work: Work<Result, StepLease>): Promise<Result>;
+  run<Result>(options: StepOptions | undefined, work: Work<Result, StepLease>): Promise<Result>;
+  /** Moves the end to this long from now, never earlier. Rejects with `LockLostError` once it is over. */
+  extend(duration: Duration): Promise<Reserved>;
+  /** Ends the reservation, and resolves to whether it was there. A running step keeps the keys until it ends. */
+  release(): Promise<boolean>;
+}
+
+export interface ListOptions {
+  /** Called after each page, with about how many Redis keys have been looked at. */
+  onProgress?: ((progress: { scanned: number }) => void) | undefined;
+}
 
 export interface Locks {
   /** Acquires, awaits the work, releases, and returns the work's result. */
@@ -104,10 +205,22 @@ export interface Locks {
   tryAcquire(key: Keys, options?: Omit<LockOptions, "wait">): Promise<Lease | null>;
   /** Takes over a lease from `lease.transfer()`. Works once. */
   adopt(text: string, options?: AdoptOptions): Promise<Lease>;
-  /** The holders and waiters of exactly this key, in order. */
+  /** One caller runs the work. All callers of the key get its result, as JSON gives it back. */
+  once<Result>(key: Keys, work: Work<Result, OnceLease>): Promise<Result>;
+  once<Result>(key: Keys, options: OnceOptions | undefined, work: Work<Result, OnceLease>): Promise<Result>;
+  /** Drops the result that `once` stored, and resolves to whether there was one. */
+  forget(key: Keys): Promise<boolean>;
+  /** Returns a function whose callers queue for a lock. The one whose turn it is works for those behind it. */
+  batch<Input, Result>(
+    options: BatchOptions<Input>,
+    work: BatchWork<Input, Result>,
+  ): (input: Input, options?: CallOptions) => Promise<Result>;
+  /** Names a reservation by its keys and your own id, such as a cart's. Does no I/O. */
+  reservation(key: Keys, id: string | number): Reservation;
+  /** The holders and waiters of exactly this key in order, and the holders of related paths. */
   inspect(key: Key): Promise<LockState>;
   /** The keys that are held or waited for. */
-  list(): AsyncIterable<string | Path>;
+  list(options?: ListOptions): AsyncIterable<string | Path>;
   /** Ends the leases that now hold exactly this key, or those of them in `tokens`, and returns them. */
   forceRelease(key: Key, options?: { tokens?: readonly number[] | undefined }): Promise<TicketInfo[]>;
 }

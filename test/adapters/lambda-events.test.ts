@@ -1,7 +1,7 @@
 import { withLock } from "lockstile/lambda";
 import { lock } from "lockstile/middy";
 import { describe, expect, test, vi } from "vitest";
-import { TAKE_HOLD } from "../../src/core/hold.js";
+import { HOLDS } from "../../src/core/hold.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
 import { httpEvents, isHeld, lambdaContext, middies, sqsRecord } from "./support.js";
@@ -122,8 +122,8 @@ describe.each(wrappers)("$name", ({ wrap }) => {
     });
 
     test("the wait is limited to half of the time left", async () => {
-      const take = vi.fn(store.locks[TAKE_HOLD]);
-      await adapt({ locks: { [TAKE_HOLD]: take } }, vi.fn())({}, lambdaContext(50_000));
+      const take = vi.fn(store.locks[HOLDS].takeHold);
+      await adapt({ locks: { [HOLDS]: { takeHold: take } } }, vi.fn())({}, lambdaContext(50_000));
       expect(take.mock.calls[0][2]).toEqual({ maxWait: 25_000 });
     });
 

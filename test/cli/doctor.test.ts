@@ -3,17 +3,14 @@ import { text } from "node:stream/consumers";
 import { Redis } from "@upstash/redis";
 import { startLocalUpstash } from "lockstile/local";
 import { describe, expect, onTestFinished, test } from "vitest";
-import * as scripts from "../../src/core/lua.generated.js";
+import { scripts } from "../../src/core/lua.generated.js";
 import { startProxy } from "../support/proxy.js";
 import { startRedisServer } from "../support/redis-server.js";
 import { useStore } from "../support/store.js";
 import { envOf, lockstile, serve } from "./support.js";
 
 const store = useStore();
-const sourceOf = (sha) =>
-  Object.values(scripts)
-    .find((script) => script.sha === sha)
-    ?.parts.join("");
+const sourceOf = (sha) => Object.values(scripts).find((script) => script.sha === sha)?.text;
 
 async function doctor(url, token = store.token) {
   const { code, stdout } = await lockstile(["doctor", "--json"], { env: envOf({ url, token }) });

@@ -57,7 +57,7 @@ test("commits and the release go in the order of their calls", async () => {
   expect((await failure(lease.commit([["RPUSH", "steps", 5]]))).code).toBe("LOCK_LOST");
 });
 
-test("a failing command keeps those before it, stops the rest, and ends the lease's commits", async () => {
+test("a failing command undoes those before it, stops the rest, and ends the lease's commits", async () => {
   const proxy = await startProxy(store);
   proxy.once("commit", loseReply);
   await using lease = await proxy.locks.acquire("a");
@@ -68,10 +68,10 @@ test("a failing command keeps those before it, stops the rest, and ends the leas
       ["SET", "after", 1],
     ]),
   );
-  expect(error).toMatchObject({ name: "LockCommitError", code: "LOCK_COMMIT_FAILED", applied: 1 });
+  expect(error).toMatchObject({ name: "LockCommitError", code: "LOCK_COMMIT_FAILED", applied: 0 });
   expect(error.message).toMatch(/Command 2 .*WRONGTYPE/);
   expect((await failure(lease.commit([["SET", "after", 2]]))).code).toBe("LOCK_COMMIT_FAILED");
-  expect([await store.redis.llen("list"), await store.redis.get("after")]).toEqual([1, null]);
+  expect([await store.redis.llen("list"), await store.redis.get("after")]).toEqual([0, null]);
   expect(await store.locks.tryAcquire("a")).toBe(null);
 });
 
@@ -102,7 +102,7 @@ test("a refusal that comes after the receipt has expired is unknown, not lost", 
   proxy.once("commit", async ({ apply, reset }) => {
     await apply();
     await store.redis.del(...(await store.redis.keys("lockstile:receipt:*")));
-    skipTime(61_000);
+    skipTime(121_000);
     reset();
   });
   const lease = await proxy.locks.acquire("a");
@@ -160,6 +160,7 @@ test.each([{ mode: "shared" }, { limit: 2 }])("a lease with %j cannot commit", a
 });
 
 test("a commit after a failed one says that none of its own commands ran", async () => {
+  await store.redis.set("x", "before");
   await using lease = await store.locks.acquire("a");
   expect(
     await failure(
@@ -168,10 +169,10 @@ test("a commit after a failed one says that none of its own commands ran", async
         ["INCR", "x"],
       ]),
     ),
-  ).toMatchObject({ applied: 1 });
+  ).toMatchObject({ applied: 0 });
   expect(await failure(lease.commit([["DEL", "x"]]))).toMatchObject({
     code: "LOCK_COMMIT_FAILED",
     applied: 0,
   });
-  expect(await store.redis.get("x")).toBe("text");
+  expect(await store.redis.get("x")).toBe("before");
 });

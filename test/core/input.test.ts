@@ -1,7 +1,7 @@
 import { Redis as TcpRedis } from "ioredis";
 import { createLocks, LockKeyError, path } from "lockstile";
 import { expect, test } from "vitest";
-import { checkLockOptions } from "../../src/core/options.js";
+import { resolveSettings } from "../../src/core/options.js";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
@@ -74,11 +74,11 @@ test("calls refuse what does not apply to them", async () => {
 });
 
 test("durations are read as people write them", () => {
-  const read = (ttl) => checkLockOptions({ ttl }).ttl;
+  const read = (ttl) => resolveSettings({ ttl }).ttl;
   expect([250, "250ms", "1.5s", " 5 s ", "2m", "1h", "1d"].map(read)).toEqual([
     250, 250, 1500, 5000, 120_000, 3_600_000, 86_400_000,
   ]);
-  expect(checkLockOptions({ minHold: "0s" })).toEqual(checkLockOptions({ minHold: 0 }));
+  expect(resolveSettings({ minHold: "0s" })).toEqual(resolveSettings({ minHold: 0 }));
 });
 
 test("a prefix that the application also uses leaves its own counter alone", async () => {

@@ -56,7 +56,7 @@ describe("paths", () => {
     await store.queued(path("a", "b"), 1);
     await holder.commit([]);
     const expiries = await Promise.all((await lockKeys(store)).map((key) => store.redis.pttl(key)));
-    expect(expiries).toHaveLength(7);
+    expect(expiries).toHaveLength(9);
     expect(expiries).not.toContain(-1);
     await holder.release();
     await waiter;
@@ -111,9 +111,18 @@ describe("limits", () => {
     await (await eighth).release();
   });
 
-  test("that differ exclude each other", async () => {
-    await using _holder = await store.locks.acquire("api", { limit: 3 });
-    expect([await isFree("api", { limit: 4 }), await isFree("api")]).toEqual([false, false]);
+  test("that differ share the key, at the smallest among the holders and the caller", async () => {
+    await using _first = await store.locks.acquire("api", { limit: 3 });
+    await using _second = await store.locks.acquire("api", { limit: 6 });
+    const free = async (...limits) => {
+      const found = [];
+      for (const limit of limits) found.push(await isFree("api", { limit }));
+      return found;
+    };
+    expect(await free(1, 2, 3, 6)).toEqual([false, false, true, true]);
+    expect(await isFree("api", shared)).toBe(false);
+    await using _third = await store.locks.acquire("api", { limit: 6 });
+    expect(await free(3, 6)).toEqual([false, false]);
   });
 });
 

@@ -31,8 +31,8 @@ test("a renewal that fails for good is no loss, as long as the next one is in ti
   // Unlike a 500, this is not resent.
   proxy.once("renew", ({ answer }) => answer(401, { error: "WRONGPASS" }));
   await using _lease = await proxy.locks.acquire("a", { ttl: "9s" });
-  await expect.poll(() => proxy.types().length).toBeGreaterThan(1);
-  expect(proxy.types().slice(0, 2)).toEqual(["acquired", "renewed"]);
+  await expect.poll(() => proxy.types().length).toBeGreaterThan(2);
+  expect(proxy.types().slice(0, 3)).toEqual(["acquired", "renewFailed", "renewed"]);
 });
 
 test("a holder cut off from the store hears of its loss before the next one starts", async () => {
@@ -130,14 +130,15 @@ test("time that passes after the work's own release is no loss", async () => {
   expect(await run).toBe(false);
 });
 
-test("a loss after commits that all succeeded goes to onEvent", async () => {
+test("a loss after a commit is reported, with the count of commits", async () => {
   const { locks, types } = await watched();
   const run = locks.run("a", async (lease) => {
-    await lease.commit([["SET", "x", 1]]);
+    await lease.commit([["SET", "progress", 1]]);
+    await lease.commit([["SET", "progress", 2]]);
     skipTime(31_000);
-    return "sold";
+    return lease.signal.aborted ? "stopped half way" : "done";
   });
-  expect(await run).toBe("sold");
+  expect(await failure(run)).toMatchObject({ code: "LOCK_LOST", committed: 2 });
   expect(types()).toContain("lost");
 });
 
@@ -162,7 +163,8 @@ test("a release that failed is sent again when it is repeated", async () => {
 test("a deadline trims the lease to a second after it, and it is never renewed", async () => {
   const { locks, requests } = await watched();
   const lease = await locks.acquire("a", { deadline: Date.now() + 2000 });
-  expect(await timeLeft("a")).toBeLessThan(10_000);
+  // The server counts from the grant, so a slow machine can only lower this.
+  expect(await timeLeft("a")).toBeLessThanOrEqual(3000);
   await using _next = await store.locks.acquire("a", { wait: "20s" });
   expect(lease.signal.aborted).toBe(true);
   expect(requests).not.toContain("renew");

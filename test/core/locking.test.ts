@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from "vitest";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { lockKeys, sleep } from "./support.js";
+import { lockKeys, notes, sleep } from "./support.js";
 
 const store = useStore();
 
@@ -17,10 +17,12 @@ test("createLocks makes no request and no random value", async () => {
   expect(proxy.requests).toEqual([]);
 });
 
-test("run returns the work's result and leaves only the token counter", async () => {
+test("run returns the work's result and leaves only the token counter and notes that expire", async () => {
   expect(await store.locks.run("a", () => null)).toBe(null);
   expect(await store.locks.run("a", { ttl: "5s" }, async () => 7)).toBe(7);
-  expect(await store.redis.keys("*")).toEqual(["lockstile:lock-counter"]);
+  const left = await notes(store);
+  expect((await store.redis.keys("*")).sort()).toEqual([...left.sort(), "lockstile:lock-counter"]);
+  for (const note of left) expect(await store.redis.pttl(note)).toBeGreaterThan(0);
 });
 
 test("the work's own error wins, and the lock is freed", async () => {
@@ -59,11 +61,12 @@ test("busy is a typed error, not a null result", async () => {
 
 test("a refused caller leaves the holder's lock, and everything else, as it was", async () => {
   await using holder = await store.locks.acquire("a");
-  const before = await store.redis.mget(...(await store.redis.keys("*")));
+  const state = async () => store.redis.mget("lockstile:lock-counter", ...(await lockKeys(store)));
+  const before = await state();
   const { locks, requests } = await startProxy(store);
   expect(await locks.tryAcquire(["b", "a"])).toBe(null);
   expect(requests).toEqual(["acquire"]);
-  expect(await store.redis.mget(...(await store.redis.keys("*")))).toEqual(before);
+  expect(await state()).toEqual(before);
   await holder.commit([["SET", "x", 1]]);
 });
 
@@ -84,7 +87,7 @@ test("a locked read-modify-write takes two requests", async () => {
   );
   expect(requests).toEqual(["acquire", "commit"]);
   expect(await store.redis.get("stock")).toBe("9");
-  expect(await store.locks.inspect("tea")).toEqual({ holders: [], waiters: [] });
+  expect(await store.locks.inspect("tea")).toEqual({ holders: [], waiters: [], blockedBy: [] });
 });
 
 test.each([

@@ -18,10 +18,21 @@ test("inspect shows holders and waiters, and no owner id", async () => {
   const holder = await store.locks.acquire("a", { label: "reader\n1", mode: "shared" });
   const waiter = store.locks.run("a", { label: "writer", wait: "1m" }, () => {});
   await store.queued("a", 1);
-  const [timeLeft, token] = [expect.any(Number), expect.any(Number)];
+  const [timeLeft, token, age] = Array(3).fill(expect.any(Number));
   expect(await store.locks.inspect("a")).toEqual({
-    holders: [{ label: "reader\n1", token: holder.token, mode: "shared", limit: Infinity, timeLeft }],
-    waiters: [{ label: "writer", token, mode: "exclusive", limit: 1, timeLeft }],
+    holders: [
+      {
+        label: "reader\n1",
+        token: holder.token,
+        mode: "shared",
+        limit: Infinity,
+        state: "running",
+        age,
+        timeLeft,
+      },
+    ],
+    waiters: [{ label: "writer", token, mode: "exclusive", limit: 1, state: "waiting", age, timeLeft }],
+    blockedBy: [],
   });
   await holder.release();
   await waiter;

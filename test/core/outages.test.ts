@@ -40,7 +40,7 @@ test("every call works after the script cache is flushed", async () => {
   await lease.release();
   expect([await store.redis.get("x"), await store.locks.inspect("a")]).toEqual([
     "1",
-    { holders: [], waiters: [] },
+    { holders: [], waiters: [], blockedBy: [] },
   ]);
 });
 
@@ -62,7 +62,10 @@ test.each([
   proxy.always("*", spoil);
   const error = await failure(proxy.locks.tryAcquire("my-key"));
   expect(error).toMatchObject({ code: "LOCK_UNAVAILABLE", statusCode: 503, headers: { "Retry-After": "1" } });
-  expect(error.message).toMatch(cause);
+  expect([error.message, error.reason]).toEqual([
+    "The lock store is unavailable",
+    expect.stringMatching(cause),
+  ]);
   expect(error.cause).toBeInstanceOf(Error);
   expect(everything(error)).not.toMatch(/my-key|EVAL|lockstile:/);
 });
@@ -70,7 +73,7 @@ test.each([
 test("a wrong token is refused without waiting, and never shown", async () => {
   const locks = createLocks({ redis: new Redis({ url: store.url, token: "s3cret" }), wait: Infinity });
   const error = await failure(locks.acquire("a"));
-  expect(error.message).toMatch(/WRONGPASS|Unauthorized/);
+  expect(error.reason).toMatch(/WRONGPASS|Unauthorized/);
   expect(everything(error)).not.toContain("s3cret");
 });
 
@@ -86,7 +89,7 @@ test.each([
 
 test("a closed port is named", async () => {
   const redis = new Redis({ url: `http://127.0.0.1:${await freePort()}`, token: "t", retry: false });
-  expect((await failure(createLocks({ redis }).tryAcquire("a"))).message).toMatch(/ECONNREFUSED/);
+  expect((await failure(createLocks({ redis }).tryAcquire("a"))).reason).toMatch(/ECONNREFUSED/);
 });
 
 test("a client whose own signal has aborted grants nothing", async () => {

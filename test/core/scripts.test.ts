@@ -1,22 +1,36 @@
 // The scripts on their own: what they do with requests that a sound client sends only late or twice.
 import { expect, onTestFinished, test } from "vitest";
-import { checkLockOptions } from "../../src/core/options.js";
-import * as scripts from "../../src/core/store.js";
+import { resolveSettings } from "../../src/core/options.js";
+import { planCommit } from "../../src/core/store/commit-plan.js";
+import { Store } from "../../src/core/store/store.js";
+import { Ticket } from "../../src/core/store/ticket.js";
+import { overRest } from "../../src/core/store/upstash.js";
 import { useStore } from "../support/store.js";
 import { labels, lockKeys, sleep } from "./support.js";
 
 const store = useStore();
 
+const connect = () => new Store(overRest(store.redis), { prefix: "lockstile", timeout: 2000 });
+const asTicket = ({ paths, owner, token }) => new Ticket(connect(), paths, { owner, token });
+
 function ticketFor(...paths) {
-  const ticket = scripts.newTicket({ redis: store.redis, prefix: "lockstile" }, paths);
+  const ticket = new Ticket(connect(), paths);
   ticket.ask = async (options = {}) => {
-    const settings = checkLockOptions(options);
-    const reply = await scripts.acquire({ ...ticket, token: 0 }, settings, settings.ttl, true, false);
+    const settings = resolveSettings(options);
+    const reply = await ticket.acquire(settings, { intent: "queue", ttl: settings.ttl });
     ticket.token ||= reply.token ?? 0;
     return reply;
   };
   return ticket;
 }
+
+const scripts = {
+  renew: async (ticket, ttl) => (await asTicket(ticket).renew({ ttl })) === "done",
+  release: (ticket, dropMinHold) => asTicket(ticket).release({ dropMinHold }),
+  commit: (ticket, number, commands) =>
+    asTicket(ticket).commit(planCommit(commands), { number, release: "never" }),
+  adopt: (ticket, giver) => asTicket(ticket).adopt(resolveSettings(), { giver, ttl: 30_000 }),
+};
 
 async function held(options, ...paths) {
   const ticket = ticketFor(...paths);
@@ -33,7 +47,7 @@ async function expired(options = {}) {
 }
 
 const increment = async (ticket, number = 1) =>
-  (await scripts.commit(ticket, number, [["INCR", "x"]], false)).status;
+  (await scripts.commit(ticket, number, [["INCR", "x"]])).status;
 const holders = async () => (await store.locks.inspect("a")).holders;
 
 test.each([
@@ -76,9 +90,10 @@ test("a record that a sweep empties is written anew, with an expiry", async () =
   expect(await store.redis.pttl('lockstile:lock:["a"]')).toBeGreaterThan(0);
 });
 
-test("expired locks leave no keys", async () => {
+test("the record of a dead holder lasts no longer than the note that it could have become", async () => {
   await held({ ttl: 100 }, ["a"], ["b"]);
-  await expect.poll(() => lockKeys(store)).toEqual([]);
+  const expiries = await Promise.all((await lockKeys(store)).map((key) => store.redis.pttl(key)));
+  expect(expiries.map((ms) => ms > 0 && ms <= 125_000)).toEqual([true, true]);
 });
 
 test("an expired descendant frees its ancestor", async () => {
@@ -115,10 +130,10 @@ test("an older commit is refused, even when its receipt is gone", async () => {
 test("an adoption that arrives after its cancel leaves the lease for the next adopter", async () => {
   const { owner, token } = await held({}, ["a"]);
   const adopter = () => ({ ...ticketFor(["a"]), token });
-  const adopt = async (ticket) => (await scripts.adopt(ticket, owner, checkLockOptions(), 30_000)).status;
-  const cancelled = { ...adopter(), inDoubt: true };
+  const adopt = async (ticket) => (await scripts.adopt(ticket, owner)).status;
+  const cancelled = adopter();
   await scripts.release(cancelled, true);
-  expect([await adopt(cancelled), await adopt(adopter())]).toEqual(["ended", "held"]);
+  expect([await adopt(cancelled), await adopt(adopter())]).toEqual(["lost", "held"]);
 });
 
 test("a waiter learns how many are ahead", async () => {
@@ -171,7 +186,7 @@ test("a record, a descendant and a transfer string of format 1 open", async () =
   const text = `lockstile1.1960593581.${encodeURIComponent('["lockstile","abc123",1700000000000000,1,30000,[["w","tea"]]]')}`;
   const lease = await store.locks.adopt(text);
   expect(await store.redis.get('lockstile:lock:["w","tea"]')).toMatch(
-    /^\n[a-z\d]+\t1700000000000000\t1\th\t\d{13}\t0\t0\t"old"\n1\t\d{13}$/,
+    /^\n[a-zA-Z\d]+\t1700000000000000\t1\th\t\d{13}\t0\t0\t"old"\n1\t\d{13}$/,
   );
   await lease.release();
   await using whole = await store.locks.acquire("w", { label: "new", wait: 0 });
@@ -181,7 +196,8 @@ test("a record, a descendant and a transfer string of format 1 open", async () =
 
 test("a record of a later format is refused and left alone", async () => {
   await store.redis.set('lockstile:lock:["a"]', "\nnew\n2\t4000000000000");
-  await expect(store.locks.acquire("a")).rejects.toThrow(/format/);
-  await expect(store.locks.inspect("a")).rejects.toThrow(/format/);
+  const reason = expect.stringMatching(/format/);
+  await expect(store.locks.acquire("a", { wait: Infinity })).rejects.toMatchObject({ reason });
+  await expect(store.locks.inspect("a")).rejects.toMatchObject({ reason });
   expect(await store.redis.get('lockstile:lock:["a"]')).toBe("\nnew\n2\t4000000000000");
 });

@@ -20,6 +20,11 @@ export const hang = () => {};
 
 export const serverError = ({ answer }) => answer(500, { error: "ERR internal" });
 
+/** The keys that stand for locks: all but the token counter and the notes that refuse late requests. */
 export async function lockKeys(store) {
-  return (await store.redis.keys("lockstile:*")).filter((key) => key !== "lockstile:lock-counter");
+  return (await store.redis.keys("lockstile:*")).filter(
+    (key) => !/^lockstile:(lock-counter|cancelled:)/.test(key),
+  );
 }
+
+export const notes = (store) => store.redis.keys("lockstile:cancelled:*");

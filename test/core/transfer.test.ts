@@ -1,6 +1,6 @@
 import { createLocks, path } from "lockstile";
 import { expect, test } from "vitest";
-import { decodeTransfer, encodeTransfer } from "../../src/core/transfer.js";
+import { decodeTransfer, encodeTransfer } from "../../src/core/lease/transfer.js";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
@@ -40,7 +40,7 @@ test("lost replies to transfer and adopt change nothing", async () => {
   const proxy = await startProxy(store);
   proxy.once("renew", loseReply);
   const text = await proxy.locks.run("a", (lease) => lease.transfer());
-  proxy.once("renew", loseReply);
+  proxy.once("adopt", loseReply);
   await using lease = await proxy.locks.adopt(text, { label: "receiver" });
   expect(await holder()).toMatchObject({ token: lease.token, label: "receiver" });
 });
@@ -100,7 +100,7 @@ test("a malformed string, or one from another prefix, gets a clear error and cos
 test("an adoption that has been sent is seen through, whatever its signal does", async () => {
   const proxy = await startProxy(store);
   const cancel = new AbortController();
-  proxy.once("renew", async (request) => {
+  proxy.once("adopt", async (request) => {
     await request.apply();
     cancel.abort();
     serverError(request);

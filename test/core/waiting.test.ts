@@ -3,7 +3,7 @@ import { takeHold } from "../../src/core/hold.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { hang, labels, lockKeys, serverError } from "./support.js";
+import { hang, labels, lockKeys, notes, serverError } from "./support.js";
 
 const store = useStore();
 
@@ -124,7 +124,7 @@ test("an acquire that arrives after its cancel is refused", async () => {
     controller.abort();
   });
   await failure(proxy.locks.acquire("a", { signal: controller.signal }));
-  await expect.poll(() => lockKeys(store)).toHaveLength(1);
+  await expect.poll(() => notes(store)).toHaveLength(1);
   await deliver();
   expect((await store.locks.inspect("a")).holders).toEqual([]);
 });

@@ -97,19 +97,24 @@ test("4,096 words a command", async () => {
   expect(await store.redis.llen("list")).toBe(3 * 4094);
 });
 
-describe("3 MB of paths with their ancestors", () => {
-  // Such a path and its 15 ancestors have 136 segments: 21 of them make 2.92 MB, and 22 make 3.06 MB.
+describe("1.5 MB of paths with their ancestors", () => {
+  // Such a path and its 15 ancestors have 136 segments: 10 of them make 1.39 MB, and 11 make 1.53 MB.
   test("in plain text", async () => {
-    await expectToWork(separatePaths(21, 16, kilobyte));
-    await expectRefusal(() => separatePaths(22, 16, kilobyte));
+    await expectToWork(separatePaths(10, 16, kilobyte));
+    await expectRefusal(() => separatePaths(11, 16, kilobyte));
   });
 
-  // A quotation mark travels as four bytes, which would take five more of these past Upstash's 10 MB.
+  // A quotation mark travels as four bytes, which would take twice as many of these past Upstash's 10 MB.
   test("are counted as they are sent", async () => {
     const quotes = (index) => String(index).padEnd(1024, '"');
-    await expectToWork(separatePaths(5, 16, quotes));
-    await expectRefusal(() => separatePaths(6, 16, quotes));
+    await expectToWork(separatePaths(3, 15, quotes));
+    await expectRefusal(() => separatePaths(4, 15, quotes));
   });
+});
+
+test("32 kB in a Redis key, as Upstash allows", async () => {
+  await expectRefusal(() => separatePaths(1, 16, (index) => String(index).padEnd(1024, '"')));
+  await expectRefusal(() => "key", { read: ["x".repeat(40_000)] });
 });
 
 test("input far past a limit is refused in the same way", async () => {

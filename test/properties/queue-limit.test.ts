@@ -36,7 +36,7 @@ async function captureWaiter() {
   await store.redis.scriptFlush();
   const [, script, keyCount, ...words] = (await joinAndLeave(1)).find(([name]) => name === "EVAL");
   const sha = await store.redis.scriptLoad(withClockAhead(script));
-  const owner = words[keyCount];
+  const owner = words[words.indexOf("owner") + 1];
   let copies = 0;
   return async (count) => {
     for (let left = count; left > 0; left--) {

@@ -4,12 +4,12 @@ import { text } from "node:stream/consumers";
 import { Redis } from "@upstash/redis";
 import { createLocks } from "lockstile";
 import { onTestFinished } from "vitest";
-import * as scripts from "../../src/core/lua.generated.js";
+import { scripts } from "../../src/core/lua.generated.js";
 
 function nameOf(url, body) {
   if (url.startsWith("/subscribe")) return "subscribe";
   const [command, script] = JSON.parse(body);
-  const found = Object.entries(scripts).find(([, { sha, parts }]) => [sha, parts.join("")].includes(script));
+  const found = Object.entries(scripts).find(([, { sha, text }]) => [sha, text].includes(script));
   return found?.[0] ?? String(command).toLowerCase();
 }
 
@@ -23,7 +23,7 @@ function nameOf(url, body) {
  */
 export async function startProxy(store, { locks: lockOptions = {}, redis: redisOptions = {} } = {}) {
   // Loaded up front, so that a count of requests or a one-time fault is not spent on NOSCRIPT.
-  await Promise.all(Object.values(scripts).map(({ parts }) => store.redis.scriptLoad(parts.join(""))));
+  await Promise.all(Object.values(scripts).map(({ text }) => store.redis.scriptLoad(text)));
   const requests = [];
   let faults = [];
   const server = createServer(async (request, response) => {

@@ -25,7 +25,7 @@ export function holdBody({ lease, finish, fail, abandon }: Hold, reader: BodyRea
   let stopping: Promise<void> | undefined;
   const stop = (reason?: unknown): Promise<void> => {
     // A source may go on working after its `cancel`, so it hears of the loss before anyone else gets in.
-    const end = (): Promise<void> => abandon("its response was cut short").then(fail);
+    const end = (): Promise<void> => abandon("its response was cut short").then(() => fail());
     stopping ??= reader.cancel(reason).then(end, end);
     return stopping;
   };

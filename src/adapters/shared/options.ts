@@ -1,6 +1,6 @@
 import { LockKeyError } from "../../core/errors.js";
 import { type Keys, toPaths } from "../../core/keys.js";
-import { check, checkLockOptions } from "../../core/options.js";
+import { check, resolveSettings } from "../../core/options.js";
 import type { LockOptions } from "../../core/types.js";
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;
@@ -59,7 +59,7 @@ export function claims<Args extends unknown[], This>({
     typeof option === "function" ? undefined : option;
   const { signal, deadline } = fixed as LockOptions;
   check(!signal && !deadline, "signal and deadline", "left to the adapter");
-  checkLockOptions({ ...fixed, read: constant(read), label: constant(label) });
+  resolveSettings({ ...fixed, read: constant(read), label: constant(label) });
   checkFunctions({ when });
   if (typeof key !== "function") toPaths(key);
 

@@ -1,5 +1,5 @@
-import { LockKeyError } from "./errors.js";
-import { path, type Segments, toPaths } from "./keys.js";
+import { LockKeyError } from "../errors.js";
+import { path, type Segments, toPaths } from "../keys.js";
 
 /** What another function needs to take over a lease. */
 export interface Transfer {

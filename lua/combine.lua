@@ -1,0 +1,47 @@
+-- Asks for a lock on behalf of one input of a batch. The caller gets its answer from a holder who took the input
+-- along, or gets the lock and the inputs of those behind it.
+--
+-- Args   input, until the store has it; taker, the token of its holder once the client knows it
+-- Reply  answered | taken, the holder's token | orphaned, when that holder's lease is over | queued | busy | ended
+--        | held, followed by the text for `taken` and each follower's owner and input
+
+local call = require("call")
+local Answer = require("answer")
+local Followers = require("followers")
+local Queue = require("queue")
+local Record = require("record")
+local Reply = require("reply")
+local Tree = require("tree")
+local Turn = require("turn")
+
+local paths, caller = Tree.open(), Queue.caller()
+
+local answered = Answer.collect(paths, caller, { isShared = false })
+if answered then
+  return answered
+end
+
+-- An input that was taken must never join the queue again, whatever became of its holder.
+local taker = call.args.taker and call.number("taker") or Followers.takerOf(caller.owner)
+if taker then
+  local holder = Record.findByToken(paths[1].record, taker)
+  return holder and Queue.findLease(paths, holder) and { "taken", call.digits(taker) } or { "orphaned" }
+end
+
+local turn = Turn.ask(paths, caller)
+if turn.queued and call.args.input then
+  Followers.offerInput(caller.owner, call.args.input)
+elseif turn.refused then
+  Followers.dropInput(caller.owner)
+end
+if turn.reply then
+  return turn.reply
+end
+
+local reply = Reply.held(turn.ticket)
+local owners, inputs, otherBatches = Followers.take(paths, turn)
+reply[#reply + 1] = "=" .. otherBatches
+for index, input in ipairs(inputs) do
+  reply[#reply + 1] = "=" .. owners[index] .. " " .. input
+end
+return reply

@@ -1,0 +1,28 @@
+-- Ends a reservation. A step that is running keeps the keys until it is done.
+-- A second copy gets the first answer, and leaves a newer reservation alone.
+--
+-- Reply  done | lost, when there was none
+
+local Note = require("note")
+local Queue = require("queue")
+local Reservation = require("reservation")
+local Tree = require("tree")
+
+if Note.read() then
+  return { Note.read() }
+end
+
+-- A forced release may have taken some of its keys.
+local paths, ticket = Tree.open(), nil
+for _, path in ipairs(paths.locked) do
+  ticket = ticket or Reservation.findOn(path)
+end
+
+if ticket and Queue.findLease(paths, ticket) then
+  ticket.restsUntil = 0
+  Queue.save(paths, ticket)
+elseif ticket then
+  Queue.remove(paths, ticket, {})
+end
+Note.leave(ticket and "done" or "lost")
+return { Note.read() }

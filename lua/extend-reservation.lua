@@ -1,0 +1,22 @@
+-- Moves a reservation's end to some time from now, and never earlier. A second copy does not move it again.
+--
+-- Args   duration
+-- Reply  reserved, token, ms left | lost
+
+local call = require("call")
+local Note = require("note")
+local Queue = require("queue")
+local Reply = require("reply")
+local Reservation = require("reservation")
+local Tree = require("tree")
+
+local paths = Tree.open()
+local ticket = Reservation.find(paths)
+if not Note.read() then
+  Note.leave()
+  if ticket then
+    ticket.restsUntil = math.max(ticket.restsUntil, call.now() + call.number("duration"))
+    Queue.save(paths, ticket)
+  end
+end
+return ticket and Reservation.reply(ticket) or Reply.LOST

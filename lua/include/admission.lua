@@ -1,0 +1,133 @@
+-- The one rule. A shared ticket is admitted when all earlier live tickets that overlap it are shared. Any other
+-- is admitted when none of them is shared, and they are fewer than the smallest capacity among them and itself.
+
+local call = require("call")
+local Record = require("record")
+local Ticket = require("ticket")
+local Tree = require("tree")
+
+local Admission = {}
+
+-- Once a ticket is known to be blocked, this many of a record show soon enough when to ask again.
+local SAMPLE = 4
+
+local function newTally(asker)
+  return { shared = Ticket.isShared(asker), count = 0, room = asker.capacity }
+end
+
+local function count(tally, other)
+  if Ticket.isShared(other) ~= tally.shared then
+    tally.full = true
+  elseif not tally.shared then
+    tally.count, tally.room = tally.count + 1, math.min(tally.room, other.capacity)
+    tally.full = tally.full or tally.count >= tally.room
+  end
+end
+
+-- A waiter of release 0.1 cannot show that it is blocked elsewhere, so it is never passed.
+local function canBePassed(ticket)
+  return not ticket.held and Ticket.kind(ticket) ~= nil
+end
+
+-- Returns whether the ticket counts against the asker.
+local function meet(verdict, path, other)
+  if verdict.all.shared and Ticket.isShared(other) then
+    return false
+  end
+  other.path = path
+  count(verdict.all, other)
+  if canBePassed(other) then
+    verdict.waiters[#verdict.waiters + 1] = other
+  else
+    count(verdict.firm, other)
+  end
+  if not verdict.blocker or other.held and not verdict.blocker.held then
+    verdict.blocker = other
+  end
+  verdict.soonestEnd = math.min(verdict.soonestEnd, Ticket.ends(other))
+  verdict.metRelative = verdict.metRelative or other.isBelow or not path.locked
+  return true
+end
+
+-- Meets the earlier live tickets of one record, as far as they can change the verdict.
+local function scanRecord(verdict, asker, path, inFull)
+  local record, shared = path.record, Ticket.isShared(asker)
+  local own = path.locked and Record.find(record, asker.owner)
+  -- On its own path the place in the record decides, which holds even where the store has lost its counter.
+  local function isEarlier(other)
+    if path.locked then
+      return not own or other.from < own.from
+    end
+    return other.token < asker.token
+  end
+
+  local other, met, sawLive, sawDead = Record.next(record), 0, false, false
+  while other and isEarlier(other) do
+    if Ticket.ends(other) > call.now() then
+      met, sawLive = met + (meet(verdict, path, other) and 1 or 0), true
+    else
+      sawDead = true
+    end
+
+    if inFull or not sawLive then
+      other = Record.next(record, other)
+    elseif verdict.all.full and met >= (shared and 1 or SAMPLE) then
+      -- What is left to learn is whether holders alone are in the way.
+      other = not verdict.firm.full and Record.seek(record, { held = true, skipShared = shared }, other)
+    elseif shared then
+      -- Nobody but a reader can hold behind a live reader, so only the waiting writers matter.
+      other = Record.seek(record, { held = false, skipShared = true }, other)
+    else
+      other = Record.next(record, other)
+    end
+  end
+  return sawDead
+end
+
+-- About how many turns come first. Only the one waiter who is next on plain keys is told 1, and hurries.
+local function turnsAhead(verdict, asker, paths)
+  local shared, waiters = Ticket.isShared(asker), 0
+  for _, path in ipairs(paths.locked) do
+    waiters = math.max(waiters, Record.waitersBefore(path.record, asker.owner, shared))
+  end
+  return math.max(waiters + (verdict.blocker.held and 1 or 0), (shared or verdict.metRelative) and 2 or 1)
+end
+
+-- Whether a waiter on the asker's own path is sure to go first, once the ancestors in its way have left.
+local function isBehindSibling(verdict, asker)
+  local lastAncestor, lastSibling = 0, 0
+  for _, other in ipairs(verdict.waiters) do
+    if not other.path.locked then
+      lastAncestor = math.max(lastAncestor, other.token)
+    elseif not other.isBelow and Ticket.excludes(other, asker) then
+      lastSibling = math.max(lastSibling, other.token)
+    end
+  end
+  return lastSibling > lastAncestor
+end
+
+-- Judges a ticket, or a newcomer whose token is math.huge. `inFull` meets every ticket in the way, not a sample.
+-- Returns nothing when it is admitted. Otherwise: `blocker`, a ticket in the way, with its `path`; `waiters`, those
+-- in the way that could be passed; `stalled`, when only they are; `soonestEnd`; `ahead`; and `behindSibling`.
+function Admission.refuse(paths, asker, inFull)
+  local verdict = { all = newTally(asker), firm = newTally(asker), waiters = {}, soonestEnd = math.huge }
+  for _, path in ipairs(paths) do
+    if scanRecord(verdict, asker, path, inFull) and path.locked then
+      Record.sweep(path.record)
+    end
+    for _, below in ipairs(path.locked and Tree.descendants(path) or {}) do
+      if below.token < asker.token then
+        meet(verdict, path, below)
+      end
+    end
+  end
+  if not verdict.all.full then
+    return nil
+  end
+  verdict.stalled = not verdict.firm.full
+  verdict.ahead = turnsAhead(verdict, asker, paths)
+  verdict.behindSibling = isBehindSibling(verdict, asker)
+  return verdict
+end
+
+return Admission

@@ -1,0 +1,135 @@
+-- Whom to wake when a ticket leaves. A hint only says how many are still ahead: it never grants, and may be lost.
+
+local call = require("call")
+local Record = require("record")
+local Ticket = require("ticket")
+local Tree = require("tree")
+
+local Hints = {}
+
+-- So many of a related path's tickets are looked at for one that still blocks. A needless hint does no harm.
+local SAMPLE = 8
+
+-- A store may refuse to publish.
+function Hints.send(owner, message)
+  redis.pcall("PUBLISH", "lockstile:" .. owner, message)
+end
+
+-- Returns the waiting readers at the front of a record, and the ticket after them.
+local function readersAtFront(record)
+  local readers, waiter = {}, Record.seek(record, { held = false })
+  while waiter and Ticket.isShared(waiter) do
+    readers[#readers + 1] = waiter
+    waiter = Record.seek(record, { held = false }, waiter)
+  end
+  return readers, waiter
+end
+
+-- Returns the waiters that have room in a record now and had none beside `gone`, and the ticket after them.
+local function nextInLine(path, gone)
+  local record = path.record
+  if not Record.seek(record, { held = false }) then
+    return {}
+  end
+  local ticket = Record.next(record)
+  if Ticket.isShared(ticket) then
+    if Ticket.isShared(gone) then
+      return {}
+    end
+    return readersAtFront(record)
+  end
+
+  local admitted, place, room = {}, 1, ticket.capacity
+  while ticket and place <= math.min(room, ticket.capacity) do
+    room = math.min(room, ticket.capacity)
+    local hadRoom = path.locked and place < math.min(room, gone.capacity)
+    admitted[#admitted + 1] = not ticket.held and not hadRoom and ticket or nil
+    ticket, place = Record.next(record, ticket), place + 1
+  end
+  return admitted, ticket
+end
+
+local function addFront(tickets, record)
+  local ticket, wanted = Record.next(record), #tickets + SAMPLE
+  while ticket and #tickets < wanted do
+    tickets[#tickets + 1] = Ticket.ends(ticket) > call.now() and ticket or nil
+    ticket = Record.next(record, ticket)
+  end
+  return tickets
+end
+
+local function addAncestors(tickets, paths, path)
+  for _, other in ipairs(paths) do
+    if not Record.isEmpty(other.record) and Tree.isAbove(other, path) then
+      addFront(tickets, other.record)
+    end
+  end
+  return tickets
+end
+
+local function isHelped(waiter, gone, others)
+  for _, other in ipairs(others) do
+    if other.token < waiter.token and Ticket.excludes(other, waiter) then
+      return false
+    end
+  end
+  return waiter.token > gone.token and not (Ticket.isShared(waiter) and Ticket.isShared(gone))
+end
+
+local function collectOnPath(hints, paths, path, gone)
+  local admitted, following = nextInLine(path, gone)
+  local relatives = #admitted > 0 and addAncestors(Tree.descendants(path, SAMPLE), paths, path)
+  local wakesSomebody = false
+  for _, waiter in ipairs(admitted) do
+    if isHelped(waiter, gone, relatives) then
+      hints[waiter.owner] = hints[waiter.owner] or { waiter = waiter, ahead = "0" }
+      wakesSomebody = true
+    end
+  end
+  -- The one who is now next learns so, and can have a request on its way when its turn comes.
+  if wakesSomebody and following and not following.held and not Ticket.isShared(following) then
+    hints[following.owner] = { waiter = following, ahead = "1" }
+  end
+end
+
+local function collectBelow(hints, paths, path, gone)
+  local descendants = Tree.descendants(path)
+  local above = #descendants > 0 and addAncestors(addFront({}, path.record), paths, path)
+  for _, below in ipairs(descendants) do
+    -- A set does not show whether a ticket of release 0.1 waits.
+    local mayWait = not below.held or not Ticket.kind(below)
+    if mayWait and not below.behindSibling and isHelped(below, gone, above) then
+      hints[below.owner] = hints[below.owner] or { waiter = below, ahead = "0" }
+    end
+  end
+end
+
+-- Hints the waiters that `gone` stood in the way of, apart from those of a kind that has been woken already.
+function Hints.afterLeaving(paths, gone, wokenKind)
+  local hints = {}
+  for _, path in ipairs(paths) do
+    collectOnPath(hints, paths, path, gone)
+    if path.locked then
+      collectBelow(hints, paths, path, gone)
+    end
+  end
+  for owner, hint in pairs(hints) do
+    if not wokenKind or Ticket.kind(hint.waiter) ~= wokenKind then
+      Hints.send(owner, hint.ahead)
+    end
+  end
+end
+
+-- Wakes every waiter of one kind, for an answer that they all share.
+function Hints.wakeKind(paths, kind)
+  local record = paths[1].record
+  local waiter = Record.findByPrefix(record, kind)
+  while waiter do
+    if not waiter.held then
+      Hints.send(waiter.owner, "0")
+    end
+    waiter = Record.findByPrefix(record, kind, waiter)
+  end
+end
+
+return Hints

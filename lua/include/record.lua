@@ -1,0 +1,192 @@
+-- A record is one path's tickets in order of arrival, as text. Only this module knows offsets in it.
+-- A long queue is searched as plain text and changed in place, not parsed.
+
+local call = require("call")
+local Note = require("note")
+local Ticket = require("ticket")
+
+local Record = {}
+
+-- The last line is the format and 13 digits of expiry. Coming last, it lets the first ticket be cut off.
+local EMPTY = "\n1\t0000000000000"
+local FORMAT = "\n1\t"
+local EXPIRY_DIGITS = 13
+-- Added to the expiry of a record that is written anew, so that the next writes fit in place.
+local SPARE_TIME = 5000
+-- Covers the owner, token and capacity that stand before a line's state.
+local LONGEST_NAME = 128
+local SHORTEST_LINE = 48
+-- Waiters that are counted one by one, before the rest is estimated from its length.
+local COUNTED = 64
+
+function Record.open(key)
+  local text = call.get(key) or EMPTY
+  if text:sub(-#EMPTY, -EXPIRY_DIGITS - 1) ~= FORMAT then
+    error("unknown lock record format")
+  end
+  return { key = key, text = text, offsets = {} }
+end
+
+-- A change made in place is copied into the text only if somebody reads it again.
+local function textOf(record)
+  local patch = record.patch
+  if patch then
+    record.text = record.text:sub(1, patch.from - 1)
+      .. patch.text
+      .. record.text:sub(patch.from + #patch.text)
+    record.patch = nil
+  end
+  return record.text
+end
+
+local function replace(record, text)
+  record.text, record.patch, record.offsets = text, nil, {}
+  if #text == #EMPTY then
+    record.text = EMPTY
+    call.delete(record.key)
+  else
+    call.set(record.key, text, "PXAT", text:sub(-EXPIRY_DIGITS))
+  end
+end
+
+function Record.isEmpty(record)
+  return #textOf(record) == #EMPTY
+end
+
+function Record.expiry(record)
+  return tonumber(textOf(record):sub(-EXPIRY_DIGITS))
+end
+
+-- The ticket after `previous`, or the first.
+function Record.next(record, previous)
+  return Ticket.parse(textOf(record), previous and previous.after or 1)
+end
+
+-- The next ticket after `previous` whose owner id starts with this text.
+function Record.findByPrefix(record, prefix, previous)
+  local from = textOf(record):find("\n" .. prefix, previous and previous.after or 1, true)
+  return from and Ticket.parse(record.text, from)
+end
+
+function Record.find(record, owner)
+  if record.offsets[owner] == nil then
+    record.offsets[owner] = textOf(record):find("\n" .. owner .. "\t", 1, true) or false
+  end
+  return record.offsets[owner] and Ticket.parse(textOf(record), record.offsets[owner]) or nil
+end
+
+local function ticketAround(text, at)
+  local from = math.max(1, at - LONGEST_NAME)
+  return Ticket.parse(text, from - 1 + text:sub(from, at):match("^.*()\n"))
+end
+
+function Record.findByToken(record, token)
+  local at = textOf(record):find("\t" .. call.digits(token) .. "\t", 1, true)
+  local ticket = at and ticketAround(record.text, at)
+  return ticket and ticket.token == token and ticket or nil
+end
+
+-- The offset of the next state field with this letter. Searching by the letter passes over most of the text.
+local function findState(text, letter, from)
+  local at = text:find(letter .. "\t", from, true)
+  while at and text:sub(at - 1, at - 1) ~= "\t" do
+    at = text:find(letter .. "\t", at + 2, true)
+  end
+  return at
+end
+
+local function isSharedAt(text, stateAt)
+  return text:sub(stateAt - 3, stateAt - 1) == "\t0\t"
+end
+
+-- The next holder or waiter after `previous`. `query` has `held`, and `skipShared` to pass over shared tickets.
+function Record.seek(record, query, previous)
+  local text, letter = textOf(record), query.held and "h" or "w"
+  local at = findState(text, letter, previous and previous.after or 1)
+  while at and query.skipShared and isSharedAt(text, at) do
+    at = findState(text, letter, at + 2)
+  end
+  return at and ticketAround(text, at)
+end
+
+-- About how many waiters stand before the owner's ticket, or in all where it has none.
+function Record.waitersBefore(record, owner, skipShared)
+  local text, own = textOf(record), Record.find(record, owner)
+  local stop = own and own.from or #text
+  local first = findState(text, "w", 1)
+  local at, seen, count = first, 0, 0
+  while at and at < stop do
+    if seen == COUNTED then
+      return count * (stop - first) / (at - first)
+    end
+    seen = seen + 1
+    count = count + (skipShared and isSharedAt(text, at) and 0 or 1)
+    at = findState(text, "w", at + 2)
+  end
+  return count
+end
+
+-- Counts only for as long as the rest of the text has room for the waiters that are missing.
+function Record.hasWaiters(record, count)
+  local text, missing, at = textOf(record), count, -1
+  while missing > 0 and at and #text - at >= (missing - 1) * SHORTEST_LINE do
+    at = findState(text, "w", at + 2)
+    missing = missing - (at and 1 or 0)
+  end
+  return missing == 0
+end
+
+-- Writes the ticket over the line of `owner`, or at the end of the queue.
+function Record.save(record, ticket, owner)
+  local text, old, line = textOf(record), Record.find(record, owner), Ticket.line(ticket)
+  local from = old and old.from or #text - #EMPTY + 1
+  local after = old and old.after or from
+  -- The record may become its last owner's note, and must then last as long as one.
+  local needed = math.max(Ticket.ends(ticket), call.now() + Note.LASTS)
+
+  if Record.expiry(record) >= needed and (not old or after - from == #line) then
+    record.patch = { from = from, text = old and line or line .. text:sub(from) }
+    record.offsets = { [ticket.owner] = from }
+    redis.call("SETRANGE", record.key, call.digits(from - 1), record.patch.text)
+  else
+    local expiry = string.format("%013.0f", math.max(Record.expiry(record), needed + SPARE_TIME))
+    replace(record, text:sub(1, from - 1) .. line .. text:sub(after, -EXPIRY_DIGITS - 1) .. expiry)
+  end
+end
+
+-- Removes tickets that were read from the record as it now stands, given in their order.
+function Record.remove(record, tickets)
+  local text, kept, from = textOf(record), {}, 1
+  for _, ticket in ipairs(tickets) do
+    if ticket.from > from then
+      kept[#kept + 1] = text:sub(from, ticket.from - 1)
+    end
+    from = ticket.after
+  end
+  if from > 1 then
+    kept[#kept + 1] = text:sub(from)
+    replace(record, #kept == 1 and kept[1] or table.concat(kept))
+  end
+end
+
+function Record.hasOnly(record, ticket)
+  return ticket.after - ticket.from + #EMPTY == #textOf(record)
+end
+
+-- Empties the record by giving it another key, which keeps its expiry.
+function Record.moveTo(record, key)
+  redis.call("RENAME", record.key, key)
+  record.text, record.patch, record.offsets = EMPTY, nil, {}
+end
+
+-- Removes the tickets that have ended.
+function Record.sweep(record)
+  local dead, ticket = {}, Record.next(record)
+  while ticket do
+    dead[#dead + 1] = Ticket.ends(ticket) <= call.now() and ticket or nil
+    ticket = Record.next(record, ticket)
+  end
+  Record.remove(record, dead)
+end
+
+return Record

@@ -1,0 +1,33 @@
+-- A reservation is a ticket that rests until its end, and whose owner ids all start with one tag.
+--
+-- Args  tag
+
+local call = require("call")
+local Queue = require("queue")
+local Record = require("record")
+
+local Reservation = {}
+
+-- The reservation's ticket on one path, unless the reservation is over.
+function Reservation.findOn(path)
+  local ticket = Record.findByPrefix(path.record, call.args.tag)
+  while ticket and not (ticket.held and ticket.restsUntil > call.now()) do
+    ticket = Record.findByPrefix(path.record, call.args.tag, ticket)
+  end
+  return ticket
+end
+
+-- The ticket, if the reservation is not over and has all its keys.
+function Reservation.find(paths)
+  local ticket = Reservation.findOn(paths[1])
+  for _, path in ipairs(paths.locked) do
+    ticket = ticket and Queue.findOn(path, ticket)
+  end
+  return ticket
+end
+
+function Reservation.reply(ticket)
+  return { "reserved", call.digits(ticket.token), call.digits(ticket.restsUntil - call.now()) }
+end
+
+return Reservation

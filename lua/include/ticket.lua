@@ -1,0 +1,59 @@
+-- A ticket is one caller's place in a queue, and later its lease. This is its line in a record.
+
+local Ticket = {}
+
+-- The capacity of a shared ticket. Any other is how many may hold the key together.
+Ticket.SHARED = 0
+
+local LINE = "^\n(%w+)\t(%d+)\t(%d+)\t(%a)\t(%d+)\t(%d+)\t(%d+)\t([^\n]*)"
+
+-- Returns the ticket whose line starts at `from`, if one does.
+function Ticket.parse(text, from)
+  local _, last, owner, token, capacity, state, expiry, restsUntil, commits, label = text:find(LINE, from)
+  return last
+    and {
+      owner = owner,
+      token = tonumber(token),
+      capacity = tonumber(capacity),
+      held = state == "h",
+      expiry = tonumber(expiry),
+      restsUntil = tonumber(restsUntil),
+      commits = tonumber(commits),
+      label = label,
+      from = from,
+      after = last + 1,
+    }
+end
+
+-- The part of the line that stays the same for as long as the owner has it.
+function Ticket.name(ticket)
+  return string.format("%s\t%.0f\t%.0f", ticket.owner, ticket.token, ticket.capacity)
+end
+
+function Ticket.line(ticket)
+  local state = ticket.held and "h" or "w"
+  local numbers = string.format("%.0f\t%.0f\t%.0f", ticket.expiry, ticket.restsUntil, ticket.commits)
+  return "\n" .. Ticket.name(ticket) .. "\t" .. state .. "\t" .. numbers .. "\t" .. ticket.label
+end
+
+-- A ticket stands in others' way until its lease and its minimum hold are both over.
+function Ticket.ends(ticket)
+  return math.max(ticket.expiry, ticket.restsUntil)
+end
+
+function Ticket.isShared(ticket)
+  return ticket.capacity == Ticket.SHARED
+end
+
+-- Whether two tickets that overlap can never be held together.
+function Ticket.excludes(one, other)
+  return Ticket.isShared(one) ~= Ticket.isShared(other) or math.min(one.capacity, other.capacity) == 1
+end
+
+-- The capital letter that starts an owner id and tells the call that made it. Release 0.1 gave none.
+function Ticket.kind(ticket)
+  local letter = ticket.owner:sub(1, 1)
+  return letter ~= letter:lower() and letter or nil
+end
+
+return Ticket

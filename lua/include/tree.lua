@@ -1,0 +1,118 @@
+-- The paths of a request and their ancestors, and each ancestor's set of the tickets below it.
+--
+-- Keys  records, markers, below and, in a request for a turn, stalls: one for each path, ancestors last;
+--       about, where there are ancestors
+-- Args  locked, how many of the paths the ticket locks; paths, as the text to store in `about`
+
+local call = require("call")
+local Note = require("note")
+local Record = require("record")
+local Ticket = require("ticket")
+
+local Tree = {}
+
+-- A marker runs ahead of its tickets, so that siblings seldom pay for moving it or for sweeping the set.
+local MARKER_LEAD = 5000
+-- A score is the ticket's end in whole milliseconds. A fraction tells a waiter, and whether it can use a hint.
+local WAITING, BEHIND_SIBLING = 0.5, 0.25
+
+-- Returns all paths as a list, with those that the ticket locks in `locked` and the others in `ancestors`.
+function Tree.open()
+  local paths, keys = { locked = {}, ancestors = {} }, call.keys
+  for index, key in ipairs(keys.records) do
+    local path = {
+      index = index,
+      locked = index <= call.number("locked"),
+      record = Record.open(key),
+      marker = keys.markers[index],
+      below = keys.below[index],
+      stall = keys.stalls and keys.stalls[index],
+    }
+    paths[index] = path
+    table.insert(path.locked and paths.locked or paths.ancestors, path)
+  end
+  return paths
+end
+
+-- A record's key ends in its path as a JSON array.
+function Tree.isAbove(path, other)
+  local start = path.record.key:sub(1, -2) .. ","
+  return other.record.key:sub(1, #start) == start
+end
+
+function Tree.hasDescendants(path)
+  return call.get(path.marker) ~= nil
+end
+
+-- The live tickets below a path, those that last longest first. They have no label.
+function Tree.descendants(path, most)
+  local tickets = {}
+  if not Tree.hasDescendants(path) then
+    return tickets
+  end
+  local after = call.digits(call.now() + 1)
+  local found =
+    redis.call("ZREVRANGEBYSCORE", path.below, "+inf", after, "WITHSCORES", "LIMIT", "0", most or "-1")
+  for index = 1, #found, 2 do
+    local owner, token, capacity = found[index]:match("^(%w+)\t(%d+)\t(%d+)")
+    local score = tonumber(found[index + 1])
+    tickets[#tickets + 1] = {
+      owner = owner,
+      token = tonumber(token),
+      capacity = tonumber(capacity),
+      held = score % 1 == 0,
+      behindSibling = score % 1 == BEHIND_SIBLING,
+      expiry = math.floor(score),
+      restsUntil = 0,
+      commits = 0,
+      label = '""',
+      isBelow = true,
+    }
+  end
+  return tickets
+end
+
+-- Enters the ticket in its ancestors' sets. Returns whether all of them had it already.
+function Tree.link(paths, ticket)
+  local ends, wasLinked = Ticket.ends(ticket), true
+  local fraction = ticket.held and 0 or ticket.behindSibling and BEHIND_SIBLING or WAITING
+  for _, path in ipairs(paths.ancestors) do
+    local expiry = tonumber(call.get(path.marker) or 0)
+    local extends = expiry < ends
+    if extends then
+      expiry = ends + MARKER_LEAD
+      call.set(path.marker, call.digits(expiry), "PXAT", call.digits(expiry))
+      redis.call("ZREMRANGEBYSCORE", path.below, "-inf", call.digits(call.now()))
+    end
+    local added = redis.call("ZADD", path.below, string.format("%.2f", ends + fraction), Ticket.name(ticket))
+      == 1
+    if added or extends then
+      redis.call("PEXPIREAT", path.below, call.digits(expiry))
+    end
+    wasLinked = wasLinked and not added
+  end
+
+  -- A set has no room for the key and label that an ancestor's caller is told.
+  if #paths.ancestors > 0 and (ticket.held or not wasLinked) then
+    local expiry = call.digits(ticket.held and ends or ends + Note.LASTS)
+    redis.call("SET", call.key("about"), call.args.paths .. Ticket.line(ticket), "PXAT", expiry)
+  end
+  return wasLinked
+end
+
+-- Takes tickets out of the sets of these paths.
+function Tree.unlink(paths, tickets)
+  local names = {}
+  for index, ticket in ipairs(tickets) do
+    names[index] = Ticket.name(ticket)
+  end
+  for _, path in ipairs(paths) do
+    if not path.locked or Tree.hasDescendants(path) then
+      call.inParts(names, function(...)
+        redis.call("ZREM", path.below, ...)
+      end)
+    end
+  end
+end
+
+return Tree

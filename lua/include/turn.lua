@@ -1,0 +1,145 @@
+-- Asks for a turn: takes a place in the queue or keeps it, and grants the lease when the turn has come.
+--
+-- Keys  counter
+-- Args  capacity; ttl; minHold; label; maxWaiters; echo, to prove that hints arrive;
+--       intent: "queue"; "try", which leaves if it is refused; or "leave", which takes no new grant either
+
+local call = require("call")
+local Admission = require("admission")
+local Hints = require("hints")
+local Note = require("note")
+local Queue = require("queue")
+local Record = require("record")
+local Reply = require("reply")
+local Stall = require("stall")
+
+local Turn = {}
+
+-- Leaves the living time to notice a dead waiter within three seconds.
+local WAITER_TTL = 2750
+-- A waiter that asks more often than this pays for no write.
+local FRESH = 250
+
+local function newcomer(caller)
+  return {
+    owner = caller.owner,
+    token = math.huge,
+    capacity = call.number("capacity"),
+    expiry = 0,
+    restsUntil = 0,
+    commits = 0,
+    label = call.args.label,
+  }
+end
+
+-- The clock keeps tokens rising if the counter is lost, and the counter if the clock steps back.
+local function nextToken()
+  local counter = call.key("counter")
+  local token = math.max(tonumber(call.get(counter) or 0) + 1, call.microseconds())
+  call.set(counter, call.digits(token))
+  return token
+end
+
+local function hasFullQueue(paths)
+  local most = call.number("maxWaiters")
+  for _, path in ipairs(paths.locked) do
+    if Record.hasWaiters(path.record, most) then
+      Record.sweep(path.record)
+      if Record.hasWaiters(path.record, most) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+-- Returns why the ticket must wait, if it must, after passing the waiters of a queue that has stalled.
+local function judge(paths, ticket)
+  local verdict = Admission.refuse(paths, ticket)
+  if verdict and Stall.due(verdict) <= call.now() then
+    -- The first call sweeps, so that the second sees the records as they stay.
+    Admission.refuse(paths, ticket, true)
+    verdict = Admission.refuse(paths, ticket, true)
+    if verdict and Stall.due(verdict) <= call.now() then
+      Stall.pass(paths, verdict)
+      return nil
+    end
+  end
+  return verdict
+end
+
+local function refuse(paths, caller, blocker)
+  Queue.remove(paths, caller, {})
+  return { reply = Reply.busy(blocker), refused = true }
+end
+
+local function queued(verdict)
+  local askBy = verdict.soonestEnd
+  if Stall.isNearFront(verdict) then
+    askBy = math.min(askBy, Stall.due(verdict))
+  end
+  return { reply = Reply.queued(verdict.ahead, askBy), queued = true }
+end
+
+-- For a waiter's ticket, or a newcomer's.
+local function advance(paths, caller, ticket)
+  local isNewcomer, now = ticket.token == math.huge, call.now()
+  local verdict = judge(paths, ticket)
+  if verdict and (call.args.intent ~= "queue" or isNewcomer and hasFullQueue(paths)) then
+    return refuse(paths, caller, verdict.blocker)
+  end
+
+  ticket.token = isNewcomer and nextToken() or ticket.token
+  local needsWrite = not verdict or ticket.expiry < now + WAITER_TTL - FRESH
+  if verdict then
+    ticket.expiry, ticket.behindSibling = now + WAITER_TTL, verdict.behindSibling
+  else
+    local minHold = call.number("minHold")
+    ticket.held, ticket.expiry, ticket.restsUntil =
+      true, now + call.number("ttl"), minHold > 0 and now + minHold or 0
+  end
+  if needsWrite and not Queue.save(paths, ticket) and not isNewcomer then
+    -- An ancestor has passed it, which can take it out of its own set but not out of this record.
+    Queue.remove(paths, caller, {})
+    return advance(paths, caller, newcomer(caller))
+  end
+
+  if not verdict then
+    Stall.clear(paths)
+    return { ticket = ticket, isNewGrant = true, hasWaited = not isNewcomer }
+  end
+  Stall.observe(paths, verdict, isNewcomer)
+  if call.flag("echo") then
+    Hints.send(caller.owner, "echo")
+  end
+  return queued(verdict)
+end
+
+-- Where the caller holds the lock, returns its `ticket`, and `isNewGrant` and `hasWaited` unless it held it before.
+-- Otherwise returns the `reply` to give, and whether it is `queued` or has just been `refused`.
+function Turn.ask(paths, caller)
+  if Note.read() then
+    return { reply = Reply.toLateCopy() }
+  end
+
+  local ticket = Queue.findLive(paths, caller)
+  if ticket and ticket.held then
+    -- The first reply was lost, and the client counts its lease from this request.
+    Queue.extend(paths, ticket, call.number("ttl"))
+    return { ticket = ticket }
+  end
+  if not ticket then
+    -- A late copy of a granted request must not cut its own minimum hold short.
+    local old = Queue.findOn(paths[1], caller)
+    if old and old.restsUntil > call.now() then
+      return { reply = Reply.ENDED }
+    end
+    Queue.remove(paths, caller, {})
+  end
+  if call.args.intent == "leave" then
+    return refuse(paths, caller)
+  end
+  return advance(paths, caller, ticket or newcomer(caller))
+end
+
+return Turn

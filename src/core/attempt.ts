@@ -1,0 +1,79 @@
+import { isLockError, LockBusyError } from "./errors.js";
+import { type Emit, emitter } from "./events.js";
+import { type Segments, showKey, showKeys, toKey } from "./keys.js";
+import { check, type Defaults, type Settings } from "./options.js";
+import { describeBlocker } from "./store/look.js";
+import type { Busy } from "./store/replies.js";
+import type { Store } from "./store/store.js";
+import { Ticket, type TicketIdentity } from "./store/ticket.js";
+import { stopwatch } from "./time.js";
+import type { Blocker, LocksOptions } from "./types.js";
+import type { Lines } from "./wait/lines.js";
+
+/** What all calls of one `locks` share. */
+export interface Context {
+  store: Store;
+  lines: Lines;
+  defaults: Defaults;
+  onEvent: LocksOptions["onEvent"];
+}
+
+/** For the one short request with which a call that gets no lock may end. It fits in the second after a `timeout`. */
+export const LAST_WORD = { budget: 500, patience: 200, urgent: true };
+
+const STATES: Record<Blocker["state"], string> = {
+  running: "is held",
+  resting: "is in its minHold",
+  reserved: "is reserved",
+  waiting: "is promised to an earlier waiter",
+};
+
+function busyMessage(paths: readonly Segments[], busy: Busy, blocker: Blocker | undefined): string {
+  if (!blocker || !busy.blocker) return `The lock ${showKeys(paths)} is busy`;
+  const own = paths[busy.blocker.pathIndex];
+  const subject = own ? `The lock ${showKey(own)}` : `An ancestor of the lock ${showKeys(paths)}`;
+  const whose = busy.blocker.isBelow ? `A descendant of the lock ${showKeys(own ? [own] : paths)}` : subject;
+  return `${whose} ${STATES[blocker.state]}: token ${blocker.token}, asked for ${blocker.age} ms ago`;
+}
+
+/** One call's attempt to get a lock: its ticket and settings, and the account of how it went. */
+export class Attempt {
+  readonly context: Context;
+  readonly settings: Settings;
+  readonly ticket: Ticket;
+  readonly emit: Emit;
+  readonly waited = stopwatch();
+
+  constructor(context: Context, paths: readonly Segments[], settings: Settings, identity?: TicketIdentity) {
+    check(settings.capacity < 2 || paths.length < 2, "A lock with a limit", "on one key");
+    context.store.checkKeys(settings.read);
+    this.context = context;
+    this.settings = settings;
+    this.ticket = new Ticket(context.store, paths, identity);
+    this.emit = emitter(context.onEvent, paths, settings.label);
+  }
+
+  /** Runs the part of the call that talks to the store, and tells the listener if that is unavailable. */
+  async reporting<Result>(action: () => Promise<Result>): Promise<Result> {
+    try {
+      return await action();
+    } catch (error) {
+      if (isLockError(error, "LOCK_UNAVAILABLE")) this.emit({ type: "unavailable", error });
+      throw error;
+    }
+  }
+
+  reportGrant(token: number): void {
+    this.emit({ type: "acquired", token, waited: this.waited(), requests: this.ticket.requests });
+  }
+
+  /** Returns the error to throw. */
+  async reportBusy(busy: Busy): Promise<LockBusyError> {
+    const { ticket, settings } = this;
+    this.emit({ type: "busy", waited: this.waited(), requests: ticket.requests });
+    const policy = { ...LAST_WORD, deadline: settings.deadline };
+    const blockedBy = busy.blocker && (await describeBlocker(ticket, busy.blocker, policy));
+    const message = busyMessage(ticket.paths, busy, blockedBy);
+    return new LockBusyError(message, { keys: ticket.paths.map(toKey), blockedBy });
+  }
+}

@@ -1,0 +1,33 @@
+import type { Context } from "./attempt.js";
+import { check, checkNames, DEFAULTS, duration, resolveSettings } from "./options.js";
+import { Store } from "./store/store.js";
+import { TRANSPORT, type Transport } from "./store/transport.js";
+import { overRest } from "./store/upstash.js";
+import { isText } from "./text.js";
+import type { LocksOptions } from "./types.js";
+import { Lines } from "./wait/lines.js";
+
+function toTransport(redis: LocksOptions["redis"]): Transport {
+  const expected =
+    "an @upstash/redis client, or overTcp(client) from lockstile/tcp for ioredis and node-redis";
+  check(redis && typeof redis === "object", "redis", expected);
+  if (TRANSPORT in redis) return redis;
+  // TCP clients have an `exec` too, which means something else.
+  check(typeof redis.exec === "function" && !("sendCommand" in redis), "redis", expected);
+  return overRest(redis);
+}
+
+/** Checks the options of `createLocks`. */
+export function createContext(options: LocksOptions): Context {
+  checkNames(options, ["redis", "prefix", "ttl", "wait", "timeout", "onEvent"]);
+  const { redis, prefix = "lockstile", onEvent } = options;
+  const transport = toTransport(redis);
+  check(prefix && isText(prefix), "prefix", "a non-empty string");
+  check(!onEvent || typeof onEvent === "function", "onEvent", "a function");
+  const { ttl, wait } = resolveSettings({ ttl: options.ttl, wait: options.wait });
+  const timeout = duration("timeout", options.timeout ?? DEFAULTS.timeout, 1);
+
+  const store = new Store(transport, { prefix, timeout });
+  store.checkKeys([]);
+  return { store, lines: new Lines(), defaults: { ttl, wait, timeout }, onEvent };
+}

@@ -1,0 +1,68 @@
+import type { Attempt } from "../attempt.js";
+import { LockCommitError } from "../errors.js";
+import type { CommitPlan } from "../store/commit-plan.js";
+import { withoutSecrets } from "../store/refusals.js";
+import type { CommitReply } from "../store/replies.js";
+import { PATIENT_TRIES, request } from "../store/retry.js";
+import type { CommitOptions } from "../store/ticket.js";
+import { NOTE_LASTS } from "../store/wire.js";
+import { stopwatch } from "../time.js";
+import { PAST_DEADLINE } from "./term.js";
+
+export type CommitOutcome =
+  | { status: "applied" }
+  | { status: "lost" }
+  | { status: "failed"; error: LockCommitError }
+  | { status: "unknown"; error: LockCommitError; resend: () => Promise<unknown> };
+
+function toError(
+  plan: CommitPlan,
+  failure: NonNullable<(CommitReply & { status: "done" })["failure"]>,
+): LockCommitError {
+  const number = (plan.positions[failure.position] ?? 0) + 1;
+  return new LockCommitError(`Command ${number} failed: ${withoutSecrets(failure.error)}`, failure.applied);
+}
+
+/** Numbers a lease's commits, so that each runs at most once however often it is sent. */
+export class Commits {
+  /** How many were applied. */
+  applied = 0;
+
+  readonly #attempt: Attempt;
+  #lastNumber: number;
+
+  constructor(attempt: Attempt, lastNumber: number) {
+    this.#attempt = attempt;
+    this.#lastNumber = lastNumber;
+  }
+
+  /** Never rejects. */
+  async send(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<CommitOutcome> {
+    const { ticket, settings } = this.#attempt;
+    const number = ++this.#lastNumber;
+    const sent = stopwatch();
+    const resend = (): Promise<CommitReply> => ticket.commit(plan, { ...options, number });
+    const unknown = (cause?: unknown): CommitOutcome => {
+      const error = new LockCommitError("The commit may or may not have been applied", "unknown", { cause });
+      return { status: "unknown", error, resend };
+    };
+
+    // Its answer is worth waiting for as long as the lease can last, which is past the deadline.
+    const deadline = settings.deadline + PAST_DEADLINE;
+    const policy = { deadline, patience: PATIENT_TRIES * settings.timeout, urgent: true };
+    let reply: CommitReply;
+    try {
+      reply = await request(ticket.store, resend, policy);
+    } catch (error) {
+      return unknown(error);
+    }
+
+    if (reply.status !== "done") {
+      // Once its receipt may have expired, a refusal no longer shows that an earlier copy did not run.
+      return reply.status === "lost" && sent() < NOTE_LASTS ? { status: "lost" } : unknown();
+    }
+    if (reply.failure) return { status: "failed", error: toError(plan, reply.failure) };
+    this.applied++;
+    return { status: "applied" };
+  }
+}

@@ -1,0 +1,128 @@
+import type { Attempt } from "../attempt.js";
+import { LockLostError, type LockUnavailableError } from "../errors.js";
+import { showKeys } from "../keys.js";
+import { request } from "../store/retry.js";
+import { type Stopwatch, setBackgroundTimer, type Timer } from "../time.js";
+import { startTerm, type Term, timeLeft } from "./term.js";
+
+export const NOT_IN_STORE = "the store no longer has it";
+
+/** Two renewals in a row may fail. */
+const RENEWALS_PER_TTL = 3;
+
+const WHY_IT_ENDED = {
+  deadline: "its deadline has passed",
+  maxHold: "it was held for as long as maxHold allows",
+  ttl: "its lease ran out",
+};
+
+/** Keeps a lease alive until it is stopped, and aborts its signal when the lease is lost. */
+export class Keeper {
+  /** A commit that releases is on its way, so a refused renewal proves nothing. */
+  expectsRelease = false;
+
+  readonly #attempt: Attempt;
+  readonly #sinceGrant: Stopwatch;
+  readonly #loss = new AbortController();
+  readonly #stopped = new AbortController();
+  #term: Term;
+  #timer: Timer | undefined;
+  /** Why renewals have failed since the last that succeeded. */
+  #renewalError: LockUnavailableError | undefined;
+
+  constructor(attempt: Attempt, term: Term) {
+    this.#attempt = attempt;
+    this.#term = term;
+    this.#sinceGrant = term.age;
+    this.#renewIn(attempt.settings.ttl / RENEWALS_PER_TTL - term.age());
+  }
+
+  get signal(): AbortSignal {
+    return this.#loss.signal;
+  }
+
+  get loss(): LockLostError | undefined {
+    return this.#loss.signal.reason;
+  }
+
+  /** Call before each use of the lease, since a frozen process wakes up before its timers fire. */
+  noticeExpiry(): void {
+    if (this.#stopped.signal.aborted || timeLeft(this.#term) > 0) return;
+    const failed = this.#renewalError;
+    if (failed && !this.#term.endedBy) this.lose("it could not be renewed", failed);
+    else this.lose(WHY_IT_ENDED[this.#term.endedBy ?? "ttl"]);
+  }
+
+  /** Aborts the signal, unless it has aborted, and returns its reason. */
+  abort(why: string, cause?: unknown): LockLostError {
+    this.stop();
+    const message = `The lock ${showKeys(this.#attempt.ticket.paths)} was lost: ${why}`;
+    if (!this.loss) this.#loss.abort(new LockLostError(message, cause ? { cause } : undefined));
+    return this.loss as LockLostError;
+  }
+
+  /** Also tells the listener. */
+  lose(why: string, cause?: unknown): LockLostError {
+    const { ticket, emit } = this.#attempt;
+    const isNews = !this.loss;
+    const error = this.abort(why, cause);
+    if (isNews) emit({ type: "lost", token: ticket.token, error });
+    return error;
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    // A reason spares the cost of making an error that nobody sees.
+    this.#stopped.abort("stopped");
+  }
+
+  /** A full ttl for an adopter, whatever limits the giver has. */
+  async renewInFull(): Promise<void> {
+    const { ttl } = this.#attempt.settings;
+    const outcome = await this.#extend(() => startTerm({ ttl, deadline: Infinity, maxHold: Infinity }));
+    if (outcome === "lost") this.lose(NOT_IN_STORE);
+  }
+
+  #extend(nextTerm: () => Term, signal?: AbortSignal): Promise<"done" | "lost"> {
+    const { ticket, settings } = this.#attempt;
+    const send = async (): Promise<"done" | "lost"> => {
+      const next = nextTerm();
+      const outcome = await ticket.renew(next);
+      this.noticeExpiry();
+      if (outcome === "done" && timeLeft(next) > timeLeft(this.#term)) this.#term = next;
+      return outcome;
+    };
+    return request(ticket.store, send, { deadline: settings.deadline, urgent: true, signal });
+  }
+
+  async #renew(): Promise<void> {
+    const { ticket, settings, emit } = this.#attempt;
+    const stopped = this.#stopped.signal;
+    const nextTerm = (): Term => startTerm({ ...settings, maxHold: settings.maxHold - this.#sinceGrant() });
+    try {
+      const outcome = await this.#extend(nextTerm, stopped);
+      if (stopped.aborted) return;
+      this.#renewalError = undefined;
+      if (outcome === "done") emit({ type: "renewed", token: ticket.token });
+      else if (!this.expectsRelease) this.lose(NOT_IN_STORE);
+    } catch (error) {
+      if (stopped.aborted) return;
+      // No answer is not a loss: the next renewal tries again.
+      this.#renewalError = error as LockUnavailableError;
+      emit({ type: "renewFailed", token: ticket.token, error: this.#renewalError });
+    }
+  }
+
+  #renewIn(ms: number): void {
+    const delay = Math.min(this.#term.endedBy ? Infinity : ms, timeLeft(this.#term));
+    // A lease that was forgotten must not keep its process, and so itself, alive.
+    this.#timer = setBackgroundTimer(() => this.#onTimer(), Math.ceil(Math.max(0, delay)));
+  }
+
+  #onTimer(): void {
+    this.noticeExpiry();
+    if (this.loss) return;
+    this.#renewIn(this.#attempt.settings.ttl / RENEWALS_PER_TTL);
+    if (!this.#term.endedBy) this.#renew();
+  }
+}

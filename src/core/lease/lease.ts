@@ -1,0 +1,64 @@
+// What the work sees of its tenure.
+import { check, checkNames } from "../options.js";
+import { planCommit } from "../store/commit-plan.js";
+import type { BatchLease, Command, Lease, OnceLease, StepLease } from "../types.js";
+import type { Tenure } from "./phases.js";
+import type { Values } from "./values.js";
+
+async function commit(tenure: Tenure, commands: readonly Command[], options: unknown = {}): Promise<void> {
+  check(tenure.capacity === 1, "A lease that commits", "exclusive, with limit 1");
+  checkNames(options, ["release"]);
+  const { release = false } = options as { release?: unknown };
+  check(typeof release === "boolean", "release", "a boolean");
+  const plan = planCommit(commands);
+  tenure.attempt.context.store.checkKeys(plan.written);
+  return tenure.commit(plan, { release });
+}
+
+export function batchLease(tenure: Tenure, values: Values): BatchLease {
+  return {
+    token: tenure.token,
+    ...values,
+    get signal() {
+      return tenure.signal;
+    },
+  };
+}
+
+export function onceLease(tenure: Tenure, values: Values): OnceLease {
+  const commitOnly = async (commands: readonly Command[], options?: { release?: unknown }): Promise<void> => {
+    check(
+      !options?.release,
+      "release",
+      "left out of a commit under once, which releases when it stores the result",
+    );
+    return commit(tenure, commands, options);
+  };
+  return Object.assign(batchLease(tenure, values), {
+    commit: (commands: readonly Command[], options?: object) =>
+      tenure.promises.watch(commitOnly(commands, options)),
+  });
+}
+
+export function stepLease(tenure: Tenure, values: Values): StepLease {
+  return Object.assign(batchLease(tenure, values), {
+    commit: (commands: readonly Command[], options?: object) =>
+      tenure.promises.watch(commit(tenure, commands, options)),
+    release: () => tenure.release(),
+  });
+}
+
+/** For work whose end the library sees, so that it can report a failed commit that the work did not await. */
+export function runLease(tenure: Tenure, values: Values): Lease {
+  // Not every runtime has the symbol yet.
+  const dispose: typeof Symbol.asyncDispose = Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose");
+  const members = { transfer: () => tenure.transfer(), [dispose]: () => tenure.release() };
+  return Object.assign(stepLease(tenure, values), members) as Lease;
+}
+
+/** For a caller who ends the lease itself. Only an unhandled rejection can tell it of a commit that it did not await. */
+export function ownLease(tenure: Tenure, values: Values): Lease {
+  return Object.assign(runLease(tenure, values), {
+    commit: (commands: readonly Command[], options?: object) => commit(tenure, commands, options),
+  });
+}

@@ -1,0 +1,235 @@
+import type { Attempt } from "../attempt.js";
+import { LockCommitError, LockLostError } from "../errors.js";
+import type { CommitPlan } from "../store/commit-plan.js";
+import type { Grant, StoredValue } from "../store/replies.js";
+import { request, retryInBackground } from "../store/retry.js";
+import type { CommitOptions } from "../store/ticket.js";
+import { stopwatch } from "../time.js";
+import type { Termed } from "../wait/ask.js";
+import { type CommitOutcome, Commits } from "./commits.js";
+import { Keeper, NOT_IN_STORE } from "./keeper.js";
+import { Release } from "./release.js";
+import { encodeTransfer } from "./transfer.js";
+import { Promises } from "./watched.js";
+
+/**
+ * A lease is "working" until it is given up, whether or not the store hears of that. It may be lost meanwhile.
+ * "done" means that a commit has released it, which alone says early that the work is complete.
+ */
+type Phase = "working" | "released" | "done" | "transferred";
+
+/** What the ticket rests for once the lease is over. A failure ends a minimum hold, and the work a reservation. */
+export type Rest = "minHold" | "reservation";
+
+/** A granted lease from its start to its end: the phases, and the steps that move between them. */
+export class Tenure {
+  readonly token: number;
+  readonly capacity: number;
+  readonly attempt: Attempt;
+  readonly promises = new Promises();
+
+  readonly #rest: Rest;
+  readonly #keeper: Keeper;
+  readonly #commits: Commits;
+  readonly #release: Release;
+  #phase: Phase = "working";
+  #commitError: LockCommitError | LockLostError | undefined;
+  #lastStep: Promise<unknown> = Promise.resolve();
+
+  constructor(attempt: Attempt, grant: Termed<Grant>, rest: Rest = "minHold") {
+    attempt.ticket.token = grant.token;
+    attempt.reportGrant(grant.token);
+    this.token = grant.token;
+    this.capacity = grant.capacity;
+    this.attempt = attempt;
+    this.#rest = rest;
+    this.#keeper = new Keeper(attempt, grant.term);
+    this.#commits = new Commits(attempt, grant.commits);
+    this.#release = new Release(attempt);
+    this.#keeper.signal.addEventListener("abort", () => this.#countCommits());
+  }
+
+  /** Is up to date even where the process has just woken from a freeze. */
+  get signal(): AbortSignal {
+    this.#keeper.noticeExpiry();
+    return this.#keeper.signal;
+  }
+
+  get loss(): LockLostError | undefined {
+    return this.#keeper.loss;
+  }
+
+  /** Reads more keys, which the lease keeps from changing. */
+  async read(keys: readonly string[]): Promise<StoredValue[]> {
+    const { ticket, settings } = this.attempt;
+    const policy = { deadline: settings.deadline, urgent: true };
+    const values = await this.attempt.reporting(() => request(ticket.store, () => ticket.read(keys), policy));
+    if (values === "lost") throw this.#keeper.lose(NOT_IN_STORE);
+    return values;
+  }
+
+  /** The work's own commit. After one that fails, it commits no more. */
+  commit(plan: CommitPlan, { release }: { release: boolean }): Promise<void> {
+    // A reservation outlives a commit that fails.
+    const endsRest = this.#rest === "reservation";
+    const when = endsRest ? "ifApplied" : "always";
+    return this.#inTurn(async () => {
+      try {
+        if (this.#commitError instanceof LockCommitError) {
+          throw new LockCommitError("An earlier commit failed", 0, { cause: this.#commitError });
+        }
+        if (this.#commitError) throw this.#commitError;
+        this.#checkHeld();
+        const outcome = await this.#sendCommit(plan, {
+          release: release ? when : "never",
+          dropMinHold: endsRest,
+        });
+        if (outcome.status !== "applied") throw outcome.error;
+      } catch (error) {
+        this.#commitError ??= error as LockCommitError | LockLostError;
+        if (release) await this.#giveUp({ dropMinHold: false });
+        throw error;
+      }
+    });
+  }
+
+  /**
+   * A commit of the library's own, such as one that stores answers and releases. It rejects only for a loss.
+   * The store alone judges the lease, since the work may have been dismissed.
+   */
+  commitOwn(
+    plan: CommitPlan,
+    options: Omit<CommitOptions, "number">,
+  ): Promise<Exclude<CommitOutcome, { status: "lost" }>> {
+    return this.#inTurn(() => this.#sendCommit(plan, options));
+  }
+
+  /** Gives the lease up to a releasing commit whose outcome is unknown, which goes on in the background. */
+  leaveTo({ resend, error }: CommitOutcome & { status: "unknown" }): void {
+    this.#enter("released");
+    this.#release.retry(resend, error);
+  }
+
+  /** The work's own release. */
+  release(): Promise<void> {
+    return this.#inTurn(() => this.#giveUp({ dropMinHold: this.#rest === "reservation" }));
+  }
+
+  transfer(): Promise<string> {
+    return this.#inTurn(async () => {
+      const { ticket, settings } = this.attempt;
+      this.#checkHeld();
+      await this.#keeper.renewInFull();
+      this.#checkHeld();
+      this.#enter("transferred");
+      const { owner, token, paths, store } = ticket;
+      return encodeTransfer({
+        prefix: store.prefix,
+        owner,
+        token,
+        capacity: this.capacity,
+        ttl: settings.ttl,
+        paths,
+      });
+    });
+  }
+
+  /** The work returned. Releases, and rejects if the work was not done under the lease, or a commit went unheeded. */
+  async finish(): Promise<void> {
+    await this.promises.settle().catch(async (error: unknown) => {
+      await this.fail();
+      throw error;
+    });
+    await this.#inTurn(() => this.#giveUp({ dropMinHold: false }));
+    if (this.#phase !== "done" && this.#keeper.loss) throw this.#keeper.loss;
+  }
+
+  /** Parts of failed work may still run, and must hear of the end before the next holder starts. */
+  dismissWork(): void {
+    this.#keeper.noticeExpiry();
+    if (!this.#isPassedOn) this.#keeper.abort("its work has failed");
+  }
+
+  /** The work failed, by a throw unless it has `returned`. */
+  fail({ returned = false } = {}): Promise<void> {
+    if (!returned) this.dismissWork();
+    return this.#inTurn(() => this.#giveUp({ dropMinHold: this.#rest === "minHold" }));
+  }
+
+  /** The work may still be running, so the lease is left to run out. Work that has `failed` gives up its minimum hold. */
+  async abandon(why: string, failed = false): Promise<void> {
+    if (this.#phase === "working") this.#keeper.lose(why);
+    if (!failed || !this.#hasMinHold || this.#isPassedOn) return;
+    await (this.#phase === "working" ? this.#dropMinHold() : this.#giveUp({ dropMinHold: true }));
+  }
+
+  get #isPassedOn(): boolean {
+    return this.#phase === "done" || this.#phase === "transferred";
+  }
+
+  get #hasMinHold(): boolean {
+    return this.#rest === "minHold" && this.attempt.settings.minHold > 0;
+  }
+
+  /** Commits, transfers and releases go one at a time, in the order of the calls. */
+  #inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
+    const result = this.#lastStep.then(step);
+    this.#lastStep = result.catch(() => {});
+    return result;
+  }
+
+  #enter(phase: Phase): void {
+    this.#keeper.noticeExpiry();
+    this.#keeper.stop();
+    this.#phase = phase;
+  }
+
+  #checkHeld(): void {
+    this.#keeper.noticeExpiry();
+    if (this.#keeper.loss) throw this.#keeper.loss;
+    if (this.#phase === "working") return;
+    const error = new LockLostError(
+      `The lease was ${this.#phase === "transferred" ? "transferred" : "released"}`,
+    );
+    throw Object.assign(error, { committed: this.#commits.applied });
+  }
+
+  #countCommits(): void {
+    if (this.#keeper.loss) this.#keeper.loss.committed = this.#commits.applied;
+  }
+
+  async #sendCommit(
+    plan: CommitPlan,
+    options: Omit<CommitOptions, "number">,
+  ): Promise<Exclude<CommitOutcome, { status: "lost" }>> {
+    this.#keeper.expectsRelease = options.release !== "never";
+    const outcome = await this.#commits.send(plan, options);
+    this.#keeper.expectsRelease = false;
+    this.#countCommits();
+    if (outcome.status === "lost") throw this.#keeper.lose(NOT_IN_STORE);
+
+    const isDone = outcome.status === "applied" && options.release !== "never";
+    if (isDone || (outcome.status === "failed" && options.release === "always")) {
+      this.#enter(isDone ? "done" : "released");
+      this.#release.confirm();
+    }
+    return outcome;
+  }
+
+  async #giveUp(how: { dropMinHold: boolean }): Promise<void> {
+    // Work that fails after its own release still gives back the minimum hold.
+    const stillRests = how.dropMinHold && this.#hasMinHold;
+    if (this.#isPassedOn || (this.#release.confirmed && !stillRests)) return;
+    this.#enter("released");
+    await this.#release.send(how, () => this.#keeper.lose("it was released by force"));
+  }
+
+  async #dropMinHold(): Promise<void> {
+    const { ticket, settings } = this.attempt;
+    const send = (): Promise<unknown> => ticket.dropMinHold();
+    const since = stopwatch();
+    await request(ticket.store, send, { deadline: settings.deadline, urgent: true }).catch(() => {
+      retryInBackground(send, () => since() < settings.ttl);
+    });
+  }
+}

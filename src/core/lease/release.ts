@@ -1,0 +1,57 @@
+import type { Attempt } from "../attempt.js";
+import type { LockError } from "../errors.js";
+import { request, retryInBackground } from "../store/retry.js";
+import { stopwatch } from "../time.js";
+
+/** Gives a lease back, and goes on trying for as long as the store may still have it. */
+export class Release {
+  readonly #attempt: Attempt;
+  readonly #held = stopwatch();
+  #confirmed = false;
+  /** Once asked for, it stays so in every later release. */
+  #dropMinHold = false;
+  /** The one retry that is still wanted. */
+  #retry: object | undefined;
+
+  constructor(attempt: Attempt) {
+    this.#attempt = attempt;
+  }
+
+  get confirmed(): boolean {
+    return this.#confirmed;
+  }
+
+  /** The store has said that the lease is over. */
+  confirm(): void {
+    const { ticket, emit } = this.#attempt;
+    this.#retry = undefined;
+    if (!this.#confirmed) emit({ type: "released", token: ticket.token, held: this.#held() });
+    this.#confirmed = true;
+  }
+
+  /** Calls `onRevoked` if the lease turns out to have been ended by force. Never rejects. */
+  async send(how: { dropMinHold: boolean }, onRevoked: () => void): Promise<void> {
+    const { ticket, settings } = this.#attempt;
+    this.#dropMinHold ||= how.dropMinHold;
+    const release = (): Promise<"done" | "lost"> => ticket.release({ dropMinHold: this.#dropMinHold });
+    try {
+      const outcome = await request(ticket.store, release, { deadline: settings.deadline, urgent: true });
+      if (outcome === "lost") onRevoked();
+      this.confirm();
+    } catch (error) {
+      this.retry(release, error as LockError);
+    }
+  }
+
+  /** Reports a request that was to end the lease and failed, and repeats it without keeping the process alive. */
+  retry(send: () => Promise<unknown>, error: LockError): void {
+    const { ticket, settings, emit } = this.#attempt;
+    emit({ type: "releaseFailed", token: ticket.token, error });
+    const retry = {};
+    const since = stopwatch();
+    const isWanted = (): boolean =>
+      this.#retry === retry && (since() < settings.ttl || this.#held() < settings.minHold);
+    this.#retry = retry;
+    retryInBackground(() => send().then(() => this.confirm()), isWanted);
+  }
+}

@@ -1,0 +1,50 @@
+/** A promise that knows whether anybody has asked for its outcome, and is never an unhandled rejection. */
+class Watched<Value> extends Promise<Value> {
+  isHeeded = false;
+
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  static of<Value>(promise: Promise<Value>): Watched<Value> {
+    const watched = new Watched<Value>((resolve) => resolve(promise));
+    watched.catch(() => {});
+    watched.isHeeded = false;
+    return watched;
+  }
+
+  // `await` comes through here too, since this is not a plain promise.
+  // biome-ignore lint/suspicious/noThenProperty: it is a promise
+  override then<Fulfilled = Value, Rejected = never>(
+    onFulfilled?: ((value: Value) => Fulfilled | PromiseLike<Fulfilled>) | null,
+    onRejected?: ((reason: unknown) => Rejected | PromiseLike<Rejected>) | null,
+  ): Promise<Fulfilled | Rejected> {
+    this.isHeeded = true;
+    return super.then(onFulfilled, onRejected);
+  }
+}
+
+/** The promises that the work was given, until it is known whether it has heeded those that failed. */
+export class Promises {
+  /** Those that have not succeeded, each with the plain promise that can be awaited without heeding it. */
+  readonly #open = new Map<Watched<unknown>, Promise<unknown>>();
+
+  watch<Value>(promise: Promise<Value>): Promise<Value> {
+    const watched = Watched.of(promise);
+    this.#open.set(watched, promise);
+    promise.then(
+      () => this.#open.delete(watched),
+      () => {},
+    );
+    return watched;
+  }
+
+  /** Waits for all, and rejects like the first that has failed unheeded. */
+  async settle(): Promise<void> {
+    for (const [watched, promise] of this.#open) {
+      await promise.catch((error: unknown) => {
+        if (!watched.isHeeded) throw error;
+      });
+    }
+  }
+}

@@ -1,0 +1,145 @@
+// Reads tickets without holding one: for `inspect`, `list`, and the account of who is in the way.
+import { ancestorsOf, nameOf, type Segments, toKey } from "../keys.js";
+import { scripts } from "../lua.generated.js";
+import { SHARED } from "../options.js";
+import type { Blocker, TicketInfo } from "../types.js";
+import { type Busy, withoutMark } from "./replies.js";
+import { type RequestPolicy, request } from "./retry.js";
+import { type Store, StoreError } from "./store.js";
+import type { Ticket } from "./ticket.js";
+import { KINDS, keyOf } from "./wire.js";
+
+/** Bounds the time for which a look holds the database. */
+const MOST_DESCENDANTS = 1000;
+
+/** The owner id is kept from users: with it, anybody could act for the holder. */
+export interface StoredTicket {
+  owner: string;
+  info: TicketInfo;
+}
+
+function stateOf(owner: string, isHeld: boolean, hasLease: boolean): TicketInfo["state"] {
+  if (!isHeld) return "waiting";
+  if (hasLease) return "running";
+  return owner.startsWith(KINDS.reservation) ? "reserved" : "resting";
+}
+
+function parseLine(line: string, now: number): StoredTicket {
+  const [owner = "", token, capacity, state, expiry, restsUntil, , label = '""'] = line.split("\t");
+  const info: TicketInfo = {
+    label: JSON.parse(label),
+    token: Number(token),
+    mode: Number(capacity) === SHARED ? "shared" : "exclusive",
+    limit: Number(capacity) || Infinity,
+    state: stateOf(owner, state === "h", Number(expiry) > now),
+    // A token is the time of its ticket's arrival, in microseconds.
+    age: Math.max(0, now - Math.floor(Number(token) / 1000)),
+    timeLeft: Math.max(Number(expiry), Number(restsUntil)) - now,
+  };
+  return { owner, info };
+}
+
+function parseRecord(record: string, now: number): StoredTicket[] {
+  if (!/^$|\n1\t\d{13}$/.test(record))
+    throw new StoreError({ reason: "unknown lock record format", final: true });
+  const tickets = record.split("\n").slice(1, -1);
+  return tickets.map((line) => parseLine(line, now)).filter(({ info }) => info.timeLeft > 0);
+}
+
+async function look(store: Store, strings: readonly string[], below?: string) {
+  const call = { preloaded: { strings }, declared: { below }, args: { most: MOST_DESCENDANTS } };
+  const [, now, ...marked] = await store.run(scripts.look, call);
+  const words = marked.map(withoutMark);
+  return { now: Number(now), strings: words.slice(0, strings.length), members: words.slice(strings.length) };
+}
+
+const recordKeys = ({ prefix }: Store, paths: readonly Segments[]): string[] =>
+  paths.map((path) => keyOf(prefix, "lock", nameOf(path)));
+
+/** The live tickets of each path. */
+export function lookAtPaths(store: Store, paths: readonly Segments[]): Promise<StoredTicket[][]> {
+  return request(store, async () => {
+    const { now, strings } = await look(store, recordKeys(store, paths));
+    return strings.map((record) => parseRecord(record, now));
+  });
+}
+
+/** Adds the key, label and state that an ancestor's set has no room for. Release 0.1 did not store them. */
+async function describeBelow(
+  store: Store,
+  ancestor: Segments,
+  tickets: readonly StoredTicket[],
+  policy?: RequestPolicy,
+): Promise<Blocker[]> {
+  const keys = tickets.map(({ owner }) => keyOf(store.prefix, "about", owner));
+  const { now, strings } = await request(store, () => look(store, keys), policy);
+  return tickets.map(({ info }, index) => {
+    const [paths, line] = (strings[index] as string).split("\n");
+    if (!paths || !line) return { ...info, key: toKey(ancestor) };
+    const isBelow = (path: Segments): boolean => ancestorsOf(path).map(nameOf).includes(nameOf(ancestor));
+    const own = (JSON.parse(paths) as Segments[]).find(isBelow) ?? ancestor;
+    return { ...parseLine(line, now).info, timeLeft: info.timeLeft, key: toKey(own) };
+  });
+}
+
+/** A set's members and scores in turn. A fraction in a score tells a waiter. */
+function parseHoldersBelow(members: readonly string[], now: number): StoredTicket[] {
+  return members.flatMap((name, at) => {
+    const score = Number(members[at + 1]);
+    return at % 2 === 0 && Number.isInteger(score) ? [parseLine(`${name}\th\t${score}\t0`, now)] : [];
+  });
+}
+
+/** The tickets of a path, and the holders of its ancestors and descendants. */
+export async function lookAround(
+  store: Store,
+  path: Segments,
+): Promise<{ tickets: StoredTicket[]; around: Blocker[] }> {
+  const ancestors = ancestorsOf(path);
+  const { records, below } = await request(store, async () => {
+    const belowKey = keyOf(store.prefix, "below", nameOf(path));
+    const { now, strings, members } = await look(store, recordKeys(store, [path, ...ancestors]), belowKey);
+    return {
+      records: strings.map((record) => parseRecord(record, now)),
+      below: parseHoldersBelow(members, now),
+    };
+  });
+  const [tickets = [], ...above] = records;
+  const holdersAbove = above.flatMap((found, depth) =>
+    found
+      .filter(({ info }) => info.state !== "waiting")
+      .map(({ info }) => ({ ...info, key: toKey(ancestors[depth] as Segments) })),
+  );
+  const holdersBelow = below.length ? await describeBelow(store, path, below) : [];
+  return {
+    tickets,
+    around: [...holdersAbove, ...holdersBelow].sort((one, other) => one.token - other.token),
+  };
+}
+
+/** The ticket that a refusal names. The refusal stands even where the store cannot say more about it. */
+export async function describeBlocker(
+  { store, lineage }: Ticket,
+  { line, now, pathIndex, isBelow }: NonNullable<Busy["blocker"]>,
+  policy: RequestPolicy,
+): Promise<Blocker> {
+  const found = parseLine(line, now);
+  const path = lineage[pathIndex] as Segments;
+  const [described] = isBelow ? await describeBelow(store, path, [found], policy).catch(() => []) : [];
+  return described ?? { ...found.info, key: toKey(path) };
+}
+
+/** One page of the paths that have a record. The scan is over when the cursor is "0". */
+export async function scanPaths(store: Store, cursor: string): Promise<[cursor: string, paths: Segments[]]> {
+  const start = keyOf(store.prefix, "lock", "");
+  const [next, keys] = await request(store, () => store.scan(`${start}["`, cursor));
+  const paths = keys.flatMap((key): Segments[] => {
+    try {
+      return [JSON.parse(key.slice(start.length))];
+    } catch {
+      // It belongs to a longer prefix, which only looks like the start of one of our records.
+      return [];
+    }
+  });
+  return [next, paths];
+}

@@ -1,0 +1,22 @@
+const REFUSAL = new RegExp(
+  [
+    "WRONGPASS|NOPERM|NOAUTH|Unauthorized",
+    "ERR max (daily )?request",
+    "ERR max (key|single record) size",
+    "ERR DB capacity",
+    "temporarily rate-limited",
+    "ERR unknown",
+  ].join("|"),
+  "i",
+);
+
+/** Whether asking again will not help, as with a wrong token or a spent quota. The same over REST and TCP. */
+export const isRefusal = (reason: string): boolean => REFUSAL.test(reason);
+
+const LONGEST_REASON = 200;
+
+/** An error's text can go on with the request's body, a credential or a URL, so it is cut before them. */
+export const withoutSecrets = (text: string): string =>
+  text
+    .replace(/(,? (command was|with args)|(?<=response body):|\W*Bearer|\w+:\/\/|\W*\[\\?"EVAL).*/s, "")
+    .slice(0, LONGEST_REASON);

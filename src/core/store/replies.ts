@@ -1,0 +1,119 @@
+// The scripts' replies as named outcomes. lua/include/reply.lua writes what this reads.
+import type { RawReply } from "./store.js";
+
+/** A key to read that holds another type, or bytes that are no text. */
+export interface Unreadable {
+  problem: string;
+}
+
+export type StoredValue = string | null | Unreadable;
+
+export interface Grant {
+  status: "held";
+  token: number;
+  capacity: number;
+  /** The lease's commits are numbered from above this. */
+  commits: number;
+  values: StoredValue[];
+}
+
+export interface Queued {
+  status: "queued";
+  /** About how many turns come first. */
+  ahead: number;
+  /** Milliseconds until the way may be clear without any hint. */
+  askWithin: number;
+}
+
+export interface Busy {
+  status: "busy";
+  /** The ticket in the way, which stands at or below the path with this index among the caller's. */
+  blocker?: { line: string; now: number; pathIndex: number; isBelow: boolean };
+}
+
+export type TurnReply = Grant | Queued | Busy | { status: "ended" };
+
+export interface Answered {
+  status: "answered";
+  answer: string;
+}
+
+export interface BatchGrant extends Grant {
+  followers: { owner: string; input: string }[];
+  /** What the note of taken inputs must hold once the followers have their answers. */
+  otherBatches: string;
+}
+
+export type FollowerReply = Answered | { status: "taken"; taker: number } | { status: "orphaned" };
+
+export interface ReservedReply {
+  status: "reserved";
+  token: number;
+  timeLeft: number;
+}
+
+export interface Lost {
+  status: "lost";
+}
+
+export type CommitReply =
+  | { status: "done"; failure?: { applied: number; position: number; error: string } }
+  | Lost
+  | { status: "unknown" };
+
+export const withoutMark = (word = ""): string => word.slice(1);
+
+export function toValue(word: string): StoredValue {
+  if (word === "-") return null;
+  if (word === "!") return { problem: "holds another type than a string" };
+  const space = word.indexOf(" ");
+  const value = word.slice(space + 1);
+  const isIntact = value.split("\uFFFD").length - 1 === Number(word.slice(1, space));
+  return isIntact ? value : { problem: "holds bytes that are not UTF-8" };
+}
+
+function toBusy(detail = ""): Busy {
+  const [, now, path, where, line] = /^=(\d+) (\d+) (at|below)\n(.*)/s.exec(detail) ?? [];
+  if (line === undefined) return { status: "busy" };
+  const blocker = { line, now: Number(now), pathIndex: Number(path) - 1, isBelow: where === "below" };
+  return { status: "busy", blocker };
+}
+
+function toGrant([token, capacity, commits, ...rest]: string[], readCount: number): Grant | BatchGrant {
+  const grant: Grant = {
+    status: "held",
+    token: Number(token),
+    capacity: Number(capacity),
+    commits: Number(commits),
+    values: rest.slice(0, readCount).map(toValue),
+  };
+  if (rest.length === readCount) return grant;
+  const [otherBatches, ...entries] = rest.slice(readCount);
+  const followers = entries.map((entry) => {
+    const space = entry.indexOf(" ");
+    return { owner: entry.slice(1, space), input: entry.slice(space + 1) };
+  });
+  return { ...grant, followers, otherBatches: withoutMark(otherBatches) };
+}
+
+type Outcome = TurnReply | BatchGrant | FollowerReply | ReservedReply | Lost;
+
+/** The caller names the outcomes that its script can give. */
+export function toOutcome<Expected extends Outcome>([status, ...words]: RawReply, readCount = 0): Expected {
+  const [first, second] = words;
+  const readers: Record<string, () => Outcome> = {
+    held: () => toGrant(words, readCount),
+    queued: () => ({ status: "queued", ahead: Number(first), askWithin: Number(second) }),
+    busy: () => toBusy(first),
+    answered: () => ({ status: "answered", answer: withoutMark(first) }),
+    taken: () => ({ status: "taken", taker: Number(first) }),
+    reserved: () => ({ status: "reserved", token: Number(first), timeLeft: Number(second) }),
+  };
+  return (readers[status]?.() ?? { status }) as Expected;
+}
+
+export function toCommitReply([status, outcome = ""]: RawReply): CommitReply {
+  const [, applied, number, error] = /^=(\d+) (\d+) (.*)/s.exec(outcome) ?? [];
+  if (error === undefined) return { status } as CommitReply;
+  return { status: "done", failure: { applied: Number(applied), position: Number(number) - 1, error } };
+}

@@ -1,0 +1,102 @@
+import type { Script } from "../lua.generated.js";
+import { Gate } from "./gate.js";
+import type { Failure, Transport } from "./transport.js";
+import { type Call, encodeCall } from "./wire.js";
+
+// Together they keep one `locks` under a hundred sockets. A Lambda function has 1,024 descriptors in all.
+const MOST_REQUESTS = 48;
+const RESERVED_FOR_HOLDERS = 16;
+export const MOST_STREAMS = 16;
+/** Longer than a waiter's longest pause and a slow reply. */
+export const WAITER_LAPSES = 5000;
+
+/** One try of a request failed. */
+export class StoreError extends Error implements Failure {
+  readonly reason: string;
+  readonly final: boolean;
+
+  constructor({ reason, final }: Failure) {
+    super(reason);
+    this.reason = reason;
+    this.final = final;
+  }
+}
+
+/** A status, and the words that go with it. */
+export type RawReply = [status: string, ...words: string[]];
+
+const STATUS = /^(held|queued|busy|ended|answered|taken|orphaned|reserved|done|lost|unknown)$/;
+/** Where Redis and Upstash say that a script failed. */
+const SCRIPT_LINE = /@?(?:user_script|<string>):(\d+)/;
+
+function locate({ sources }: Script, line: number): string {
+  const source = sources.findLast(({ firstLine }) => firstLine <= line);
+  return source ? `lua/${source.file}:${line - source.firstLine + 1}` : `line ${line}`;
+}
+
+/** One database under one prefix, and the bounds on what this process has open to it. */
+export class Store {
+  readonly transport: Transport;
+  readonly prefix: string;
+  readonly timeout: number;
+  readonly requests: Gate;
+  readonly streams: Gate;
+
+  constructor(transport: Transport, { prefix, timeout }: { prefix: string; timeout: number }) {
+    const atMost = (count: number): number => (transport.multiplexed ? Infinity : count);
+    this.transport = transport;
+    this.prefix = prefix;
+    this.timeout = timeout;
+    this.requests = new Gate({
+      permits: atMost(MOST_REQUESTS),
+      reserve: RESERVED_FOR_HOLDERS,
+      lapse: timeout,
+    });
+    this.streams = new Gate({ permits: atMost(MOST_STREAMS), lapse: WAITER_LAPSES });
+  }
+
+  /** For keys that the user has named. */
+  checkKeys(keys: readonly string[]): void {
+    this.transport.checkKeys?.(this.prefix, keys);
+  }
+
+  /** Makes one try, and rejects with a `StoreError`. `onSend` hears of each request. */
+  async run(script: Script, call: Call, onSend?: () => void): Promise<RawReply> {
+    const { keys, args } = encodeCall(call);
+    const send = async (command: "EVALSHA" | "EVAL", body: string): Promise<unknown> => {
+      onSend?.();
+      try {
+        return await this.transport.run({ command, script: body, keys, args });
+      } catch (error) {
+        throw this.#explain(error, script);
+      }
+    };
+    const reply = await send("EVALSHA", script.sha).catch((error: StoreError) => {
+      if (!error.reason.startsWith("NOSCRIPT")) throw error;
+      return send("EVAL", script.text);
+    });
+    // An Upstash client whose own signal has aborted makes up a result.
+    if (!Array.isArray(reply) || !STATUS.test(reply[0])) {
+      throw new StoreError({ reason: "unexpected reply", final: false });
+    }
+    return reply.map(String) as RawReply;
+  }
+
+  async scan(start: string, cursor: string): Promise<[cursor: string, keys: string[]]> {
+    try {
+      return await this.transport.scan(start, cursor);
+    } catch (error) {
+      throw new StoreError(this.transport.explain(error));
+    }
+  }
+
+  #explain(error: unknown, script: Script): StoreError {
+    const { reason, final } = this.transport.explain(error);
+    return new StoreError({
+      reason: reason
+        .replace(SCRIPT_LINE, (_, line) => locate(script, Number(line)))
+        .replace(/ script: \w+.*/s, ""),
+      final: final || reason.includes("unknown lock record format"),
+    });
+  }
+}

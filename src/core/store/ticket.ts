@@ -1,0 +1,280 @@
+import { ancestorsOf, atMostBytes, nameOf, type Segments } from "../keys.js";
+import { type Script, scripts } from "../lua.generated.js";
+import { MOST_REDIS_KEY_BYTES, type Settings } from "../options.js";
+import { randomId } from "../text.js";
+import type { CommitPlan } from "./commit-plan.js";
+import {
+  type Answered,
+  type BatchGrant,
+  type CommitReply,
+  type FollowerReply,
+  type Grant,
+  type Lost,
+  type ReservedReply,
+  type StoredValue,
+  type TurnReply,
+  toCommitReply,
+  toOutcome,
+  toValue,
+} from "./replies.js";
+import { type RequestPolicy, request } from "./retry.js";
+import { type RawReply, type Store, StoreError } from "./store.js";
+import type { HintListener } from "./transport.js";
+import { type Call, counterKey, hintChannel, KINDS, keyOf, NOTE_LASTS, NOTE_LASTS_IN_DOUBT } from "./wire.js";
+
+/** Each name is sent up to five times, and Upstash refuses a request over 10 MB. */
+const MOST_NAME_BYTES = 1_500_000;
+
+/** One request for a turn. */
+export interface Ask {
+  /** "try" leaves the queue if it is refused. "leave" takes no new grant either. */
+  intent: "queue" | "try" | "leave";
+  ttl: number;
+  /** Has the store prove that hints arrive. */
+  echo: boolean;
+  /** It is likely to be granted, so the keys to read are fetched with the rest. */
+  isFirst: boolean;
+}
+
+export interface BatchAsk {
+  /** The digest of the batch's name and keys. */
+  group: string;
+  maxSize: number;
+  maxBytes: number;
+  /** Until the store has it. */
+  input?: string | undefined;
+  /** The token of the holder who took the input, once that is known. */
+  taker?: number | undefined;
+}
+
+export interface CommitOptions {
+  number: number;
+  release: "always" | "ifApplied" | "never";
+  dropMinHold?: boolean;
+  /** Hints every waiter of the ticket's own kind. */
+  wakeAll?: boolean;
+}
+
+export interface TicketIdentity {
+  /** What the owner id starts with. */
+  tag?: string;
+  owner?: string;
+  token?: number;
+}
+
+/** The client's side of a stored ticket: the one owner of its id, its token, its doubt and its count of requests. */
+export class Ticket {
+  readonly store: Store;
+  readonly owner: string;
+  /** The paths that it locks. */
+  readonly paths: readonly Segments[];
+  /** Those, followed by their ancestors. */
+  readonly lineage: readonly Segments[];
+  /** 0 until it is granted. */
+  token: number;
+  requests = 0;
+
+  readonly #tag: string;
+  readonly #names: readonly string[];
+  /** A request for the lock went unanswered, and may still arrive. */
+  #inDoubt = false;
+  #asks = 0;
+  #refusals = 0;
+  /** How it was given up, once it has been. */
+  #givenUp: { dropMinHold: boolean } | undefined;
+
+  constructor(
+    store: Store,
+    paths: readonly Segments[],
+    { tag = KINDS.lock, owner, token = 0 }: TicketIdentity = {},
+  ) {
+    const byName = new Map([...paths, ...paths.flatMap(ancestorsOf)].map((path) => [nameOf(path), path]));
+    this.#names = [...byName.keys()];
+    for (const name of this.#names) {
+      atMostBytes(MOST_REDIS_KEY_BYTES, keyOf(store.prefix, "marker", name), "in the Redis key of a path");
+    }
+    atMostBytes(MOST_NAME_BYTES, JSON.stringify(this.#names), "of paths and their ancestors");
+    this.store = store;
+    this.paths = paths;
+    this.lineage = [...byName.values()];
+    this.token = token;
+    this.#tag = tag;
+    this.owner = owner ?? tag + randomId();
+  }
+
+  /** The store may have a ticket of this owner: some request for the lock got more than a plain refusal. */
+  get mayBeStored(): boolean {
+    return this.#asks > this.#refusals;
+  }
+
+  /** Repeats a request for the lock until it is answered, and remembers if a copy may still be on its way. */
+  requestTurn<Reply>(send: () => Promise<Reply | undefined>, policy: RequestPolicy): Promise<Reply> {
+    const onDoubt = (): void => {
+      this.#inDoubt = true;
+    };
+    const sendCounted = (): Promise<Reply | undefined> => {
+      this.#asks++;
+      return send().catch((error: unknown) => {
+        if (error instanceof StoreError && error.final) this.#refusals++;
+        throw error;
+      });
+    };
+    return request(this.store, sendCounted, { ...policy, onDoubt });
+  }
+
+  /** With `answerKey`, takes the answer that is stored there instead of a turn. */
+  acquire(settings: Settings, ask: Ask, answerKey?: string): Promise<TurnReply | Answered> {
+    return this.#ask(scripts.acquire, settings, ask, { preloaded: { answer: answerKey } });
+  }
+
+  combine(
+    settings: Settings,
+    ask: Ask,
+    { group, ...args }: BatchAsk,
+  ): Promise<Exclude<TurnReply, Grant> | BatchGrant | FollowerReply> {
+    const { prefix } = this.store;
+    return this.#ask(scripts.combine, settings, ask, {
+      preloaded: { answer: keyOf(prefix, "answer", this.owner), taken: keyOf(prefix, "taken", group) },
+      declared: { inputs: keyOf(prefix, "inputs", group) },
+      args,
+    });
+  }
+
+  /** A reservation has no lease, and rests for its `minHold`. */
+  reserve(settings: Settings, ask: Ask): Promise<Exclude<TurnReply, Grant> | ReservedReply> {
+    return this.#ask(scripts.reserve, settings, { ...ask, ttl: 0 }, { args: { tag: this.#tag } });
+  }
+
+  beginStep(settings: Settings, ask: Ask): Promise<TurnReply | Lost> {
+    return this.#ask(scripts.beginStep, settings, ask, {
+      args: { tag: this.#tag, label: newLabel(settings) },
+    });
+  }
+
+  async adopt(settings: Settings, { giver, ttl }: { giver: string; ttl: number }): Promise<Grant | Lost> {
+    const reply = await this.#run(scripts.adopt, {
+      preloaded: { reads: settings.read },
+      declared: { giverCancelled: keyOf(this.store.prefix, "cancelled", giver) },
+      args: { giver, ttl, capacity: settings.capacity, label: newLabel(settings) },
+    });
+    return toOutcome<Grant | Lost>(reply, settings.read.length);
+  }
+
+  async renew({ ttl }: { ttl: number }): Promise<"done" | "lost"> {
+    return doneOrLost(await this.#run(scripts.renew, { args: { ttl } }));
+  }
+
+  async dropMinHold(): Promise<"done" | "lost"> {
+    return doneOrLost(await this.#run(scripts.dropMinHold));
+  }
+
+  async read(keys: readonly string[]): Promise<StoredValue[] | "lost"> {
+    const [status, ...words] = await this.#run(scripts.read, { preloaded: { reads: keys } });
+    return status === "done" ? words.map(toValue) : "lost";
+  }
+
+  async commit(plan: CommitPlan, { wakeAll, ...args }: CommitOptions): Promise<CommitReply> {
+    const { checks, commands, written, backedUp, unproven } = plan;
+    const backups = backedUp.map((_, index) => keyOf(this.store.prefix, "backup", `${this.owner}:${index}`));
+    const reply = await this.#run(scripts.commit, {
+      declared: { written, backedUp, backups },
+      args: { ...args, checks: checks.length, unproven, wake: wakeAll ? this.#tag : undefined },
+      lists: [...checks, ...commands],
+    });
+    return toCommitReply(reply);
+  }
+
+  /** Also leaves a queue. Resolves to "lost" if the lease had been revoked. */
+  async release(how: { dropMinHold: boolean }): Promise<"done" | "lost"> {
+    this.#givenUp = how;
+    const revoked = keyOf(this.store.prefix, "revoked", this.token);
+    return doneOrLost(await this.#run(scripts.release, { preloaded: { revoked }, args: how }));
+  }
+
+  /** Ends the ticket with this token, whoever owns it. Resolves to "lost" if there was none. */
+  async revoke(): Promise<"done" | "lost"> {
+    const revoked = keyOf(this.store.prefix, "revoked", this.token);
+    return doneOrLost(await this.#run(scripts.revoke, { preloaded: { revoked } }));
+  }
+
+  async extendReservation(duration: number): Promise<ReservedReply | Lost> {
+    const reply = await this.#run(scripts.extendReservation, { args: { tag: this.#tag, duration } });
+    return toOutcome<ReservedReply | Lost>(reply);
+  }
+
+  async endReservation(): Promise<"done" | "lost"> {
+    return doneOrLost(await this.#run(scripts.endReservation, { args: { tag: this.#tag } }));
+  }
+
+  async forget(answerKey: string): Promise<"done" | "lost"> {
+    return doneOrLost(await this.#run(scripts.forget, { declared: { answer: answerKey } }));
+  }
+
+  /** Opens the ticket's stream of hints, and returns the function that closes it. */
+  listen(listener: HintListener): (() => void) | undefined {
+    this.requests++;
+    return this.store.transport.subscribe?.(hintChannel(this.owner), listener);
+  }
+
+  async #ask<Outcome extends TurnReply | FollowerReply | ReservedReply | Lost>(
+    script: Script,
+    { capacity, minHold, maxWaiters, label, read }: Settings,
+    { isFirst, ...ask }: Ask,
+    own: Partial<Call>,
+  ): Promise<Outcome> {
+    const { prefix } = this.store;
+    const stalls = this.#names.map((name) => keyOf(prefix, "stall", name));
+    const reply = await this.#run(script, {
+      preloaded: { counter: counterKey(prefix), stalls, reads: isFirst ? read : undefined, ...own.preloaded },
+      declared: { reads: isFirst ? undefined : read, ...own.declared },
+      // A request that repeats a grant must find the ticket under any token.
+      args: { ...ask, capacity, minHold, maxWaiters, label: JSON.stringify(label), token: 0, ...own.args },
+    });
+    const outcome = toOutcome<Outcome>(reply, read.length);
+    // A client that was offline may send a request long after the note that would refuse it has gone.
+    if (outcome.status === "held" && this.#givenUp && outcome.token !== this.token) {
+      this.#run(scripts.release, {
+        preloaded: { revoked: keyOf(prefix, "revoked", outcome.token) },
+        args: { ...this.#givenUp, token: outcome.token },
+      }).catch(() => {});
+    }
+    return outcome;
+  }
+
+  #run(script: Script, { preloaded, declared, args, lists }: Partial<Call> = {}): Promise<RawReply> {
+    const { owner, token, paths } = this;
+    const { prefix } = this.store;
+    const perPath = (kind: "lock" | "marker" | "below"): string[] =>
+      this.#names.map((name) => keyOf(prefix, kind, name));
+    const hasAncestors = this.lineage.length > paths.length;
+    const call: Call = {
+      preloaded: {
+        cancelled: keyOf(prefix, "cancelled", owner),
+        receipt: keyOf(prefix, "receipt", owner),
+        records: perPath("lock"),
+        markers: perPath("marker"),
+        ...preloaded,
+      },
+      declared: {
+        below: perPath("below"),
+        about: hasAncestors ? keyOf(prefix, "about", owner) : undefined,
+        ...declared,
+      },
+      args: {
+        owner,
+        token,
+        locked: paths.length,
+        paths: hasAncestors ? JSON.stringify(paths) : undefined,
+        keepNote: this.#inDoubt ? NOTE_LASTS_IN_DOUBT : NOTE_LASTS,
+        ...args,
+      },
+      ...(lists && { lists }),
+    };
+    return this.store.run(script, call, () => this.requests++);
+  }
+}
+
+const doneOrLost = ([status]: RawReply): "done" | "lost" => (status === "done" ? "done" : "lost");
+
+/** An empty label keeps the one that the ticket has. */
+const newLabel = ({ label }: Settings): string | undefined => (label ? JSON.stringify(label) : undefined);

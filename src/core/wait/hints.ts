@@ -1,0 +1,75 @@
+import type { Permit } from "../store/gate.js";
+import type { Ticket } from "../store/ticket.js";
+import { Alarm } from "../time.js";
+
+/** What a waiter knows of its hints. */
+export interface HintState {
+  stream: "closed" | "opening" | "open" | "failed";
+  /** The stream was open when the last request left, so no hint since then can have passed it by. */
+  wasOpenAtAsk: boolean;
+  /** Something has come since the last request left. Push may be absent, silent or cut, so it proves itself each time. */
+  arriving: boolean;
+  /** The fewest ahead that a hint has told of since the last request left. It may be newer than the reply. */
+  ahead: number;
+}
+
+/** One waiter's stream of hints. It holds a connection, so it opens only when asked to and when there is room. */
+export class Hints implements HintState {
+  stream: HintState["stream"] = "closed";
+  wasOpenAtAsk = false;
+  arriving = false;
+  ahead = Infinity;
+
+  readonly #ticket: Ticket;
+  readonly #alarm = new Alarm();
+  #permit: Permit | undefined;
+  #closeStream: (() => void) | undefined;
+
+  constructor(ticket: Ticket) {
+    this.#ticket = ticket;
+  }
+
+  open(): void {
+    const { transport, streams } = this.#ticket.store;
+    if (this.stream !== "closed" || !transport.subscribe) return;
+    this.#permit = streams.tryEnter();
+    if (!this.#permit) return;
+    this.stream = "opening";
+    this.#closeStream = this.#ticket.listen({
+      onOpen: () => this.#settle("open"),
+      onError: () => this.#settle("failed"),
+      onMessage: (message) => {
+        if (message !== "echo") this.ahead = Math.min(this.ahead, Number(message) || 0);
+        this.arriving = true;
+        this.#alarm.ring();
+      },
+    });
+  }
+
+  /** A request leaves, whose reply will be newer than all that has been heard. */
+  reset(): void {
+    this.wasOpenAtAsk = this.stream === "open";
+    this.arriving = false;
+    this.ahead = Infinity;
+    this.#permit?.renew();
+  }
+
+  /** Resolves to whether there was news within `ms`. */
+  next(ms: number, signal: AbortSignal | undefined): Promise<boolean> {
+    return this.#alarm.sleep(ms, { signal });
+  }
+
+  close(): void {
+    this.#closeStream?.();
+    this.#permit?.leave();
+    this.#closeStream = this.#permit = undefined;
+    this.stream = "closed";
+  }
+
+  #settle(stream: "open" | "failed"): void {
+    if (this.stream === "closed") return;
+    this.stream = stream;
+    if (stream === "failed") this.#permit?.leave();
+    this.#alarm.ring();
+  }
+}

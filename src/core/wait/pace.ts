@@ -1,0 +1,132 @@
+// When a waiter asks again. Pure: all times are milliseconds since the call began.
+import type { HintState } from "./hints.js";
+
+/** A waiter's ticket lasts at least 2.5 s, which leaves room to repeat a request that gets no reply. */
+export const LONGEST_PAUSE = 1250;
+/** A hint costs one more round trip than a request that is already on its way. That matters in a turn this short. */
+const SHORT_TURN_IN_ROUND_TRIPS = 7;
+/** Until it has seen the queue move, the first in line hurries for only so many asks. */
+const HOPEFUL_ASKS = 3;
+/** A hint is overdue after twice the expected time, with no turn counted as shorter than this. */
+const SHORTEST_TURN = 30;
+/** Without hints, a waiter sleeps this share of the turns before the last, and asks this often in the last. */
+const SHARE_OF_TURNS_AHEAD = 1 / 3;
+const SHARE_OF_LAST_TURN = 1 / 8;
+/** With more turns ahead than this, a hint is too far off to be worth a connection. */
+const FARTHEST_LISTENER = 32;
+/** A new connection may need handshakes first. */
+const ROUND_TRIPS_TO_OPEN = 3;
+/** Behind the first in line, a ticket that may end soon is no reason to ask more often than this. */
+const LEAST_PAUSE_FOR_EXPIRY = 200;
+/** Without hints, a caller of `once` backs off quickly up to a pause that suits short work, and slowly from there. */
+const ONCE = { first: 100, growth: 2, settled: 450, slowGrowth: 1 / 8 };
+/** A caller whose input another holder may take, or has taken, sleeps this share of the time that it has waited. */
+const FOLLOWER_GROWTH = 1 / 2;
+
+/** What a waiter hopes for: a turn of its own, the result of `once`, or a place in another caller's batch. */
+export type Goal = "turn" | "result" | "batch";
+
+/** How the queue has moved. */
+export interface Progress {
+  ahead: number;
+  turnsSeen: number;
+  movedAt: number;
+  asks: number;
+  /** The fastest so far, since the others include handshakes and noise. */
+  roundTrip: number;
+  latestRoundTrip: number;
+}
+
+export const NO_PROGRESS: Progress = {
+  ahead: 0,
+  turnsSeen: 0,
+  movedAt: 0,
+  asks: 0,
+  roundTrip: Infinity,
+  latestRoundTrip: 0,
+};
+
+export function withPlace(progress: Progress, ahead: number, now: number): Progress {
+  if (ahead >= progress.ahead) return { ...progress, ahead };
+  return { ...progress, ahead, turnsSeen: progress.turnsSeen + progress.ahead - ahead, movedAt: now };
+}
+
+export function withRoundTrip(progress: Progress, ms: number): Progress {
+  const roundTrip = Math.min(progress.roundTrip, Math.max(1, ms));
+  return { ...progress, asks: progress.asks + 1, roundTrip, latestRoundTrip: ms };
+}
+
+export interface Situation {
+  goal: Goal;
+  progress: Progress;
+  hints: HintState;
+  now: number;
+  /** From the last reply: when the way may be clear without any hint. */
+  askWithin: number;
+  /** The least pause that a platform's limit on requests allows, and whether a hint may cut even that short. */
+  ration: { pause: number; yieldsToHints: boolean };
+}
+
+export interface Plan {
+  /** From the last reply to the next request. */
+  pause: number;
+  worthListening: boolean;
+  /** It asks back to back, and so has no use for hints. */
+  hurries: boolean;
+}
+
+/** An average over all turns seen, which uneven holds do not upset. It grows while the queue stands still. */
+function turnTime({ turnsSeen, movedAt, roundTrip }: Progress, now: number): number {
+  return Math.max(now / (turnsSeen + 1), (now - movedAt) / 2, roundTrip);
+}
+
+function shouldHurry({ goal, progress, now }: Situation): boolean {
+  const isShortTurn = turnTime(progress, now) < SHORT_TURN_IN_ROUND_TRIPS * progress.roundTrip;
+  const hasHope = progress.turnsSeen > 0 || progress.asks < HOPEFUL_ASKS;
+  return goal !== "result" && progress.ahead === 1 && isShortTurn && hasHope;
+}
+
+export const followerPause = (now: number, roundTrip: number): number =>
+  Math.min(Math.max(roundTrip, FOLLOWER_GROWTH * now), LONGEST_PAUSE);
+
+/** Asks well before the turn can have come. */
+function pauseWithoutHints({ goal, progress, now }: Situation): number {
+  if (goal === "result") {
+    return Math.min(Math.max(ONCE.first, ONCE.growth * now), Math.max(ONCE.settled, ONCE.slowGrowth * now));
+  }
+  const share = Math.max(SHARE_OF_LAST_TURN, SHARE_OF_TURNS_AHEAD * (progress.ahead - 1));
+  const forTurn = share * turnTime(progress, now);
+  if (goal === "turn" || progress.ahead === 1) return forTurn;
+  return Math.max(progress.latestRoundTrip, Math.min(forTurn, followerPause(now, progress.latestRoundTrip)));
+}
+
+/** Asks only when a hint is overdue, which takes a queue that has been seen to move. */
+function pauseWithHints({ goal, progress, now }: Situation): number {
+  if (goal === "result" || !progress.turnsSeen) return Infinity;
+  return 2 * progress.ahead * Math.max(turnTime(progress, now), SHORTEST_TURN);
+}
+
+function wantedPause(situation: Situation): number {
+  const { goal, progress, hints } = situation;
+  if (hints.arriving) return pauseWithHints(situation);
+  const pause = pauseWithoutHints(situation);
+  if (hints.stream === "opening") return Math.max(pause, ROUND_TRIPS_TO_OPEN * progress.roundTrip);
+  // The hint may have gone out before the stream was there to hear it.
+  const mayHaveMissedHint = hints.stream === "open" && !hints.wasOpenAtAsk;
+  return mayHaveMissedHint && (goal === "result" || progress.ahead === 1) ? 0 : pause;
+}
+
+export function planPause(situation: Situation): Plan {
+  const { goal, progress, hints, askWithin, ration } = situation;
+  const hurries = shouldHurry(situation);
+  if (hints.ahead === 0 && ration.yieldsToHints) return { pause: 0, worthListening: false, hurries: false };
+
+  const forExpiry = Math.max(askWithin, progress.ahead > 1 ? LEAST_PAUSE_FOR_EXPIRY : 1);
+  const wanted = hurries ? 0 : Math.min(wantedPause(situation), forExpiry);
+  // A slow request has used up some of the ticket's time already.
+  const pause = Math.max(Math.min(wanted, LONGEST_PAUSE - progress.latestRoundTrip), ration.pause);
+  const isNear = { turn: progress.ahead <= FARTHEST_LISTENER, batch: progress.ahead === 1, result: true }[
+    goal
+  ];
+  return { pause, worthListening: isNear && (!hurries || pause > 0), hurries: hurries && pause === 0 };
+}

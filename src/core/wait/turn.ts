@@ -1,0 +1,128 @@
+import type { Attempt } from "../attempt.js";
+import { LockUnavailableError } from "../errors.js";
+import type { Queued } from "../store/replies.js";
+import { MOST_STREAMS } from "../store/store.js";
+import { sleep, stopwatch } from "../time.js";
+import { askOnce, type HasStatus, type SendAsk, type Termed } from "./ask.js";
+import { Hints } from "./hints.js";
+import { allowedWait, checkStillWanted, rationOf, type WaitLimits } from "./limits.js";
+import { type Goal, NO_PROGRESS, type Progress, planPause, withPlace, withRoundTrip } from "./pace.js";
+
+/** So many of one process's calls for the same keys are in the store's queue at a time, or more to fill a limit. */
+const LINE_SIZE = 16;
+
+export interface Waiting<Reply> {
+  goal: Goal;
+  send: SendAsk<Reply>;
+  limits?: WaitLimits | undefined;
+  /** How many callers one turn can serve. */
+  servedTogether?: number;
+  /** No script sends this caller hints. */
+  getsNoHints?: boolean;
+}
+
+/** The reply that ends a wait. */
+export type Final<Reply> = Termed<Exclude<Reply, { status: "queued" | "ended" }>>;
+
+/** One call's wait: a loop that asks the store, and pauses as the plan says. */
+class Waiter<Reply extends HasStatus> {
+  readonly #attempt: Attempt;
+  readonly #waiting: Waiting<Reply>;
+  readonly #hints: Hints;
+  readonly #wait: number;
+  #progress: Progress = NO_PROGRESS;
+  #hurries = false;
+  /** Restarted when it leaves this process's own line, whose pace says nothing of the queue's. */
+  #inQueue = stopwatch();
+
+  constructor(attempt: Attempt, waiting: Waiting<Reply>) {
+    this.#attempt = attempt;
+    this.#waiting = waiting;
+    this.#hints = new Hints(attempt.ticket);
+    this.#wait = allowedWait(attempt.settings, waiting.limits ?? {});
+  }
+
+  readonly #waitLeft = (): number => this.#wait - this.#attempt.waited();
+
+  async run(): Promise<Final<Reply>> {
+    const { context, ticket, settings } = this.#attempt;
+    const { goal, servedTogether = settings.capacity } = this.#waiting;
+    const size = goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether;
+    const entry = {
+      kind: goal,
+      size,
+      maxWaiters: settings.maxWaiters,
+      within: this.#wait,
+      signal: settings.signal,
+    };
+    const permit = this.#wait > 0 ? await context.lines.enter(ticket, entry) : undefined;
+    this.#inQueue = stopwatch();
+    try {
+      for (let isFirst = true; ; isFirst = false) {
+        permit?.renew();
+        const reply = await this.#ask({ isFirst, mayQueue: permit !== undefined });
+        if (reply.status === "ended")
+          throw new LockUnavailableError("The lease ended before its grant arrived");
+        if (reply.status === "queued") await this.#pause(reply as Termed<Reply> & Queued);
+        else if (reply.status === "held" && this.#closingSpoilsReads) this.#hints.close();
+        else return reply as Final<Reply>;
+      }
+    } finally {
+      this.#hints.close();
+      permit?.leave();
+    }
+  }
+
+  /** Closing a stream that has not opened wipes the Upstash client's sync token. One more reply restores it. */
+  get #closingSpoilsReads(): boolean {
+    return this.#hints.stream === "opening" && !this.#attempt.context.store.transport.multiplexed;
+  }
+
+  #ask(options: { isFirst: boolean; mayQueue: boolean }): Promise<Termed<Reply>> {
+    this.#hints.reset();
+    const echo = this.#hints.stream === "open" && !this.#hurries;
+    return askOnce(this.#attempt, this.#waiting.send, { ...options, echo, waitLeft: this.#waitLeft });
+  }
+
+  /** Sleeps until it is time to ask, which each hint may change. */
+  async #pause({ ahead, askWithin, term }: Termed<Queued>): Promise<void> {
+    const { ticket, settings } = this.#attempt;
+    const { goal, limits = {}, getsNoHints } = this.#waiting;
+    const hints = this.#hints;
+    const slept = stopwatch();
+    const waitLeft = this.#waitLeft();
+    const ration = rationOf(limits, { wait: this.#wait, waitLeft, requests: ticket.requests });
+    let progress = withRoundTrip(this.#progress, term.age());
+
+    for (let hasSlept = false; ; hasSlept = true) {
+      const now = this.#inQueue();
+      progress = this.#progress = withPlace(progress, Math.min(ahead, hints.ahead || 1), now);
+      const plan = planPause({ goal, progress, hints, now, askWithin, ration });
+      this.#hurries = plan.hurries;
+      if (plan.hurries && hasSlept) {
+        // Closing the stream later would hold up the work.
+        hints.close();
+        // Asks that all start at a hint fall into step with even holds, and can miss every release by a hair.
+        await sleep(Math.random() * progress.roundTrip, { signal: settings.signal });
+      }
+      if (plan.worthListening && !getsNoHints && hints.stream === "closed" && waitLeft > progress.roundTrip) {
+        hints.open();
+        if (hints.stream !== "closed") continue;
+      }
+      const left = Math.min(plan.pause, waitLeft) - slept();
+      if (left <= 0 || !(await hints.next(left, settings.signal))) return;
+    }
+  }
+}
+
+/**
+ * Queues until a reply ends the wait. "busy" leaves no ticket behind. When this rejects, the store may still have
+ * one, which the caller must take back.
+ */
+export function waitForTurn<Reply extends HasStatus>(
+  attempt: Attempt,
+  waiting: Waiting<Reply>,
+): Promise<Final<Reply>> {
+  checkStillWanted(attempt.settings);
+  return new Waiter(attempt, waiting).run();
+}

@@ -1,0 +1,246 @@
+import { LockKeyError, path } from "lockstile";
+import { describe, expect, test } from "vitest";
+import { failure, gate } from "../support/promises.js";
+import { startProxy } from "../support/proxy.js";
+import { useStore } from "../support/store.js";
+import { hang, loseReply, serverError } from "./support.js";
+
+const store = useStore();
+const seats = (id = "cart", locks = store.locks) => locks.reservation(["A1", path("hall", "A2")], id);
+const holder = async () => (await store.locks.inspect("A1")).holders[0];
+const TEN_MINUTES = { for: "10m" };
+
+/** Lets the next request of this name through, and returns the function that delivers a copy of it. */
+function copying(proxy, name) {
+  let deliver;
+  proxy.once(name, ({ apply, pass }) => {
+    deliver = apply;
+    pass();
+  });
+  return () => deliver();
+}
+
+test("it keeps others out from take to release, with no process alive for it", async () => {
+  const { locks, requests } = await startProxy(store);
+  const mine = seats("cart", locks);
+  expect(requests).toEqual([]);
+  const { token, timeLeft } = await mine.take({ ...TEN_MINUTES, label: "Ada's cart" });
+  expect([timeLeft, requests]).toEqual([600_000, ["reserve"]]);
+  const busy = await failure(seats("other").take(TEN_MINUTES));
+  expect(busy.blockedBy).toMatchObject({ key: "A1", token, label: "Ada's cart", state: "reserved" });
+  expect(await store.locks.tryAcquire("hall")).toBe(null);
+  expect([await seats().release(), await seats().release()]).toEqual([true, false]);
+  await using _free = await store.locks.acquire(["A1", "hall"], { wait: 0 });
+});
+
+test("a repeat, also a concurrent one or with the keys in another order, gets the same token and end", async () => {
+  const taken = await Promise.all([1, 2, 3].map(() => seats().take(TEN_MINUTES)));
+  taken.push(await store.locks.reservation([path("hall", "A2"), "A1"], "cart").take({ for: "1h" }));
+  expect(new Set(taken.map(({ token }) => token)).size).toBe(1);
+  expect(taken.at(-1).timeLeft).toBeLessThanOrEqual(600_000);
+});
+
+test("two waiting takes of one id both get the one reservation", async () => {
+  const other = await store.locks.acquire("A1");
+  const takes = [1, 2].map(() => seats().take({ ...TEN_MINUTES, wait: "1m" }));
+  await store.queued("A1", 2);
+  await other.release();
+  const [first, second] = await Promise.all(takes);
+  expect(second.token).toBe(first.token);
+  expect(await store.locks.inspect("A1")).toMatchObject({ holders: [{ token: first.token }], waiters: [] });
+});
+
+test("a cancelled take leaves the queue", async () => {
+  await using _other = await store.locks.acquire("A1");
+  const cancel = new AbortController();
+  const take = failure(seats().take({ ...TEN_MINUTES, wait: "1m", signal: cancel.signal }));
+  await store.queued("A1", 1);
+  cancel.abort("stop");
+  expect([await take, (await store.locks.inspect("A1")).waiters]).toEqual(["stop", []]);
+});
+
+test("with a limit it caps concurrent jobs, and a repeat takes no second place", async () => {
+  const take = (id) => store.locks.reservation("jobs", id).take({ ...TEN_MINUTES, limit: 2 });
+  await Promise.all([take(1), take(1), take(2)]);
+  expect((await failure(take(3))).code).toBe("LOCK_BUSY");
+  await store.locks
+    .reservation("jobs", "1")
+    .run((lease) => expect(lease.commit([])).rejects.toThrow(/exclusive/));
+  await store.locks.reservation("jobs", 1).release();
+  await take(3);
+});
+
+test("it ends by itself, and then there is nothing to run or extend", async () => {
+  await seats().take({ for: 200 });
+  await store.locks.run("A1", { wait: "20s" }, () => {});
+  expect((await failure(seats().run(() => {}))).code).toBe("LOCK_LOST");
+  expect((await failure(seats().extend("1m"))).code).toBe("LOCK_LOST");
+});
+
+test("extend moves the end, never earlier", async () => {
+  await seats().take(TEN_MINUTES);
+  expect((await seats().extend("1h")).timeLeft).toBe(3_600_000);
+  expect((await seats().extend("1m")).timeLeft).toBeGreaterThan(3_000_000);
+});
+
+describe("a step", () => {
+  test("has the reservation's token, reads and commits, and does not move the end", async () => {
+    const { token } = await seats().take(TEN_MINUTES);
+    for (const expected of [null, "1"]) {
+      await seats().run({ read: ["x"], ttl: "1h" }, async (lease) => {
+        expect([lease.token, lease.value("x"), (await holder()).state]).toEqual([token, expected, "running"]);
+        await lease.commit([["INCR", "x"]]);
+      });
+    }
+    expect(await holder()).toMatchObject({ token, state: "reserved" });
+    expect((await holder()).timeLeft).toBeLessThanOrEqual(600_000);
+    expect(await store.locks.tryAcquire("hall")).toBe(null);
+  });
+
+  test.each([
+    ["throws", () => Promise.reject(new Error("declined"))],
+    ["fails in a commit that would release", (lease) => lease.commit([["NO-SUCH", "x"]], { release: true })],
+  ])("that %s keeps the reservation", async (_, work) => {
+    await seats().take(TEN_MINUTES);
+    await failure(seats().run(work));
+    expect(await seats().run({ wait: 0 }, () => "paid")).toBe("paid");
+  });
+
+  test("that cannot read its key, or is cancelled as it begins, keeps the reservation", async () => {
+    await seats().take(TEN_MINUTES);
+    await store.redis.sadd("x", 1);
+    expect(await failure(seats().run({ read: ["x"] }, () => {}))).toBeInstanceOf(TypeError);
+    const proxy = await startProxy(store);
+    const cancel = new AbortController();
+    proxy.once("beginStep", ({ apply }) => apply().then(() => cancel.abort("stop")));
+    expect(await failure(seats("cart", proxy.locks).run({ signal: cancel.signal }, () => {}))).toBe("stop");
+    expect(await seats().run({ wait: "20s" }, () => "paid")).toBe("paid");
+  });
+
+  test.each([
+    ["release()", (lease) => lease.release()],
+    ["a commit that releases", (lease) => lease.commit([], { release: true })],
+  ])("ends the reservation by %s", async (_, work) => {
+    await seats().take(TEN_MINUTES);
+    await seats().run(work);
+    expect([await holder(), await seats().release()]).toEqual([undefined, false]);
+  });
+
+  test("waits for the one before it, or is busy", async () => {
+    await seats().take(TEN_MINUTES);
+    const order = [];
+    let second;
+    await seats().run(async () => {
+      second = seats().run({ wait: "1m" }, () => order.push("second"));
+      expect((await failure(seats().run({ wait: 100 }, () => {}))).code).toBe("LOCK_BUSY");
+      order.push("first");
+    });
+    await second;
+    expect(order).toEqual(["first", "second"]);
+  });
+
+  test("that died cannot commit once the next has begun, even if a copy of its request brings it back", async () => {
+    await seats().take(TEN_MINUTES);
+    const proxy = await startProxy(store, { locks: { timeout: "1h" } });
+    const beginAgain = copying(proxy, "beginStep");
+    const [commitSent, commitRefused] = [gate(), gate()];
+    proxy.always("renew", hang);
+    proxy.once("commit", async ({ apply, answer }) => {
+      commitSent.open(apply);
+      answer(200, await commitRefused);
+    });
+    const dead = failure(
+      seats("cart", proxy.locks).run({ ttl: "1s" }, (lease) => lease.commit([["SET", "x", "dead"]])),
+    );
+    const deliverCommit = await commitSent;
+    await seats().run({ wait: "20s" }, (lease) => lease.commit([["SET", "x", "next"]]));
+    await deliverCommit();
+    await beginAgain();
+    commitRefused.open(await deliverCommit());
+    await dead;
+    expect([await store.redis.get("x"), (await holder()).state]).toEqual(["next", "reserved"]);
+  });
+
+  test.each([
+    [
+      "its end",
+      { for: 1500 },
+      () => expect.poll(() => failure(seats().extend(100)).catch(() => null)).not.toBe(null),
+    ],
+    ["a release", TEN_MINUTES, async () => expect(await seats().release()).toBe(true)],
+  ])("holds the keys past %s, until it is done", async (name, options, end) => {
+    await seats().take(options);
+    await seats().run(async (lease) => {
+      if (name === "its end") await new Promise((resolve) => setTimeout(resolve, 1600));
+      await end();
+      expect(await store.locks.tryAcquire("A1")).toBe(null);
+      await lease.commit([["SET", "x", 1]]);
+    });
+    expect(await holder()).toBeUndefined();
+  });
+});
+
+describe("repeats and late copies", () => {
+  test("lost replies change no outcome", async () => {
+    const proxy = await startProxy(store);
+    for (const name of ["reserve", "beginStep", "release", "extendReservation", "endReservation"]) {
+      proxy.once(name, loseReply);
+    }
+    const mine = seats("cart", proxy.locks);
+    const { token } = await mine.take(TEN_MINUTES);
+    expect(await mine.run((lease) => lease.token)).toBe(token);
+    expect([(await mine.extend("1h")).token, await mine.release()]).toEqual([token, true]);
+  });
+
+  test("a copy of a take or of its repeat does not bring a released reservation back", async () => {
+    const proxy = await startProxy(store);
+    const copies = [copying(proxy, "reserve"), copying(proxy, "reserve")];
+    await seats("cart", proxy.locks).take(TEN_MINUTES);
+    await seats("cart", proxy.locks).take(TEN_MINUTES);
+    await seats().release();
+    for (const deliver of copies) await deliver();
+    expect(await holder()).toBeUndefined();
+  });
+
+  test("a copy of a release or an extension spares the next reservation", async () => {
+    const proxy = await startProxy(store);
+    const copies = [copying(proxy, "extendReservation"), copying(proxy, "endReservation")];
+    await seats().take(TEN_MINUTES);
+    await seats("cart", proxy.locks).extend("1h");
+    await seats("cart", proxy.locks).release();
+    await seats().take(TEN_MINUTES);
+    for (const deliver of copies) await deliver();
+    expect((await holder()).timeLeft).toBeLessThanOrEqual(600_000);
+  });
+
+  test("a take whose replies never came is still there for its repeat", async () => {
+    const proxy = await startProxy(store, { locks: { timeout: 300 } });
+    proxy.always("reserve", (fault) => fault.apply().then(() => serverError(fault)));
+    expect((await failure(seats("cart", proxy.locks).take(TEN_MINUTES))).code).toBe("LOCK_UNAVAILABLE");
+    await expect.poll(holder).toBeDefined();
+    const { token } = await holder();
+    expect((await seats().take(TEN_MINUTES)).token).toBe(token);
+  });
+
+  test("a release that the store did not hear rejects", async () => {
+    const proxy = await startProxy(store, { locks: { timeout: 300 } });
+    proxy.always("*", serverError);
+    expect((await failure(seats("cart", proxy.locks).release())).code).toBe("LOCK_UNAVAILABLE");
+  });
+});
+
+test("a release frees the keys that a forced release has left", async () => {
+  await seats().take(TEN_MINUTES);
+  await store.locks.forceRelease("A1");
+  expect((await failure(seats().run(() => {}))).code).toBe("LOCK_LOST");
+  await seats().release();
+  await using _free = await store.locks.acquire("hall", { wait: 0 });
+});
+
+test("a missing id or duration is refused", async () => {
+  expect(() => store.locks.reservation("a", undefined)).toThrow(LockKeyError);
+  expect(() => store.locks.reservation("a", "")).toThrow(/id/);
+  await expect(seats().take()).rejects.toThrow(/^for /);
+  await expect(seats().take({ for: 10 })).rejects.toThrow(/^for /);
+  await expect(seats().take({ ...TEN_MINUTES, ttl: "1s" })).rejects.toThrow(/"ttl"/);
+});
