@@ -2,7 +2,7 @@ import { randomId } from "../text.js";
 import type { UpstashClient } from "../types.js";
 import { isRefusal, withoutSecrets } from "./refusals.js";
 import { escapeGlob, type Failure, SCAN_PAGE, TRANSPORT, type Transport } from "./transport.js";
-import { openStream } from "./upstash-stream.js";
+import { streamsOf } from "./upstash-stream.js";
 
 export function explain(error: unknown): Failure {
   const { message = error, cause } = Object(error) as { message?: string; cause?: { code?: string } };
@@ -25,7 +25,7 @@ export function overRest(redis: UpstashClient): Transport {
       const [next, keys] = await redis.exec<[string, unknown[]]>(["SCAN", cursor, ...scan]);
       return [String(next), keys.map(String).filter((key) => key.startsWith(start))];
     },
-    subscribe: (channel, listener) => openStream(redis, channel, listener),
+    subscribe: streamsOf(redis),
     explain,
   };
 }

@@ -64,18 +64,12 @@ class Waiter<Reply extends HasStatus> {
         if (reply.status === "ended")
           throw new LockUnavailableError("The lease ended before its grant arrived");
         if (reply.status === "queued") await this.#pause(reply as Termed<Reply> & Queued);
-        else if (reply.status === "held" && this.#closingSpoilsReads) this.#hints.close();
         else return reply as Final<Reply>;
       }
     } finally {
       this.#hints.close();
       permit?.leave();
     }
-  }
-
-  /** Closing a stream that has not opened wipes the Upstash client's sync token. One more reply restores it. */
-  get #closingSpoilsReads(): boolean {
-    return this.#hints.stream === "opening" && !this.#attempt.context.store.transport.multiplexed;
   }
 
   #ask(options: { isFirst: boolean; mayQueue: boolean }): Promise<Termed<Reply>> {
