@@ -3,17 +3,20 @@ import { defaultExclude, defineConfig } from "vitest/config";
 
 const source = fileURLToPath(new URL("src", import.meta.url));
 
+// These need redis-server or the git history, so each runs only in the mode of its name.
+const OWN_MODE = ["tcp", "rolling"];
+
 export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
       { find: /^lockstile$/, replacement: `${source}/index.ts` },
-      { find: /^lockstile\/local$/, replacement: `${source}/local/index.ts` },
+      { find: /^lockstile\/(local|tcp)$/, replacement: `${source}/$1/index.ts` },
       { find: /^lockstile\/(\w+)$/, replacement: `${source}/adapters/$1/index.ts` },
     ],
   },
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: [...defaultExclude, ...(mode === "rolling" ? [] : ["test/rolling"])],
+    exclude: [...defaultExclude, ...OWN_MODE.filter((name) => name !== mode).map((name) => `test/${name}`)],
     globalSetup: "test/support/global-setup.ts",
     // Generous, because no test measures time: these only end a test that hangs.
     testTimeout: 60_000,

@@ -1,0 +1,27 @@
+import { expect, onTestFinished, test } from "vitest";
+import { codeUnder, load, setEnv } from "../recipes/support.js";
+import { startCluster } from "./cluster-servers.js";
+import { useRedis } from "./support.js";
+
+const redis = useRedis();
+
+async function example(heading, url) {
+  setEnv({ REDIS_URL: url });
+  const exported = await load(codeUnder("tcp", heading), {});
+  onTestFinished(() => exported.client.disconnect());
+  return exported;
+}
+
+test.each(["With ioredis", "With node-redis"])('the example "%s" excludes a REST caller', async (heading) => {
+  const { locks } = await example(heading, redis.url);
+  expect(await locks.run("a", () => redis.rest.tryAcquire("a"))).toBeNull();
+});
+
+test("the cluster's example sells what there is", async () => {
+  const cluster = await startCluster();
+  onTestFinished(cluster.stop);
+  const { client, sellOne } = await example("Redis Cluster", cluster.url);
+  await client.set("{shop}:stock:tea", 2);
+  const sold = await Promise.all(["tea", "tea", "tea"].map(sellOne));
+  expect([sold.toSorted(), await client.get("{shop}:stock:tea")]).toEqual([[false, true, true], "0"]);
+});
