@@ -18,7 +18,8 @@ async function buildReleased(folder) {
   symlinkSync(resolve("node_modules"), join(folder, "node_modules"));
   execFileSync(process.execPath, ["scripts/embed-lua.mjs"], { cwd: folder });
   const outfile = join(folder, "released.mjs");
-  buildSync({ entryPoints: [join(folder, "src/index.ts")], bundle: true, format: "esm", outfile });
+  const contents = 'export * from "./src/index.ts"; export * as scripts from "./src/core/lua.generated.ts";';
+  buildSync({ stdin: { contents, resolveDir: folder }, bundle: true, format: "esm", outfile });
   return import(pathToFileURL(outfile).href);
 }
 
@@ -28,12 +29,12 @@ export function useReleases(store) {
   let folder;
   beforeAll(async () => {
     folder = mkdtempSync(join(tmpdir(), "lockstile-released-"));
-    for (const [name, { createLocks, path }] of [
+    for (const [name, { createLocks, path, scripts }] of [
       ["old", await buildReleased(folder)],
       ["new", current],
     ]) {
       const locks = createLocks({ redis: new Redis({ url: store.url, token: store.token }), wait: "1m" });
-      Object.assign(releases[name], { name, createLocks, locks, path });
+      Object.assign(releases[name], { createLocks, locks, path, scripts });
     }
   });
   afterAll(() => rmSync(folder, { recursive: true }));
