@@ -1,8 +1,8 @@
-import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { readFileSync } from "node:fs";
+import { of } from "rxjs";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { useStore } from "../support/store.js";
+import { compileFixture } from "./compile.js";
 import { isHeld } from "./support.js";
 
 const store = useStore();
@@ -12,33 +12,22 @@ describe.each([
   ["standard decorators", false, "__esDecorate"],
   ["experimentalDecorators", true, "__decorate("],
 ])("compiled with %s", (_, experimentalDecorators, helper) => {
-  let folder;
+  let compiled;
   let defineShop;
   let misuses;
 
   beforeAll(async () => {
-    mkdirSync(".tmp", { recursive: true });
-    folder = resolve(mkdtempSync(".tmp/decorated-"));
-    const rootDir = resolve("test/adapters/fixtures");
-    const compilerOptions = { experimentalDecorators, target: "es2022", module: "esnext", rootDir };
-    writeFileSync(
-      `${folder}/tsconfig.json`,
-      JSON.stringify({
-        compilerOptions: { ...compilerOptions, outDir: ".", noCheck: true, noResolve: true },
-        files: [`${rootDir}/decorated.ts`],
-      }),
-    );
-    expect(spawnSync("node_modules/.bin/tsc", ["-p", folder], { encoding: "utf8" }).stdout).toBe("");
-    expect(readFileSync(`${folder}/decorated.js`, "utf8")).toContain(helper);
-    ({ defineShop, misuses } = await import(`${folder}/decorated.js`));
+    compiled = compileFixture("decorated", { experimentalDecorators });
+    expect(readFileSync(compiled.file, "utf8")).toContain(helper);
+    ({ defineShop, misuses } = await import(compiled.file));
   });
-  afterAll(() => rmSync(folder, { recursive: true }));
+  afterAll(() => compiled.remove());
 
   test("the method keeps its this, arguments, result and name, and the key sees them", async () => {
     const Shop = defineShop(store.locks, async (...args) => [...args, await held("north:tea")]);
     expect(await new Shop("north").deduct("tea", 2)).toEqual(["north", "tea", 2, true]);
     expect(await held("north:tea")).toBe(false);
-    expect(Shop.prototype.deduct.name).toBe("deduct");
+    expect([Shop.prototype.deduct.name, Shop.prototype.deduct.length]).toEqual(["deduct", 2]);
     expect(Object.keys(Shop.prototype)).toEqual([]);
   });
 
@@ -62,6 +51,12 @@ describe.each([
   test("a method that calls another with the same key finds it busy", async () => {
     const Shop = defineShop(store.locks, vi.fn());
     await expect(new Shop().reenter()).rejects.toMatchObject({ code: "LOCK_BUSY" });
+    expect(await held("report")).toBe(false);
+  });
+
+  test("a method that returns an Observable, whose work has yet to start, is refused", async () => {
+    const Shop = defineShop(store.locks, () => of(1));
+    await expect(new Shop().observe()).rejects.toThrow("must be an async method");
     expect(await held("report")).toBe(false);
   });
 

@@ -5,9 +5,10 @@ import { LockLostError } from "lockstile";
 import { leaseOf, toResponse, withLock } from "lockstile/edge";
 import { describe, expect, test, vi } from "vitest";
 import { useStore } from "../support/store.js";
-import { isHeld } from "./support.js";
+import { isHeld, refusedLocks, useErrorLog } from "./support.js";
 
 const store = useStore();
+const logged = useErrorLog();
 const adapt = (options, handler) => withLock({ locks: store.locks, key: "k", ...options }, handler);
 const post = (body) => new Request("http://127.0.0.1/", { method: "POST", body });
 
@@ -87,6 +88,27 @@ test("leaseOf gives each overlapping request its own lease", async () => {
   });
   const answers = await Promise.all(["a", "b", "c"].map(async (key) => (await handler(post(key))).json()));
   expect(answers).toEqual([true, true, true]);
+});
+
+test("leaseOf of a second copy of the library finds the lease", async () => {
+  vi.resetModules();
+  const copy = await import("lockstile/edge");
+  expect(copy.leaseOf).not.toBe(leaseOf);
+  const handler = adapt({}, (request) => Response.json(copy.leaseOf(request) === leaseOf(request)));
+  expect(await (await handler(post())).json()).toBe(true);
+});
+
+test("toResponse logs an outage once, and tells the caller nothing of it", async () => {
+  const response = await (await refusedLocks(store)).run("k", vi.fn()).catch(toResponse);
+  expect([response.status, await response.json()]).toEqual([
+    503,
+    { code: "LOCK_UNAVAILABLE", message: "The lock store is unavailable" },
+  ]);
+  expect(logged).toEqual([expect.stringContaining("WRONGPASS")]);
+});
+
+test("a generator is refused, since it returns before its work is done", () => {
+  expect(() => adapt({}, async function* () {})).toThrow("generator");
 });
 
 test("leaseOf throws for a request that holds no lock", async () => {

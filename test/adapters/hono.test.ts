@@ -1,14 +1,17 @@
 import { Hono } from "hono";
+import { every } from "hono/combine";
 import { cors } from "hono/cors";
 import { HTTPException } from "hono/http-exception";
 import { streamText } from "hono/streaming";
+import { timeout } from "hono/timeout";
 import { lock } from "lockstile/hono";
-import { expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { gate } from "../support/promises.js";
 import { useStore } from "../support/store.js";
-import { isHeld } from "./support.js";
+import { isHeld, refusedLocks, useErrorLog } from "./support.js";
 
 const store = useStore();
+const logged = useErrorLog();
 const held = (key) => isHeld(store.locks, key);
 const ours = (options) => lock({ locks: store.locks, key: "k", wait: 0, ...options });
 
@@ -83,4 +86,118 @@ test('holdUntil: "body" covers the work of streamText, and keeps each cookie onc
   expect([response.headers.getSetCookie(), await held()]).toEqual([["a=1", "b=2"], true]);
   resume.open();
   expect([await response.text(), await held()]).toEqual(["committed", false]);
+});
+
+describe("hono/timeout", () => {
+  /** Resolves once the timeout has answered for a handler that goes on until `resume` opens. */
+  async function timeOut(...middleware) {
+    const [entered, resume] = [gate(), gate()];
+    const app = new Hono().use(...middleware).get("/", async (c) => {
+      entered.open(c.var.lease);
+      await resume;
+      return c.text("late");
+    });
+    const { status } = await app.request("/");
+    return { app, status, lease: await entered, resume };
+  }
+
+  test.each([
+    ["its own 504", 504, () => [ours(), timeout(1)]],
+    ["a custom 408", 408, () => [ours(), timeout(1, new HTTPException(408))]],
+    ["every()", 504, () => [every(ours(), timeout(1))]],
+    ["once", 504, () => [ours({ once: true }), timeout(1)]],
+  ])(
+    "inside the lock, with %s, aborts the signal and lets no second handler in",
+    async (_, expected, chain) => {
+      const { app, status, lease } = await timeOut(...chain());
+      expect([status, lease.signal.reason?.code]).toEqual([expected, "LOCK_LOST"]);
+      await expect(lease.commit([["SET", "late", 1]])).rejects.toMatchObject({ code: "LOCK_LOST" });
+      expect((await app.request("/")).status).toBe(409);
+    },
+  );
+
+  test("inside the lock, leaves a lease that runs out", async () => {
+    await timeOut(ours({ ttl: "1500ms" }), timeout(1));
+    await expect.poll(held).toBe(false);
+  });
+
+  test("inside the lock, with another status, still aborts the signal", async () => {
+    const { status, lease } = await timeOut(ours(), timeout(1, new HTTPException(503)));
+    expect([status, lease.signal.aborted]).toEqual([503, true]);
+  });
+
+  test("outside the lock, leaves it to the handler until that ends", async () => {
+    const { status, lease, resume } = await timeOut(timeout(1), ours({ ttl: "1h" }));
+    expect([status, lease.signal.aborted, await held()]).toEqual([504, false, true]);
+    resume.open();
+    await expect.poll(held).toBe(false);
+  });
+
+  test("that does not fire changes nothing, also for a handler that throws", async () => {
+    const app = new Hono().use(ours(), timeout(60_000)).get("/", () => {
+      throw new HTTPException(403);
+    });
+    expect([(await app.request("/")).status, await held()]).toEqual([403, false]);
+  });
+});
+
+test("the app's error handler hears of a throw once", async () => {
+  const onError = vi.fn((_, c) => c.text("failed", 500));
+  await new Hono()
+    .use(ours())
+    .get("/", () => Promise.reject(new Error("boom")))
+    .onError(onError)
+    .request("/");
+  expect(onError).toHaveBeenCalledOnce();
+});
+
+test("an outage in a call that the handler makes is logged once, and hidden from the caller", async () => {
+  const locks = await refusedLocks(store);
+  const app = new Hono().use(ours()).get("/", () => locks.run("other", vi.fn()));
+  expect(await (await app.request("/")).text()).toBe("Internal Server Error");
+  expect(logged).toEqual([expect.stringContaining("WRONGPASS")]);
+});
+
+describe("once", () => {
+  test("a replay has the headers that earlier middleware sets for it, and not those of the first request", async () => {
+    const session = (c, next) => {
+      c.header("Set-Cookie", `user=${c.req.header("Origin")}`);
+      return next();
+    };
+    const work = vi.fn((c) => c.text("made", 201, { Location: "/1" }));
+    const app = new Hono().use(cors({ origin: ["a", "b"] }), session, ours({ once: true })).get("/", work);
+    for (const [origin, allowed] of [
+      ["a", "a"],
+      ["b", "b"],
+      ["c", null],
+    ]) {
+      const response = await app.request("/", { headers: { Origin: origin } });
+      const names = ["Access-Control-Allow-Origin", "Set-Cookie", "Location", "Vary"];
+      expect([
+        response.status,
+        await response.text(),
+        ...names.map((name) => response.headers.get(name)),
+      ]).toEqual([201, "made", allowed, `user=${origin}`, "/1", "Origin"]);
+    }
+    expect(work).toHaveBeenCalledOnce();
+  });
+
+  test("the 409 of a second lock is not stored", async () => {
+    const inner = await store.locks.acquire("inner");
+    const app = new Hono().use(ours({ once: true }), ours({ key: "inner" })).get("/", (c) => c.text("done"));
+    expect((await app.request("/")).status).toBe(409);
+    await inner.release();
+    expect(await (await app.request("/")).text()).toBe("done");
+  });
+
+  test("what streamText wrote is replayed in one piece", async () => {
+    const work = vi.fn((c) =>
+      streamText(c, async (stream) => void (await (await stream.write("a")).write("b"))),
+    );
+    const app = new Hono().use(ours({ once: true })).get("/", work);
+    expect(await (await app.request("/")).text()).toBe("ab");
+    const replay = await app.request("/");
+    expect([await replay.text(), replay.headers.has("Transfer-Encoding")]).toEqual(["ab", false]);
+    expect(work).toHaveBeenCalledOnce();
+  });
 });

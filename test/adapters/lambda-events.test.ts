@@ -4,9 +4,18 @@ import { describe, expect, test, vi } from "vitest";
 import { HOLDS } from "../../src/core/hold.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { httpEvents, isHeld, lambdaContext, middies, sqsRecord } from "./support.js";
+import {
+  httpEvents,
+  isHeld,
+  lambdaContext,
+  middies,
+  refusedLocks,
+  sqsRecord,
+  useErrorLog,
+} from "./support.js";
 
 const store = useStore();
+useErrorLog();
 
 const wrappers = [
   ...middies.map(({ version, middy }) => ({
@@ -16,11 +25,7 @@ const wrappers = [
   { name: "withLock", wrap: withLock },
 ];
 
-async function storeDown() {
-  const proxy = await startProxy(store);
-  proxy.always("*", ({ answer }) => answer(401, { error: "WRONGPASS invalid token" }));
-  return { locks: proxy.locks };
-}
+const storeDown = async () => ({ locks: await refusedLocks(store) });
 
 /** `arrange` gives the options under which the lock is not taken. */
 const refusals = [
@@ -152,13 +157,51 @@ describe.each(wrappers)("$name", ({ wrap }) => {
     });
   });
 
-  test("a durable function is refused, even over HTTP, and told to lock inside a step", async () => {
-    const { locks, requests } = await startProxy(store);
-    const work = vi.fn();
-    const context = { [Symbol.for("@aws/durable-execution-sdk-js/durable-context")]: true };
-    await expect(adapt({ locks }, work)(httpEvents.v2(), context)).rejects.toThrow(/inside one step/);
-    expect([...requests, ...work.mock.calls]).toEqual([]);
+  describe("once", () => {
+    const twice = async (result) => {
+      const work = vi.fn(() => result);
+      const handler = adapt({ once: true }, work);
+      const answers = [
+        await handler(httpEvents.v2(), lambdaContext()),
+        await handler(httpEvents.v2(), lambdaContext()),
+      ];
+      return { answers, runs: work.mock.calls.length };
+    };
+
+    test("cookies, in each of their three forms, go to the first caller alone", async () => {
+      const plain = { statusCode: 201, body: "AA==", isBase64Encoded: true };
+      const first = {
+        ...plain,
+        headers: { Location: "/1", "set-Cookie": "a=1" },
+        multiValueHeaders: { Link: ["x"], "Set-Cookie": ["b=2"] },
+        cookies: ["c=3"],
+      };
+      const repeat = { ...plain, headers: { Location: "/1" }, multiValueHeaders: { Link: ["x"] } };
+      expect(await twice(first)).toStrictEqual({ answers: [first, repeat], runs: 1 });
+    });
+
+    test("a result that is no HTTP answer keeps fields that look like cookies", async () => {
+      const order = { cookies: 12, body: { destroy: true } };
+      expect(await twice(order)).toEqual({ answers: [order, order], runs: 1 });
+    });
+
+    test("an answer that says to try again is not stored", async () => {
+      expect((await twice({ statusCode: 429, headers: { "Retry-After": "1" } })).runs).toBe(2);
+    });
   });
+
+  test.each([
+    ["1.x", { lambdaContext: lambdaContext() }],
+    ["2.x", { [Symbol.for("@aws/durable-execution-sdk-js/durable-context")]: true }],
+  ])(
+    "a durable function of SDK %s is refused, even over HTTP, and told to lock inside a step",
+    async (_, context) => {
+      const { locks, requests } = await startProxy(store);
+      const work = vi.fn();
+      await expect(adapt({ locks }, work)(httpEvents.v2(), context)).rejects.toThrow(/inside one step/);
+      expect([...requests, ...work.mock.calls]).toEqual([]);
+    },
+  );
 
   test("the key function and the handler get Lambda's own event and context", async () => {
     const [key, work] = [vi.fn(() => "k"), vi.fn()];

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import httpErrorHandler from "@middy/http-error-handler";
 import { lock } from "lockstile/middy";
 import { describe, expect, test, vi } from "vitest";
@@ -121,6 +122,16 @@ describe.each(middies)("$version", ({ middy }) => {
       expect(await held()).toBe(true);
     });
 
+    test.each([
+      ["an after answers early for finished work", { after: (request) => request.response }, succeed, 1],
+      ["an onError answers 200", { onError: () => ({ statusCode: 200 }) }, fail, 2],
+    ])("once stores only what the handler answered when %s", async (_, theirs, handler, runs) => {
+      const work = vi.fn(handler);
+      const invoke = chain(lock({ locks: store.locks, key: "k", once: true }), theirs).handler(work);
+      expect(await invoke({}, lambdaContext())).toEqual(await invoke({}, lambdaContext()));
+      expect([work.mock.calls.length, await held()]).toEqual([runs, false]);
+    });
+
     test("the requestEnd plugin hook sees the plain response", async () => {
       let seen;
       const requestEnd = (request) => {
@@ -189,6 +200,56 @@ describe.each(middies)("$version", ({ middy }) => {
     await outcome(endingAt(999, work, { minHold: "1h" })({}, lambdaContext(60_000)));
     const [{ timeLeft }] = (await store.locks.inspect("k")).holders;
     expect(timeLeft > 60_000).toBe(keeps);
+  });
+
+  test("once does not store an answer that may be the timeout's", async () => {
+    const middleware = lock({ locks: store.locks, key: "k", once: true, wait: 0 });
+    const handler = middy({ timeoutEarlyResponse: () => ({ statusCode: 200 }) })
+      .use(middleware)
+      .handler(async (_, context) => {
+        context.left = 5;
+        await gate();
+      });
+    expect(await handler({}, lambdaContext())).toEqual({ statusCode: 200 });
+    await expect(handler({}, lambdaContext())).rejects.toMatchObject({ code: "LOCK_BUSY" });
+  });
+
+  describe("a lease that is lost", () => {
+    const expiring = (options) => lock({ locks: store.locks, key: "k", maxHold: "1s", ...options });
+    const untilLost = async ({ lease }) => void (lease.signal.aborted || (await once(lease.signal, "abort")));
+
+    test.each([
+      ["alone", () => [expiring()]],
+      ["before a second lock", () => [expiring(), lock({ locks: store.locks, key: "b", contextKey: "b" })]],
+    ])(
+      "in a later before, %s, keeps the handler from starting, and onError hears of it",
+      async (_, locks) => {
+        const [work, heard] = [vi.fn(), []];
+        const handler = middy()
+          .onError(({ error }) => void heard.push(error.code))
+          .use(locks())
+          .before(({ context }) => untilLost(context))
+          .handler(work);
+        await expect(handler({}, lambdaContext())).rejects.toMatchObject({ code: "LOCK_LOST" });
+        expect([work.mock.calls, heard, await held("b")]).toEqual([[], ["LOCK_LOST"], false]);
+      },
+    );
+
+    test("in a later before does not disturb that hook's own answer", async () => {
+      const handler = middy()
+        .use(expiring())
+        .before(({ context }) => untilLost(context).then(() => "early"));
+      expect(await handler({}, lambdaContext())).toBe("early");
+    });
+
+    test("under the handler skips no other middleware's after", async () => {
+      const after = vi.fn();
+      const handler = middy()
+        .use([expiring(), lock({ locks: store.locks, key: "b", contextKey: "b" }), { after }, { after }])
+        .handler((_, context) => untilLost(context));
+      await expect(handler({}, lambdaContext())).rejects.toMatchObject({ code: "LOCK_LOST" });
+      expect([after.mock.calls.length, await held("b")]).toEqual([2, false]);
+    });
   });
 
   test("a known loss is reported even in the last second", async () => {

@@ -7,12 +7,13 @@ import { lock } from "lockstile/middy";
 import { describe, expect, test, vi } from "vitest";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { httpEvents, isHeld, lambdaContext, middies } from "./support.js";
+import { httpEvents, isHeld, lambdaContext, middies, refusedLocks, useErrorLog } from "./support.js";
 
 const store = useStore();
+const logged = useErrorLog();
 const allowed = { "Access-Control-Allow-Origin": "https://shop.example" };
 const withCors = () => cors({ origins: ["https://shop.example"], disableBeforePreflightResponse: false });
-const errorHandler = () => httpErrorHandler({ logger: false });
+const errorHandler = (logger = false) => httpErrorHandler({ logger });
 const ours = (options) => lock({ locks: store.locks, key: "k", wait: 0, ...options });
 const ok = async () => ({ statusCode: 200 });
 
@@ -45,12 +46,19 @@ describe.each(middies)("$version", ({ middy }) => {
         expect(await isHeld(store.locks)).toBe(true);
       });
 
-      test("a 503, a 400 and onBusy's answer get them too", async () => {
+      test("a replay has its CORS headers", async () => {
+        const work = vi.fn(async () => ({ statusCode: 201, body: "made" }));
+        const handler = chain(ours({ once: true }), theirs(), work);
+        const first = await handler(httpEvents.v2(), lambdaContext());
+        expect(first).toMatchObject({ statusCode: 201, body: "made", headers: allowed });
+        expect(await handler(httpEvents.v2(), lambdaContext())).toEqual(first);
+        expect(work).toHaveBeenCalledOnce();
+      });
+
+      test("a 503, a 400 and onBusy's answer have their CORS headers", async () => {
         await store.locks.acquire("k");
-        const proxy = await startProxy(store);
-        proxy.always("*", ({ answer }) => answer(401, { error: "WRONGPASS" }));
         for (const [options, statusCode] of [
-          [{ locks: proxy.locks }, 503],
+          [{ locks: await refusedLocks(store) }, 503],
           [{ key: () => undefined }, 400],
           [{ onBusy: () => ({ statusCode: 429 }) }, 429],
         ]) {
@@ -58,6 +66,68 @@ describe.each(middies)("$version", ({ middy }) => {
           expect(answer).toMatchObject({ statusCode, headers: allowed });
         }
       });
+    });
+
+    describe("behind an error handler that logs", () => {
+      const bodyOnly = { before: (request) => void Object.assign(request, { event: {} }) };
+      const answer = (middleware, work, outer = []) =>
+        middy()
+          .use(outer)
+          .use(
+            place === "first"
+              ? [middleware, errorHandler(console.error)]
+              : [errorHandler(console.error), middleware],
+          )
+          .handler(work)(httpEvents.v2(), lambdaContext());
+      const inner = (locks) => () => locks.run("secret", { wait: 0 }, ok);
+
+      test.each([
+        ["the middleware's own", (locks) => answer(ours({ locks }), ok)],
+        [
+          "the middleware's own, on an event that was replaced",
+          (locks) => answer(ours({ locks }), ok, [bodyOnly]),
+        ],
+        ["the handler's", (locks) => answer(ours(), inner(locks))],
+        [
+          "the handler's, where when skipped the lock",
+          (locks) => answer(ours({ when: () => false }), inner(locks)),
+        ],
+      ])("an outage is a fixed 503 and one log entry when the call is %s", async (_, invoke) => {
+        const { statusCode, body } = await invoke(await refusedLocks(store));
+        expect(statusCode).toBe(503);
+        expect(body).toMatch(
+          /^(\{"code":"LOCK_UNAVAILABLE","message":")?The lock store is unavailable("\})?$/,
+        );
+        expect(logged).toEqual([expect.stringContaining("WRONGPASS")]);
+      });
+
+      test("a lock that the handler found busy is named in the log, and not in the answer", async () => {
+        await store.locks.acquire("secret");
+        expect(await answer(ours(), inner(store.locks))).toMatchObject({
+          statusCode: 409,
+          body: "The lock is held by someone else",
+        });
+        expect(logged).toEqual([expect.stringContaining("secret")]);
+      });
+    });
+
+    test.each([
+      ["sets a 500", (request) => void Object.assign(request, { response: { statusCode: 500 } })],
+      ["returns a 500", () => ({ statusCode: 500 })],
+    ])("a replay stands though another onError %s for every error", async (_, onError) => {
+      const handler = middy()
+        .use(ours({ key: "outer", contextKey: "outer" }))
+        .use(place === "first" ? [ours({ once: true }), { onError }] : [{ onError }, ours({ once: true })])
+        .handler(ok);
+      await handler(httpEvents.v2(), lambdaContext());
+      expect(await handler(httpEvents.v2(), lambdaContext())).toEqual({ statusCode: 200 });
+      expect(await isHeld(store.locks, "outer")).toBe(false);
+    });
+
+    test("a warm-up's answer is not stored", async () => {
+      const handler = chain(ours({ once: true }), [warmup()], ok);
+      await handler({ source: "serverless-plugin-warmup" }, lambdaContext());
+      expect(await handler({}, lambdaContext())).toEqual({ statusCode: 200 });
     });
 
     test("an ordinary answer passes through cors", async () => {

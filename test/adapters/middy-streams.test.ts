@@ -71,6 +71,21 @@ describe.each(middies)("$version", ({ version, middy }) => {
       expect([client.text, events]).toEqual(["ab", ["acquired", "released"]]);
     });
 
+    test("is read under the lock with once, and replayed", async () => {
+      const source = feed();
+      const first = invoke({ once: true }, () => respond(source.stream));
+      await expect.poll(() => source.stream.locked).toBe(true);
+      source.send("tea ");
+      expect(await held()).toBe(true);
+      source.send("茶");
+      source.end();
+      await first.ended;
+      const repeat = invoke({ once: true }, () => "again");
+      await repeat.ended;
+      expect([first.client.text, repeat.client.text, await held()]).toEqual(["tea 茶", "tea 茶", false]);
+      expect(repeat.client.prelude).toEqual(first.client.prelude);
+    });
+
     test("that fails releases, even under minHold", async () => {
       const { source, ended } = await streaming({ minHold: "10m" });
       source.fail(new Error("boom"));

@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { isHeld, lambdaContext, sqsRecord } from "./support.js";
+import { isHeld, lambdaContext, refusedLocks, sqsRecord } from "./support.js";
 
 const store = useStore();
 const keyOf = (record) => JSON.parse(record.body).key;
@@ -138,6 +138,66 @@ describe("a record that is busy, throws, has no key or loses its lease", () => {
     expect(error).toBeInstanceOf(AggregateError);
     expect(error.errors).toHaveLength(5);
     expect(error.message).toMatch(/^5 of 7 records failed, first 0: .*held/);
+  });
+});
+
+describe("records behind one that waited in vain", () => {
+  async function watched() {
+    const asked = [];
+    const onEvent = ({ type, keys }) => type === "busy" && asked.push(keys.join());
+    return { asked, locks: (await startProxy(store, { locks: { onEvent } })).locks };
+  }
+
+  test("six on one busy key fail with the first, and another key's record runs", async () => {
+    await store.locks.acquire("tea");
+    const { locks, asked } = await watched();
+    const { failed, errors, started } = consume(batch(...Array(6).fill("tea"), "jam"), { locks, wait: 200 });
+    expect([await failed, started, asked]).toEqual([[0, 1, 2, 3, 4, 5], [6], ["tea"]]);
+    expect(Object.values(errors)).toEqual(Array(6).fill("LOCK_BUSY"));
+  });
+
+  test("fail only if they need the key that was in the way", async () => {
+    await store.locks.acquire("shop");
+    const { locks, asked } = await watched();
+    const keys = [["free", path("shop", 1)], "free", path("shop", 2)];
+    const key = (record) => keys[keyOf(record)];
+    const { failed, started } = consume(batch(...keys.keys()), { locks, key, concurrency: 1 });
+    expect([await failed, started, asked.length]).toEqual([[0, 2], [1], 1]);
+  });
+
+  test("fail with it when the store is down, and the batch's error names the cause", async () => {
+    const onEvent = vi.fn();
+    const options = { locks: await refusedLocks(store, { onEvent }), reportBatchItemFailures: false };
+    await expect(consume(batch("a", "a", "a"), options).failed).rejects.toThrow(/^3 of 3 .*WRONGPASS/);
+    expect(onEvent).toHaveBeenCalledOnce();
+  });
+
+  test("run when it was the first one's handler that found a lock busy", async () => {
+    await store.locks.acquire("a");
+    const work = (id) => id === 0 && store.locks.acquire("b", { wait: 0 });
+    expect(await consume(batch("b", "b"), {}, work).failed).toEqual([0]);
+  });
+
+  test("are forgotten by the next batch", async () => {
+    const lease = await store.locks.acquire("a");
+    const handler = lockEachRecord({ locks: store.locks, key: "a", wait: 0 }, () => {});
+    await expect(handler(batch("a"), lambdaContext())).rejects.toThrow("1 of 1");
+    await lease.release();
+    expect(await handler(batch("a"), lambdaContext())).toEqual({ batchItemFailures: [] });
+  });
+});
+
+describe("once", () => {
+  test("a batch that is sent again runs only the records that failed, and a duplicate in it never", async () => {
+    const event = batch("a", "b", "a", "c");
+    const first = consume(event, { once: true }, failing(1));
+    expect([await first.failed, first.started.toSorted()]).toEqual([[1], [0, 1, 3]]);
+    const second = consume(event, { once: true });
+    expect([await second.failed, second.started]).toEqual([[], [1]]);
+  });
+
+  test("what a record's handler returns need not be JSON", async () => {
+    expect(await consume(batch("a"), { once: true }, () => 1n).failed).toEqual([]);
   });
 });
 

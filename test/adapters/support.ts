@@ -1,5 +1,8 @@
+import { format } from "node:util";
 import middy7 from "@middy/core";
 import middy6 from "middy6";
+import { beforeEach, vi } from "vitest";
+import { startProxy } from "../support/proxy.js";
 
 export const middies = [
   { version: "Middy 6", middy: middy6 },
@@ -18,6 +21,24 @@ export function lambdaContext(left = 60_000) {
 }
 
 export const isHeld = async (locks, key = "k") => (await locks.inspect(key)).holders.length > 0;
+
+/** Collects what each test of a file writes with `console.error`, as text. */
+export function useErrorLog() {
+  const lines = [];
+  beforeEach(() => {
+    lines.length = 0;
+    const spy = vi.spyOn(console, "error").mockImplementation((...args) => lines.push(format(...args)));
+    return () => spy.mockRestore();
+  });
+  return lines;
+}
+
+/** Locks whose store refuses every request with "WRONGPASS". */
+export async function refusedLocks(store, options) {
+  const proxy = await startProxy(store, { locks: options });
+  proxy.always("*", ({ answer }) => answer(401, { error: "WRONGPASS invalid token" }));
+  return proxy.locks;
+}
 
 /** A web stream that the test feeds. */
 export function feed() {

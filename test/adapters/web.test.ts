@@ -122,6 +122,115 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
     });
   });
 
+  test("a handler that never returns has five minutes, whatever the ttl", async () => {
+    const holder = async () => Response.json((await store.locks.inspect("k")).holders[0]);
+    const { timeLeft } = await (await send({ ttl: "1h" }, holder)).json();
+    expect(timeLeft).toBeGreaterThan(240_000);
+    expect(timeLeft).toBeLessThan(305_000);
+  });
+
+  describe("once", () => {
+    const bytesOf = async (response) => Buffer.from(await response.arrayBuffer());
+    const twice = async (respond, options) => {
+      const work = vi.fn(respond);
+      const responses = [
+        await send({ once: true, ...options }, work),
+        await send({ once: true, ...options }, work),
+      ];
+      return Object.assign(responses, { runs: work.mock.calls.length });
+    };
+
+    test.each([
+      ["every byte", Buffer.from(Array.from({ length: 256 }, (_, byte) => byte))],
+      ["text with a byte order mark", Buffer.from("\uFEFFtea \u0000 茶")],
+      ["nothing", Buffer.alloc(0)],
+      ["700 kB that are not text", Buffer.alloc(700_000, 0xfe)],
+    ])("replays the status, the headers and a body of %s", async (_, bytes) => {
+      const init = { status: 201, statusText: "Made", headers: { Location: "/orders/1" } };
+      const responses = await twice(() => new Response(bytes, init));
+      expect(responses.runs).toBe(1);
+      for (const response of responses) {
+        expect([response.status, response.statusText, [...response.headers]]).toEqual([
+          201,
+          "Made",
+          [["location", "/orders/1"]],
+        ]);
+        expect((await bytesOf(response)).equals(bytes)).toBe(true);
+      }
+    });
+
+    test.each([
+      [204, () => new Response(null, { status: 204 })],
+      [303, () => Response.redirect("http://127.0.0.1/done", 303)],
+    ])("replays a %i, which has no body", async (status, respond) => {
+      const responses = await twice(respond);
+      expect([responses.runs, ...responses.map((each) => [each.status, each.body])]).toEqual([
+        1,
+        [status, null],
+        [status, null],
+      ]);
+    });
+
+    test("cookies go to the first caller alone, and never to the store", async () => {
+      const headers = [
+        ["Set-Cookie", "session=secret"],
+        ["Set-Cookie", "b=2"],
+      ];
+      const responses = await twice(() => new Response("ok", { headers }));
+      expect(responses.map((each) => each.headers.getSetCookie())).toEqual([["session=secret", "b=2"], []]);
+      expect(JSON.stringify(await store.locks.once("k", vi.fn()))).not.toContain("secret");
+    });
+
+    test("an answer that says to try again is not stored", async () => {
+      const limited = () => new Response(null, { status: 429, headers: { "Retry-After": "1" } });
+      expect((await twice(limited)).runs).toBe(2);
+      const accepted = () => new Response(null, { status: 202, headers: { "Retry-After": "1" } });
+      expect((await twice(accepted)).runs).toBe(1);
+    });
+
+    test.each(["return", "body"])(
+      "with holdUntil %s, a stream is read under the lock, and stored though its client has left",
+      async (holdUntil) => {
+        const [source, client] = [feed(), new AbortController()];
+        const first = send({ once: true, holdUntil }, () => new Response(source.stream), {
+          signal: client.signal,
+        });
+        await expect.poll(() => source.stream.locked).toBe(true);
+        source.send("a");
+        client.abort();
+        expect(await held()).toBe(true);
+        source.send("b");
+        source.end();
+        await first;
+        expect(await (await send({ once: true, holdUntil }, ok)).text()).toBe("ab");
+      },
+    );
+
+    test("a stream that fails is not stored", async () => {
+      const source = feed();
+      source.fail(new Error("boom"));
+      await expect(send({ once: true }, () => new Response(source.stream))).rejects.toThrow("boom");
+      expect(await (await send({ once: true }, ok)).text()).toBe("ok");
+    });
+
+    test("a stream that stalls is cancelled at maxHold, and its start is not stored", async () => {
+      const source = feed();
+      source.send("a");
+      const stalled = send({ once: true, maxHold: "1s" }, () => new Response(source.stream));
+      await expect(stalled).rejects.toMatchObject({ code: "LOCK_LOST" });
+      expect([source.cancelled, await (await send({ once: true }, ok)).text()]).toEqual([true, "ok"]);
+    });
+
+    test("an endless stream is cancelled at the limit, and not made again", async () => {
+      const cancel = vi.fn();
+      const pull = (controller) => controller.enqueue(new Uint8Array(100_000).fill(97));
+      const work = vi.fn(() => new Response(new ReadableStream({ pull, cancel })));
+      await expect(send({ once: true }, work)).rejects.toThrow(TypeError);
+      await expect(send({ once: true }, work)).rejects.toThrow(TypeError);
+      expect([work.mock.calls.length, cancel.mock.calls.length]).toEqual([1, 1]);
+    });
+  });
+
   test("a streamed body outlives the lock by default", async () => {
     const response = new Response(feed().stream);
     expect((await send({}, () => response)).body).toBe(response.body);
@@ -204,6 +313,36 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
       await expect(response.text()).rejects.toMatchObject({ code: "LOCK_LOST" });
     });
 
+    test("a client that left before the handler returned leaves no lock", async () => {
+      const [source, client] = [feed(), new AbortController()];
+      const respond = () => {
+        client.abort();
+        return new Response(source.stream);
+      };
+      await send({ holdUntil: "body" }, respond, { signal: client.signal });
+      expect([source.cancelled, await held()]).toEqual([true, false]);
+    });
+
+    test("a client that leaves later ends a body that its server does not cancel", async () => {
+      const client = new AbortController();
+      const { source, response, run } = await streaming({}, { signal: client.signal });
+      client.abort();
+      await run;
+      expect([source.cancelled, await held()]).toEqual([true, false]);
+      await expect(response.text()).rejects.toMatchObject({ name: "AbortError" });
+    });
+
+    test("a signal that aborts after the body has ended, as on Deno, leaves minHold alone", async () => {
+      const client = new AbortController();
+      const { locks, requests } = await startProxy(store);
+      const { source, response, run } = await streaming({ locks, minHold: "10m" }, { signal: client.signal });
+      source.end();
+      await response.text();
+      client.abort();
+      await run;
+      expect([await held(), requests]).toEqual([true, ["acquire", "release"]]);
+    });
+
     test("the answer to HEAD releases at once", async () => {
       const { source, response } = await streaming({}, { method: "HEAD" });
       expect([response.body, source.cancelled, await held()]).toEqual([null, true, false]);
@@ -230,7 +369,6 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
 
   test.each([
     [{ holdUntil: "end" }, "holdUntil"],
-    [{ maxHold: "1m" }, "maxHold"],
     [{ holdUntil: "body", maxHold: 30 }, "maxHold"],
     [{ waitUntil: {} }, "waitUntil"],
   ])("refuses %o when it is made", (options, name) => {

@@ -17,8 +17,16 @@ let script;
 beforeAll(async () => {
   const entryPoints = ["test/adapters/fixtures/worker.ts"];
   const conditions = ["workerd", "worker"];
-  script = (await build({ entryPoints, conditions, bundle: true, format: "esm", write: false }))
-    .outputFiles[0].text;
+  script = (
+    await build({
+      entryPoints,
+      conditions,
+      external: ["cloudflare:workers"],
+      bundle: true,
+      format: "esm",
+      write: false,
+    })
+  ).outputFiles[0].text;
 });
 
 async function startWorker(adapter, compatibilityFlags = []) {
@@ -102,6 +110,51 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
     await store.queued("k", 0);
     // A wait that runs out ends with an acquire instead.
     expect(proxy.requests).toContain("release");
+  });
+
+  describe("on one module-level locks", () => {
+    const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+
+    test("a crowd on one key loses no update", async () => {
+      const { send } = await startWorker(adapter);
+      expect(await Promise.all(many(40, () => send("shared")))).toEqual(Array(40).fill([200, "counted"]));
+      expect([await count(), await held()]).toEqual([40, false]);
+    });
+
+    test("a crowd on as many keys is served", async () => {
+      const { send } = await startWorker(adapter);
+      expect(await Promise.all(many(80, (key) => send("shared", { key })))).toEqual(
+        Array(80).fill([200, "counted"]),
+      );
+    });
+
+    test.each([
+      ["off", []],
+      ["on", ["enable_request_signal"]],
+    ])("with request signals %s, clients that leave the crowd hold up none of the rest", async (_, flags) => {
+      const { open, send, reset } = await startWorker(adapter, flags);
+      const holder = await store.locks.acquire("k");
+      const leaving = many(1, () => open("shared"));
+      await store.queued("k", 1);
+      const staying = many(30, (at) => {
+        if (at % 3 === 0) leaving.push(open("shared"));
+        return send("shared");
+      });
+      await expect.poll(async () => (await send("arrivals"))[1]).toBe("41");
+      await Promise.all(leaving.map(reset));
+      await holder.release();
+      expect(await Promise.all(staying)).toEqual(Array(30).fill([200, "counted"]));
+      // Without the signal, `waitUntil` sees the work of those who left through.
+      await expect.poll(count).toBe(flags.length ? 30 : 41);
+      await expect.poll(held).toBe(false);
+      expect(await send("shared")).toEqual([200, "counted"]);
+    });
+
+    test("duplicates under once all get the one answer", async () => {
+      const { send } = await startWorker(adapter);
+      expect(await Promise.all(many(20, () => send("once")))).toEqual(Array(20).fill([200, "counted"]));
+      expect(await count()).toBe(1);
+    });
   });
 
   test('holdUntil: "body" holds while the stream works', async () => {

@@ -1,8 +1,25 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { type Hold, runHeld, takeHold } from "../../core/hold.js";
-import { check } from "../../core/options.js";
+import { runHeld } from "../../core/hold.js";
+import { check, checkNames } from "../../core/options.js";
 import type { Locks } from "../../core/types.js";
-import { type AdapterOptions, type Awaitable, checkFunctions, claims } from "../shared/options.js";
+import { claims } from "../shared/claim.js";
+import { type AnswerFormat, type Entry, enter } from "../shared/enter.js";
+import {
+  ADAPTER_OPTIONS,
+  type AdapterOptions,
+  type Awaitable,
+  checkFunctions,
+  isHandler,
+} from "../shared/options.js";
+import { type AnyMethod, standIn } from "./stand-in.js";
+
+const DECORATOR_OPTIONS = [...ADAPTER_OPTIONS, "onBusy"];
+
+const valueFormat: AnswerFormat<unknown> = {
+  kind: "value",
+  record: (value, store) => store(value),
+  replay: (value) => value,
+};
 
 export interface LockedOptions<Args extends unknown[], This = unknown, Result = unknown>
   extends AdapterOptions<Args, This> {
@@ -31,33 +48,55 @@ interface LockedDecorator<This, Method extends AsyncMethod> {
 export function locked<This, Method extends AsyncMethod>(
   options: LockedOptions<Parameters<Method>, This, Awaited<ReturnType<Method>>>,
 ): LockedDecorator<This, Method>;
-export function locked({ locks, onBusy, ...options }: LockedOptions<unknown[]>): unknown {
+export function locked(options: LockedOptions<unknown[]>): unknown {
+  checkNames(options, DECORATOR_OPTIONS);
+  const { locks, onBusy, ...shared } = options;
   checkFunctions({ onBusy });
-  const claimOf = claims(options);
+  const claimOf = claims(shared);
 
-  function wrap(method: (...args: unknown[]) => unknown): unknown {
-    // A generator returns before any of its work is done.
-    const generates = /Generator/.test(Object.prototype.toString.call(method));
-    check(typeof method === "function" && !generates, "What @locked decorates", "an async method");
-    async function lockedMethod(this: unknown, ...args: unknown[]): Promise<unknown> {
+  function wrap(method: AnyMethod): AnyMethod {
+    return standIn(method, async function (...args) {
       const claim = await claimOf(args, this);
-      const work = (): unknown => method.apply(this, args);
-      if (!claim) return work();
-      let hold: Hold;
+      if (!claim) return method.apply(this, args);
+      let entry: Entry<unknown>;
       try {
-        hold = await takeHold(locks, claim.key, claim.options);
+        entry = await enter(locks, claim, valueFormat);
       } catch (error) {
-        if (!onBusy || !isLockError(error, "LOCK_BUSY")) throw error;
-        return onBusy.call(this, error as LockBusyError, ...args);
+        if (onBusy && isLockError(error, "LOCK_BUSY")) return onBusy.call(this, error, ...args);
+        throw error;
       }
-      return runHeld(hold, work);
-    }
-    return Object.defineProperty(lockedMethod, "name", { value: method.name });
+      if (!entry.hold) return entry.answer;
+      const { hold, record } = entry;
+      return runHeld(hold, async () => {
+        const result = method.apply(this, args);
+        checkMethod(!isObservable(result));
+        return record(await result);
+      });
+    });
   }
 
-  return (target: never, context: DecoratorContext | string, descriptor?: PropertyDescriptor): unknown => {
-    if (typeof context !== "object") return { ...descriptor, value: wrap(descriptor?.value) };
-    check(context.kind === "method", "What @locked decorates", "an async method");
-    return wrap(target);
+  return (
+    target: AnyMethod,
+    context: DecoratorContext | string,
+    descriptor?: PropertyDescriptor,
+  ): unknown => {
+    if (typeof context === "object") {
+      checkMethod(context.kind === "method" && isHandler(target));
+      return wrap(target);
+    }
+    checkMethod(descriptor && isHandler(descriptor.value));
+    // In place, because NestJS's `applyDecorators` ignores what a decorator returns.
+    descriptor.value = wrap(descriptor.value);
+    return descriptor;
   };
+}
+
+function checkMethod(valid: unknown): asserts valid {
+  check(valid, "What @locked decorates", "an async method");
+}
+
+/** Its work starts when somebody subscribes, which is after the release. */
+function isObservable(result: unknown): boolean {
+  const { subscribe, then } = Object(result) as { subscribe?: unknown; then?: unknown };
+  return typeof subscribe === "function" && then === undefined;
 }

@@ -1,47 +1,25 @@
 import { check } from "../../core/options.js";
 import type { Lease } from "../../core/types.js";
-import type { Awaitable } from "../shared/options.js";
-import { type Exchange, lockRequests, type WebLockOptions } from "../shared/web.js";
+import { type Awaitable, checkHandler } from "../shared/options.js";
+import { lockRequests, type Platform, type WebLockOptions } from "../shared/web.js";
+import { rereadable } from "./rereadable.js";
 
 export { toResponse } from "../shared/web.js";
 
 export type EdgeLockOptions<Args extends unknown[] = [request: Request]> = WebLockOptions<Args>;
 
-const leases = new WeakMap<Request, Lease>();
+// Registered, so that `leaseOf` works with the `withLock` of another copy of the library.
+const LEASE = Symbol.for("lockstile.lease");
 
 /** The lease that `withLock` took for this request. Throws if it took none. */
 export function leaseOf(request: Request): Lease {
-  const lease = leases.get(request);
+  const lease = (request as { [LEASE]?: Lease } | undefined)?.[LEASE];
   check(lease, "The request", "the one that withLock passed to its handler, and not skipped by when");
   return lease;
 }
 
-// Node 20 cancels a request's unread body when its clone is collected, so each clone lives as long as that body.
-const clones = new WeakMap<ReadableStream, Request>();
-
-function cloneOf(request: Request): Request {
-  const clone = request.clone();
-  if (request.body) clones.set(request.body, clone);
-  return clone;
-}
-
-const BODY = new Set<unknown>(["arrayBuffer", "blob", "body", "bytes", "formData", "json", "text"]);
-
-/**
- * A view of the request whose body is read from a clone, so that the handler can read it again. Cloning up
- * front would buffer uploads that no key function reads, and lose what a subclass adds, such as `nextUrl`.
- */
-const rereadable = (request: Request): Request =>
-  new Proxy(request, {
-    get(_, name) {
-      if (name === "clone") return () => cloneOf(request);
-      const from = BODY.has(name) ? cloneOf(request) : request;
-      const value: unknown = Reflect.get(from, name);
-      return typeof value === "function" && name !== "constructor" ? value.bind(from) : value;
-    },
-  });
-
-type Platform = Exchange<[]>["platform"];
+const isPlatform = (arg: unknown): arg is Platform =>
+  typeof (arg as Platform | null)?.waitUntil === "function";
 
 /**
  * The arguments after the request that the handler or an option declares. Each has a type parameter of its
@@ -71,16 +49,16 @@ export function withLock(
   options: EdgeLockOptions<[Request, ...never[]]>,
   handler: (request: Request, ...rest: never[]) => Awaitable<Response>,
 ): (request: Request, ...rest: never[]) => Promise<Response> {
-  check(typeof handler === "function", "handler", "a function");
+  checkHandler(handler);
   const serve = lockRequests(options);
   return function (this: unknown, request, ...rest) {
     return serve({
       request,
       args: [request, ...rest],
       keyArgs: [rereadable(request), ...rest],
-      platform: rest.find((each) => typeof (each as Platform)?.waitUntil === "function") as Platform,
+      platform: rest.find(isPlatform),
       handle: (lease) => {
-        if (lease) leases.set(request, lease);
+        if (lease) Object.defineProperty(request, LEASE, { value: lease, configurable: true });
         return handler.call(this, request, ...rest);
       },
     });

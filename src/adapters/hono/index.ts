@@ -1,7 +1,8 @@
-import type { Context, Env, MiddlewareHandler } from "hono";
+import type { Context, Env, MiddlewareHandler, Next } from "hono";
 import type { Lease } from "../../core/types.js";
+import { GATEWAY_TIMEOUT, REQUEST_TIMEOUT } from "../shared/http.js";
 import type { Always } from "../shared/options.js";
-import { lockRequests, type WebLockOptions } from "../shared/web.js";
+import { lockRequests, type Platform, type WebLockOptions } from "../shared/web.js";
 
 export { toResponse } from "../shared/web.js";
 
@@ -11,15 +12,6 @@ export interface LockEnv<Held = Lease> {
 }
 
 export type HonoLockOptions<AppEnv extends Env = Env> = WebLockOptions<[c: Context<AppEnv>]>;
-
-function platformOf(c: Context): Context["executionCtx"] | undefined {
-  try {
-    return c.executionCtx;
-  } catch {
-    // Hono throws where the runtime has none.
-    return undefined;
-  }
-}
 
 /**
  * Hono middleware that holds a lock around the rest of the route. The lease is at `c.var.lease`.
@@ -36,24 +28,74 @@ export function lock<AppEnv extends Env = Env>(
 export function lock(options: HonoLockOptions): MiddlewareHandler {
   const serve = lockRequests(options);
   return async (c, next) => {
-    let handled: Response | undefined;
-    const response = await serve({
-      request: c.req.raw,
-      args: [c],
-      keyArgs: [c],
-      platform: platformOf(c),
-      async handle(lease) {
-        if (lease) c.set("lease", lease);
-        await next();
-        handled = c.res;
-        return handled;
-      },
-      // `next()` resolves when the handler throws.
-      threw: () => c.error !== undefined,
-    });
-    if (response === handled) return;
-    // Headers that earlier middleware set with `c.header()` reach a response only through `c.res`.
-    void c.res;
-    c.res = response;
+    const route = new Route(c, next);
+    // Unlike `c.res`, this leaves the context as it is.
+    const inherited = options.once ? new Headers(c.newResponse(null).headers) : undefined;
+    let response: Response;
+    try {
+      response = await serve({
+        request: c.req.raw,
+        args: [c],
+        keyArgs: [c],
+        platform: platformOf(c),
+        inheritedHeaders: inherited,
+        handle: (lease) => route.run(lease),
+        timedOut: () => route.timedOut,
+      });
+    } catch (error) {
+      if (route.errorWasAnswered) return;
+      throw error;
+    }
+    // Reading `c.res` also makes Hono carry the headers of earlier middleware over to the new response.
+    if (response !== c.res) c.res = response;
   };
+}
+
+/** The middleware and the handler that follow the lock. */
+class Route {
+  /** They threw, but the handler may still be running. */
+  timedOut = false;
+  /** They threw, and the app's error handler has made the response. */
+  errorWasAnswered = false;
+  readonly #context: Context;
+  readonly #next: Next;
+
+  constructor(context: Context, next: Next) {
+    this.#context = context;
+    this.#next = next;
+  }
+
+  async run(lease: Lease | undefined): Promise<Response> {
+    const c = this.#context;
+    if (lease) c.set("lease", lease);
+    const lockIndex = c.req.routeIndex;
+    try {
+      await this.#next();
+    } catch (error) {
+      // Under `every()`, errors come this way.
+      this.timedOut = isTimeout(error);
+      throw error;
+    }
+    // Otherwise `next()` resolves when the handler throws.
+    if (!c.error) return c.res;
+    const hasMiddlewareInside = c.req.routeIndex > lockIndex + 1;
+    this.timedOut = hasMiddlewareInside && isTimeout(c.error);
+    this.errorWasAnswered = true;
+    throw c.error;
+  }
+}
+
+/** `hono/timeout` throws an `HTTPException`, and does not stop the handler. */
+function isTimeout(error: unknown): boolean {
+  const { status } = Object(error) as { status?: number };
+  return status === GATEWAY_TIMEOUT || status === REQUEST_TIMEOUT;
+}
+
+function platformOf(c: Context): Platform | undefined {
+  try {
+    return c.executionCtx;
+  } catch {
+    // Hono throws where the runtime has none.
+    return undefined;
+  }
 }

@@ -31,8 +31,10 @@ export class KeyOrder {
   }
 }
 
+export type Limiter = (task: () => Promise<void>) => Promise<void>;
+
 /** Returns a function that runs at most `count` tasks at a time, in the order of the calls. */
-export function limiter(count: number): (task: () => Promise<void>) => Promise<void> {
+export function limiter(count: number): Limiter {
   const waiting: (() => void)[] = [];
   let free = count;
   return async (task) => {

@@ -1,69 +1,59 @@
-/** The fields of Middy's request that decide how an invocation ends. */
-export interface MiddyState {
-  response: unknown;
-  error: unknown;
-  earlyResponse?: unknown;
-}
+import { type MiddyState, onWrite } from "./request.js";
 
-/** Sees, and may replace, what is written to a field. Setters that were there before still get their turn. */
-export function onWrite(
-  request: MiddyState,
-  name: keyof MiddyState,
-  write: (value: unknown) => unknown,
-): void {
-  const earlier = Object.getOwnPropertyDescriptor(request, name);
-  let stored = request[name];
-  Object.defineProperty(request, name, {
-    get: earlier?.get ?? (() => stored),
-    set(value: unknown) {
-      stored = write(value);
-      earlier?.set?.call(request, stored);
-    },
-  });
-}
+/** "skipped": another middleware answered in the handler's place. "timedOut": the handler is still running. */
+export type Exit = "returned" | "skipped" | "threw" | "timedOut";
 
 /** Ends the hold, and resolves to the response to send. */
-export type Leave = (response: unknown, failed: boolean, timedOut?: boolean) => Promise<unknown>;
+export type Leave = (exit: Exit, response?: unknown) => Promise<unknown>;
+
+interface MiddyError {
+  name?: string;
+  cause?: { package?: string };
+  originalError?: unknown;
+}
 
 /**
  * Middy skips our `after` and `onError` when another hook answers early or an `onError` throws.
  * Both show as writes to the request, so this calls `leave` from there.
  */
 export function watchExits(request: MiddyState, leave: Leave): void {
-  let answered = false;
-  let failed = false;
+  let exit: Exit = "skipped";
 
   onWrite(request, "error", (value) => {
-    const error = Object(value) as { name?: string; cause?: { package?: string }; originalError?: unknown };
-    if (!failed) {
-      failed = true;
+    const error = Object(value) as MiddyError;
+    if (exit !== "threw") {
+      exit = "threw";
       // Read now, because error handlers replace it.
-      if (error.name === "TimeoutError" && error.cause?.package === "@middy/core") leave(value, true, true);
-    } else if (error !== value || [value, error.originalError].includes(request.error)) {
-      // Middy's own write, after an `onError` threw. It throws next, so the release cannot be awaited.
-      leave(value, true);
+      if (error.name === "TimeoutError" && error.cause?.package === "@middy/core") leave("timedOut");
+    } else if (isThrownByOnError(value, request.error)) {
+      // Middy throws next, so the release cannot be awaited.
+      leave("threw");
     }
     return value;
   });
 
   onWrite(request, "response", (value) => {
-    if (!("earlyResponse" in request) || value !== request.earlyResponse) {
-      answered = true;
-      return value;
-    }
-    // Middy returns this promise, so the invocation waits for the release. A lock further out sees it as the
-    // early response, and waits for it in turn.
-    const leaving: Promise<unknown> = Promise.resolve(value).then(
+    removeTrap(request);
+    if ("earlyResponse" in request && value === request.earlyResponse) return leaveEarly(value);
+    if (exit === "skipped") exit = "returned";
+    return value;
+  });
+
+  /**
+   * Middy returns this promise, so the invocation waits for the release. A lock further out sees it as the
+   * early response, and waits for it in turn.
+   */
+  function leaveEarly(earlyResponse: unknown): Promise<unknown> {
+    const leaving: Promise<unknown> = Promise.resolve(earlyResponse).then(
       async (early) => {
-        // Where the handler never ran, as for a warm-up, there is no work for `minHold` to remember.
-        const response = await leave(early, failed || !answered);
-        if (failed && response === undefined) throw request.error;
+        const response = await leave(exit, early);
+        if (exit === "threw" && response === undefined) throw request.error;
         // For the `requestEnd` plugin hook.
         if (request.response === leaving) request.response = response;
         return response;
       },
       async (error: unknown) => {
-        await leave(error, true);
+        await leave("threw");
         throw error;
       },
     );
@@ -71,5 +61,43 @@ export function watchExits(request: MiddyState, leave: Leave): void {
     leaving.catch(() => {});
     request.earlyResponse = leaving;
     return leaving;
+  }
+}
+
+/** Tells Middy's own write, after an `onError` threw, from that of an error handler which replaces the error. */
+function isThrownByOnError(written: unknown, current: unknown): boolean {
+  const isObject = Object(written) === written;
+  // Middy notes the earlier error on any other object that was thrown.
+  return !isObject || written === current || (written as MiddyError).originalError === current;
+}
+
+/**
+ * The lease may be lost while a later middleware's `before` runs. Middy looks for an early response after each
+ * `before`, so one that throws when it is read keeps the handler from starting, and leads to the `onError` hooks.
+ */
+export function skipHandlerIfLost(request: MiddyState, signal: AbortSignal): void {
+  signal.throwIfAborted();
+  const setTrap = (): void => {
+    if ("earlyResponse" in request) return;
+    Object.defineProperty(request, "earlyResponse", {
+      configurable: true,
+      get() {
+        throw signal.reason;
+      },
+      set(value: unknown) {
+        removeTrap(request);
+        request.earlyResponse = value;
+      },
+    });
+  };
+  signal.addEventListener("abort", setTrap);
+  // Middy writes a response when the handler has ended, and before the first `onError`.
+  onWrite(request, "response", (value) => {
+    signal.removeEventListener("abort", setTrap);
+    return value;
   });
+}
+
+function removeTrap(request: MiddyState): void {
+  if (Object.getOwnPropertyDescriptor(request, "earlyResponse")?.get) delete request.earlyResponse;
 }

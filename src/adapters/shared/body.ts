@@ -16,41 +16,57 @@ export type BodyReader = Pick<ReadableStreamDefaultReader, "read" | "cancel">;
 export interface HeldBody {
   stream: ReadableStream;
   /** Cancels the source, then releases. For a stream that nobody is going to read. */
-  stop(reason?: unknown): Promise<void>;
+  stop(reason: unknown): Promise<void>;
+  /** Resolves once the hold has ended, however it did. */
+  released: Promise<void>;
 }
 
 /** Passes a body on, and ends the hold before it ends the body: the platform may freeze us after that. */
-export function holdBody({ lease, finish, fail, abandon }: Hold, reader: BodyReader): HeldBody {
-  const { signal } = lease;
-  let stopping: Promise<void> | undefined;
-  const stop = (reason?: unknown): Promise<void> => {
+export function holdBody(hold: Hold, reader: BodyReader): HeldBody {
+  const { signal } = hold.lease;
+  let output: ReadableStreamDefaultController;
+  let ending: Promise<void> | undefined;
+  let onReleased = (): void => {};
+  const released = new Promise<void>((resolve) => {
+    onReleased = resolve;
+  });
+
+  async function cutShort(reason: unknown): Promise<void> {
+    await reader.cancel(reason).catch(() => {});
     // A source may go on working after its `cancel`, so it hears of the loss before anyone else gets in.
-    const end = (): Promise<void> => abandon("its response was cut short").then(() => fail());
-    stopping ??= reader.cancel(reason).then(end, end);
-    return stopping;
-  };
+    await hold.abandon("its response was cut short");
+    await hold.fail();
+  }
+
+  function stop(reason?: unknown): Promise<void> {
+    ending ??= cutShort(reason).finally(onReleased);
+    return ending;
+  }
+
+  /** A reader that is still there must not take a part of the body for the whole. */
+  function interrupt(reason: unknown): Promise<void> {
+    if (!ending) output.error(reason);
+    return stop(reason).catch(() => {});
+  }
+
   const source: UnderlyingDefaultSource = {
     start(controller) {
-      signal.addEventListener("abort", () => {
-        // A loss found by the release comes after the work, and `finish` judges it.
-        if (stopping) return;
-        controller.error(signal.reason);
-        stop(signal.reason);
-      });
+      output = controller;
+      signal.addEventListener("abort", () => interrupt(signal.reason));
     },
     async pull(controller) {
       const { done, value } = await reader.read().catch(async (error: unknown) => {
         await stop(error);
         throw error;
       });
-      if (stopping) return;
+      if (ending) return;
       if (!done) return controller.enqueue(value);
-      stopping = finish();
-      await stopping;
+      ending = hold.finish().finally(onReleased);
+      await ending;
       controller.close();
     },
     cancel: stop,
   };
   // No reading ahead: the source does its work only as fast as it would without us.
-  return { stream: new ReadableStream(source, { highWaterMark: 0 }), stop };
+  return { stream: new ReadableStream(source, { highWaterMark: 0 }), stop: interrupt, released };
 }

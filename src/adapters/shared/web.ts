@@ -1,23 +1,36 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { type Hold, takeHold } from "../../core/hold.js";
-import { check, duration } from "../../core/options.js";
+import { type Hold, runHeld } from "../../core/hold.js";
+import { checkNames } from "../../core/options.js";
 import type { Duration, Lease, Locks } from "../../core/types.js";
-import { type HoldUntilOption, holdBody, holdsBody } from "./body.js";
-import { httpAnswer, isFailure } from "./http.js";
-import { type AdapterOptions, type Awaitable, checkFunctions, claims } from "./options.js";
+import { type HoldUntilOption, holdsBody } from "./body.js";
+import { claims } from "./claim.js";
+import { type Admitted, type Entry, enter } from "./enter.js";
+import { answerError, CLIENT_LEFT, isFailure } from "./http.js";
+import { ADAPTER_OPTIONS, type AdapterOptions, type Awaitable, checkFunctions } from "./options.js";
+import { type HeldResponse, holdResponse } from "./web-body.js";
+import { webFormat } from "./web-format.js";
 
 /** Half of the 50 subrequests of Cloudflare's free plan. The rest are for the work and the release. */
 const MAX_REQUESTS = 25;
+
+/** A web request has no deadline, so without this a handler that hangs would be renewed for ever. */
+const DEFAULT_MAX_HOLD = "5m";
+
+const WEB_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil", "waitUntil"];
 
 export interface WebLockOptions<Args extends unknown[]> extends AdapterOptions<Args>, HoldUntilOption {
   /** A function where the secrets come with each request, as on Workers. */
   locks: Locks | ((...args: Args) => Awaitable<Locks>);
   /** Its response replaces the 409. Not called when the store is down. */
   onBusy?: ((error: LockBusyError, ...args: Args) => Awaitable<Response>) | undefined;
-  /** With `holdUntil: "body"`: the deadline for the lease, counted from the request. Default `"5m"`. */
+  /** The lease ends this long after the lock was taken, whatever the handler is doing. Default `"5m"`. */
   maxHold?: Duration | undefined;
   /** For platforms where it is imported. One that comes with the request is found without this. */
   waitUntil?: ((run: Promise<unknown>) => unknown) | undefined;
+}
+
+export interface Platform {
+  waitUntil(run: Promise<unknown>): unknown;
 }
 
 /** One request, as an adapter presents it. */
@@ -25,13 +38,18 @@ export interface Exchange<Args extends unknown[]> {
   request: Request;
   /** For `locks` and `onBusy`. */
   args: Args;
-  /** For `key`, `read`, `label` and `when`. */
+  /** For `key`, `read`, `label`, `when` and `fingerprint`. */
   keyArgs: Args;
-  platform: { waitUntil(run: Promise<unknown>): unknown } | undefined;
+  platform: Platform | undefined;
   handle(lease?: Lease): Awaitable<Response>;
-  /** Whether the response stands for an error that the framework caught. */
-  threw?(): boolean;
+  /** Whether `handle` threw because the framework gave up on a handler that is still running. */
+  timedOut?(): boolean;
+  /** The response headers that earlier middleware set for this request. */
+  inheritedHeaders?: Headers | undefined;
 }
+
+/** `released` is there when the hold outlives the response. */
+type Served = Pick<HeldResponse, "response"> & Partial<HeldResponse>;
 
 /**
  * The HTTP answer for a lock's error. Any other error is thrown again.
@@ -40,98 +58,85 @@ export interface Exchange<Args extends unknown[]> {
  */
 export function toResponse(error: unknown): Response {
   if (!isLockError(error)) throw error;
-  const { statusCode, headers, body } = httpAnswer(error);
+  const { statusCode, headers, body } = answerError(error);
   return new Response(body, { status: statusCode, headers });
 }
 
 /** What the edge and Hono adapters share: a lock around a web request. */
-export function lockRequests<Args extends unknown[]>({
-  locks,
-  onBusy,
-  holdUntil,
-  maxHold,
-  waitUntil,
-  ...options
-}: WebLockOptions<Args>): (exchange: Exchange<Args>) => Promise<Response> {
+export function lockRequests<Args extends unknown[]>(
+  options: WebLockOptions<Args>,
+): (exchange: Exchange<Args>) => Promise<Response> {
+  checkNames(options, WEB_OPTIONS);
+  const { locks, onBusy, holdUntil, waitUntil, maxHold = DEFAULT_MAX_HOLD, ...shared } = options;
   checkFunctions({ onBusy, waitUntil });
-  const claimOf = claims(options);
+  const claimOf = claims({ ...shared, maxHold });
   const untilBody = holdsBody(holdUntil);
-  check(untilBody || maxHold === undefined, "maxHold", 'used with holdUntil: "body"');
-  const cap = untilBody ? duration("maxHold", maxHold ?? "5m", 100) : Infinity;
 
-  async function take({ request, args, keyArgs }: Exchange<Args>): Promise<Hold | undefined> {
-    const claim = await claimOf(keyArgs);
-    if (!claim) return;
-    const from = typeof locks === "function" ? await locks(...args) : locks;
-    const options = { ...claim.options, signal: request.signal, deadline: Date.now() + cap };
-    return takeHold(from, claim.key, options, { maxRequests: MAX_REQUESTS });
+  async function take(exchange: Exchange<Args>): Promise<Entry<Response> | undefined> {
+    const claim = await claimOf(exchange.keyArgs);
+    if (!claim) return undefined;
+    const requestLocks = typeof locks === "function" ? await locks(...exchange.args) : locks;
+    const cancellable = { ...claim, options: { ...claim.options, signal: exchange.request.signal } };
+    return enter(requestLocks, cancellable, webFormat(exchange.inheritedHeaders), {
+      maxRequests: MAX_REQUESTS,
+    });
   }
 
-  function refuse(error: unknown, { request, args }: Exchange<Args>): Awaitable<Response> {
+  function refuse(error: unknown, { request: { signal }, args }: Exchange<Args>): Awaitable<Response> {
     // Nobody reads this one. A throw would show in the logs as a fault of the server.
-    if (request.signal.aborted && error === request.signal.reason) return new Response(null, { status: 499 });
-    if (onBusy && isLockError(error, "LOCK_BUSY")) return onBusy(error as LockBusyError, ...args);
+    if (signal.aborted && error === signal.reason) return new Response(null, { status: CLIENT_LEFT });
+    if (onBusy && isLockError(error, "LOCK_BUSY")) return onBusy(error, ...args);
     return toResponse(error);
   }
 
-  /** `released` is there when the hold outlives the response. */
-  async function run(exchange: Exchange<Args>): Promise<{ response: Response; released?: Promise<void> }> {
-    let hold: Hold | undefined;
+  async function serve(exchange: Exchange<Args>): Promise<Served> {
+    let entry: Entry<Response> | undefined;
     try {
-      hold = await take(exchange);
+      entry = await take(exchange);
     } catch (error) {
       return { response: await refuse(error, exchange) };
     }
-    if (!hold) return { response: await exchange.handle() };
-
-    const { lease, finish, fail } = hold;
-    let response: Response;
-    let failed: boolean;
-    try {
-      lease.signal.throwIfAborted();
-      response = await exchange.handle(lease);
-      // Some platforms let a handler return nothing.
-      failed = exchange.threw?.() || isFailure(response?.status);
-      if (untilBody && !failed && response?.body && !lease.signal.aborted) {
-        return await holdResponse(hold, response, exchange.request);
-      }
-    } catch (error) {
-      await fail();
-      throw error;
-    }
-    await (failed ? fail() : finish());
-    return { response };
+    if (!entry) return { response: await exchange.handle() };
+    if (!entry.hold) return { response: entry.answer };
+    // `once` has read the whole body by the time it answers.
+    return handleHeld(entry, exchange, untilBody && !shared.once);
   }
 
   return async (exchange) => {
-    let started = (_: Promise<unknown>): void => {};
-    const whole = new Promise((resolve) => {
-      started = resolve;
+    let start = (_run: Promise<unknown>): void => {};
+    const run = new Promise((resolve) => {
+      start = resolve;
     });
     // First, so that a platform which stops a handler when its client leaves finishes the run all the same.
-    if (waitUntil) waitUntil(whole);
-    else exchange.platform?.waitUntil(whole);
-    const running = run(exchange);
-    started(running.then(({ released }) => released).catch(() => {}));
-    return (await running).response;
+    if (waitUntil) waitUntil(run);
+    else exchange.platform?.waitUntil(run);
+    const serving = serve(exchange);
+    start(serving.then(({ released }) => released).catch(() => {}));
+    return (await serving).response;
   };
 }
 
-async function holdResponse(
-  hold: Hold,
-  response: Response,
-  request: Request,
-): Promise<{ response: Response; released: Promise<void> }> {
-  let done = (): void => {};
-  const released = new Promise<void>((resolve) => {
-    done = resolve;
-  });
-  const { stream, stop } = holdBody(
-    { ...hold, finish: () => hold.finish().finally(done), fail: () => hold.fail().finally(done) },
-    (response.body as ReadableStream).getReader(),
-  );
-  // Servers drop the body of an answer to HEAD without cancelling it.
-  const unread = request.method === "HEAD";
-  if (unread) await stop();
-  return { response: new Response(unread ? null : stream, response), released };
+async function handleHeld<Args extends unknown[]>(
+  { hold, record }: Admitted<Response>,
+  exchange: Exchange<Args>,
+  untilBody: boolean,
+): Promise<Served> {
+  let held: HeldResponse | undefined;
+  const hasFailed = (response: Response): boolean => isFailure(response?.status);
+
+  async function work(lease: Lease): Promise<Response> {
+    const response = await exchange.handle(lease);
+    if (hasFailed(response)) return response;
+    if (untilBody) held = await holdResponse(hold, response, exchange.request);
+    return record(response);
+  }
+
+  // In two cases the work goes on after `handle` has ended, and then the lock must not be released.
+  const whileWorking: Hold = {
+    ...hold,
+    finish: async () => (held ? undefined : hold.finish()),
+    fail: (how) => (exchange.timedOut?.() ? hold.abandon("its request timed out") : hold.fail(how)),
+  };
+  const response = await runHeld(whileWorking, work, hasFailed);
+  return held ?? { response };
 }

@@ -9,7 +9,7 @@ import type {
   SQSRecord,
 } from "aws-lambda";
 import type { Lease, Locks } from "lockstile";
-import { type HttpAnswer, lockEachRecord, withLock } from "lockstile/lambda";
+import { deadlineOf, type HttpAnswer, lockEachRecord, withLock } from "lockstile/lambda";
 import { expectTypeOf } from "vitest";
 
 declare const locks: Locks;
@@ -59,3 +59,13 @@ lockEachRecord({ locks, key: (record: SQSRecord) => record.body, when: () => tru
 
 // @ts-expect-error: a busy record is never acknowledged
 lockEachRecord({ locks, key: "a", onBusy: () => {} }, () => {});
+
+export const manual = (_event: unknown, context: Context) =>
+  locks.run("a", { deadline: deadlineOf(context) }, () => 1);
+
+withLock(
+  { locks, key: (order: Order) => order.sku, once: { keep: "1d", fingerprint: (order) => order.sku } },
+  (_order, { lease }) => lease.token,
+);
+// @ts-expect-error: an object is no fingerprint
+withLock({ locks, key: "a", once: { fingerprint: (order: Order) => order } }, () => 1);

@@ -1,0 +1,150 @@
+import { LockUnavailableError } from "../../core/errors.js";
+import { runHeld } from "../../core/hold.js";
+import { type Segments, toPaths } from "../../core/keys.js";
+import type { Lease, Locks } from "../../core/types.js";
+import type { Claim, ClaimOf } from "../shared/claim.js";
+import type { AnswerFormat, Entry } from "../shared/enter.js";
+import { enterInLambda, lastMoments } from "../shared/lambda-context.js";
+import { Refusals } from "./refusals.js";
+import { KeyOrder, type Limiter, limiter } from "./turns.js";
+
+/** The part of an SQS record that is read here. Annotate `key`'s parameter to get a fuller type. */
+export interface SqsRecord {
+  messageId: string;
+  body: string;
+  eventSourceARN?: string;
+  attributes?: { MessageGroupId?: string | undefined; SequenceNumber?: string | undefined };
+}
+
+/** What is the same for every batch. */
+export interface Consumer {
+  locks: Locks;
+  claimOf: ClaimOf<[SqsRecord, object], unknown>;
+  handler(record: SqsRecord, lease: Lease | undefined, context: object): unknown;
+  concurrency: number;
+  onError: ((error: unknown, record: SqsRecord) => unknown) | undefined;
+}
+
+export interface Failure {
+  record: SqsRecord;
+  error: unknown;
+}
+
+/** A record that has its place in line. Wrapped, so that awaiting the place does not await the work. */
+interface Task {
+  /** Never rejects. */
+  succeeded: Promise<boolean>;
+}
+
+/** Nobody reads what a record's handler returns, so `once` stores only that it has run. */
+const doneFormat: AnswerFormat<void, null> = {
+  kind: "record",
+  async record(_result, store) {
+    await store(null);
+  },
+  replay() {},
+};
+
+/** The records of one invocation. */
+export class Batch {
+  readonly #consumer: Consumer;
+  readonly #context: object;
+  readonly #isLate: () => boolean;
+  readonly #inTurn: Limiter;
+  readonly #keyOrder = new KeyOrder();
+  readonly #refusals = new Refusals();
+  readonly #errors = new Map<SqsRecord, unknown>();
+
+  constructor(consumer: Consumer, context: object) {
+    this.#consumer = consumer;
+    this.#context = context;
+    this.#isLate = lastMoments(context);
+    this.#inTurn = limiter(consumer.concurrency);
+  }
+
+  /** Resolves once every record has ended, to the failures in the batch's order. */
+  async run(records: readonly SqsRecord[]): Promise<Failure[]> {
+    const tasks: Task[] = [];
+    const lastOfGroup = new Map<string | undefined, Task>();
+    for (const record of records) {
+      const group = fifoGroupOf(record);
+      const task = await this.#enqueue(record, lastOfGroup.get(group));
+      if (group) lastOfGroup.set(group, task);
+      tasks.push(task);
+    }
+    await Promise.all(tasks.map(({ succeeded }) => succeeded));
+    const failed = records.filter((record) => this.#errors.has(record));
+    return failed.map((record) => ({ record, error: this.#errors.get(record) }));
+  }
+
+  async #enqueue(record: SqsRecord, previousInGroup: Task | undefined): Promise<Task> {
+    let claim: Claim | undefined;
+    let paths: Segments[];
+    try {
+      this.#checkTime();
+      claim = await this.#consumer.claimOf([record, this.#context]);
+      paths = claim ? toPaths(claim.key) : [];
+    } catch (error) {
+      return { succeeded: this.#fail(record, error) };
+    }
+    const succeeded = this.#keyOrder.add(paths, async (earlierOnItsKeys) => {
+      try {
+        await earlierOnItsKeys;
+        if ((await previousInGroup?.succeeded) === false) {
+          throw new Error("An earlier record of its message group failed");
+        }
+        await this.#inTurn(() => this.#handle(record, claim, paths));
+        return true;
+      } catch (error) {
+        return this.#fail(record, error);
+      }
+    });
+    return { succeeded };
+  }
+
+  async #handle(record: SqsRecord, claim: Claim | undefined, paths: Segments[]): Promise<void> {
+    this.#checkTime();
+    const { handler } = this.#consumer;
+    if (!claim) {
+      await handler(record, undefined, this.#context);
+      return;
+    }
+    const entry = await this.#enter(claim, paths);
+    if (!entry.hold) return;
+    await runHeld(entry.hold, async (lease) => {
+      await handler(record, lease, this.#context);
+      await entry.record();
+    });
+  }
+
+  async #enter(claim: Claim, paths: Segments[]): Promise<Entry<void>> {
+    this.#refusals.throwIfBlocked(paths);
+    try {
+      return await enterInLambda(this.#consumer.locks, claim, doneFormat, this.#context);
+    } catch (error) {
+      this.#refusals.add(paths, error);
+      throw error;
+    }
+  }
+
+  /** The last moments are kept for the answer. Without one, SQS sends the finished records again too. */
+  #checkTime(): void {
+    if (this.#isLate()) throw new LockUnavailableError("No time is left for this record");
+  }
+
+  async #fail(record: SqsRecord, error: unknown): Promise<false> {
+    this.#errors.set(record, error);
+    try {
+      await this.#consumer.onError?.(error, record);
+    } catch {
+      // A listener's fault must not end the batch under records that are still running.
+    }
+    return false;
+  }
+}
+
+/** Standard queues have message groups too, for fairness, but no order within them. */
+function fifoGroupOf({ eventSourceARN, attributes }: SqsRecord): string | undefined {
+  const fifo = eventSourceARN?.endsWith(".fifo") || attributes?.SequenceNumber;
+  return fifo ? `${eventSourceARN} ${attributes?.MessageGroupId}` : undefined;
+}

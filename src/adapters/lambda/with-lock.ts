@@ -1,0 +1,103 @@
+import { runHeld } from "../../core/hold.js";
+import { check, checkNames } from "../../core/options.js";
+import type { Lease, Locks } from "../../core/types.js";
+import { claims } from "../shared/claim.js";
+import type { Entry } from "../shared/enter.js";
+import { concealMessage, type HttpAnswer } from "../shared/http.js";
+import { enterInLambda, type LambdaContext } from "../shared/lambda-context.js";
+import { lambdaFormat } from "../shared/lambda-format.js";
+import { isFailedResult, isHttpEvent, type OnBusy, refuse } from "../shared/lambda-http.js";
+import {
+  ADAPTER_OPTIONS,
+  type AdapterOptions,
+  type Always,
+  type Awaitable,
+  checkFunctions,
+  checkHandler,
+} from "../shared/options.js";
+
+const LAMBDA_OPTIONS = [...ADAPTER_OPTIONS, "onBusy"];
+
+/** `awslambda.streamifyResponse` puts this on its handler. */
+const STREAMING_HANDLER = Symbol.for("aws.lambda.runtime.handler.streaming");
+
+export interface LambdaLockOptions<Event = unknown, Context = LambdaContext, Busy = never>
+  extends AdapterOptions<[event: Event, context: Context]> {
+  locks: Locks;
+  /** Its result, even `undefined`, replaces the 409 or the throw. Not called when the store is down. */
+  onBusy?: OnBusy<Event, Awaitable<Busy>> | undefined;
+}
+
+type Handler<Event, Context, Result> = (event: Event, context: Context) => Result;
+
+/** Only an HTTP event gets an answer when the lock is not taken. */
+type Refused<Event> = Event extends { requestContext: unknown } ? HttpAnswer : never;
+
+/**
+ * Holds a lock around an async Lambda handler. The lease is at `context.lease`.
+ *
+ * @example
+ * export const handler = withLock({ locks, key: (order: Order) => order.sku }, (order, { lease }) =>
+ *   sell(order, lease),
+ * );
+ */
+export function withLock<Event, Result, Context extends object = LambdaContext, Busy = never>(
+  options: LambdaLockOptions<Event, Context, Busy> & Always,
+  handler: Handler<Event, Context & { lease: Lease }, Awaitable<Result>>,
+): Handler<Event, Omit<Context, "lease">, Promise<Result | NoInfer<Busy> | Refused<Event>>>;
+export function withLock<Event, Result, Context extends object = LambdaContext, Busy = never>(
+  options: LambdaLockOptions<Event, Context, Busy>,
+  handler: Handler<Event, Context & { lease: Lease | undefined }, Awaitable<Result>>,
+): Handler<Event, Omit<Context, "lease">, Promise<Result | NoInfer<Busy> | Refused<Event>>>;
+export function withLock(
+  options: LambdaLockOptions<unknown, object, unknown>,
+  handler: (event: unknown, context: never, ...rest: unknown[]) => unknown,
+): (event: unknown, context: object, ...rest: unknown[]) => Promise<unknown> {
+  checkNames(options, LAMBDA_OPTIONS);
+  const { locks, onBusy, ...shared } = options;
+  checkHandler(handler);
+  checkFunctions({ onBusy });
+  const claimOf = claims(shared);
+
+  async function invoke(event: unknown, context: object, rest: unknown[]): Promise<unknown> {
+    let entry: Entry<unknown> | undefined;
+    try {
+      const claim = await claimOf([event, context]);
+      entry = claim && (await enterInLambda(locks, claim, lambdaFormat, context));
+    } catch (error) {
+      return refuse(error, event, onBusy);
+    }
+    if (!entry) return handler(event, context as never, ...rest);
+    if (!entry.hold) return entry.answer;
+
+    const { hold, record } = entry;
+    const work = async (lease: Lease): Promise<unknown> => {
+      const result = await handler(event, Object.assign(context, { lease }) as never, ...rest);
+      return isFailedResult(result) ? result : record(result);
+    };
+    return runHeld(hold, work, isFailedResult);
+  }
+
+  // The Node 24 runtime refuses a handler that declares a third parameter. Middy passes its signal there.
+  return async (event, context, ...rest) => {
+    // Both kinds return before their work is done, and neither could be told that the lock is busy.
+    const awaitable = !usesCallback(handler, rest[0]) && !streams(handler, context);
+    check(awaitable, "A callback or streaming handler", "locked with locks.run()");
+    try {
+      return await invoke(event, context ?? {}, rest);
+    } catch (error) {
+      if (isHttpEvent(event)) concealMessage(error);
+      throw error;
+    }
+  };
+}
+
+/** A third parameter is a callback, whether or not the runtime passes one, unless Middy passes an object for it. */
+function usesCallback(handler: { length: number }, thirdArgument: unknown): boolean {
+  return handler.length > 2 && typeof thirdArgument !== "object";
+}
+
+/** `streamifyResponse` may be inside the lock, or around it, where a stream takes the context's place. */
+function streams(handler: object, secondArgument: unknown): boolean {
+  return STREAMING_HANDLER in handler || typeof (secondArgument as { write?: unknown })?.write === "function";
+}

@@ -1,0 +1,69 @@
+import { type HeldBody, holdBody } from "../shared/body.js";
+import type { Admitted } from "../shared/enter.js";
+import { isFailedResult } from "../shared/lambda-http.js";
+import { readerOf, withBody } from "../shared/lambda-stream.js";
+import type { Exit, Leave } from "./exits.js";
+
+interface LeavingOptions {
+  /** Whether the invocation is in its last moments. */
+  isLate(): boolean;
+  untilBody: boolean;
+}
+
+/** Decides how a hold ends. Middy may come here more than once, as when an outer `after` throws. */
+export function leaving({ hold, record }: Admitted<unknown>, { isLate, untilBody }: LeavingOptions): Leave {
+  let abandoned = false;
+  /** The exit at which the handler was known to have ended, and what became of its response. */
+  let first: { response: unknown; answer: Promise<unknown> } | undefined;
+  let heldBody: HeldBody | undefined;
+
+  /** A custom timeout response looks like the handler's own, so this late any exit may be a timeout. */
+  function mayStillRun(exit: Exit): boolean {
+    if (exit === "timedOut") return true;
+    // A loss that is already known is reported in place of the result.
+    return isLate() && !(exit === "returned" && hold.lease.signal.aborted);
+  }
+
+  async function succeed(response: unknown): Promise<unknown> {
+    const reader = untilBody && !hold.lease.signal.aborted && readerOf(response);
+    if (reader) {
+      heldBody = holdBody(hold, reader);
+      return withBody(response, heldBody.stream);
+    }
+    const answer = await record(response);
+    await hold.finish();
+    return answer;
+  }
+
+  async function fail(exit: Exit): Promise<void> {
+    await heldBody?.stop(new Error("A middleware replaced the response"));
+    await hold.fail({ returned: exit !== "threw" });
+  }
+
+  async function end(exit: Exit, response: unknown): Promise<unknown> {
+    if (hasFailed(exit, response)) return fail(exit).then(() => response);
+    // After an early response no `onError` follows.
+    return succeed(response).catch(async (error: unknown) => {
+      await fail("threw");
+      throw error;
+    });
+  }
+
+  return async (exit, response) => {
+    if (!first && !abandoned && mayStillRun(exit)) {
+      abandoned = true;
+      await hold.abandon("its function ran out of time", hasFailed(exit, response) && exit !== "timedOut");
+    }
+    if (abandoned) return response;
+    if (first && hasFailed(exit, response)) return end(exit, response);
+
+    first ??= { response, answer: end(exit, response) };
+    const answer = await first.answer;
+    return response === first.response ? answer : response;
+  };
+}
+
+/** Where the handler never ran, as for a warm-up, there is nothing for `minHold` or `once` to remember. */
+function hasFailed(exit: Exit, response: unknown): boolean {
+  return exit !== "returned" || isFailedResult(response);
+}
