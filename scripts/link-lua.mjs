@@ -4,13 +4,13 @@ import luaparse from "luaparse";
 
 const REQUIRE = /\brequire\("([\w-]+)"\)/g;
 const GLOBALS = "redis error ipairs math pairs string table tonumber tostring type unpack".split(" ");
-const READ_ARGUMENTS = ["include/call.lua", "probe.lua"];
+const READS_ARGUMENTS = "include/call.lua";
 
 const variableOf = (module) => `module_${module.replaceAll("-", "_")}`;
 
 /** A module that is used but not required would otherwise fail only when its line runs. */
 function checkGlobals(file, source) {
-  const allowed = [...GLOBALS, "require", ...(READ_ARGUMENTS.includes(file) ? ["KEYS", "ARGV"] : [])];
+  const allowed = [...GLOBALS, "require", ...(file === READS_ARGUMENTS ? ["KEYS", "ARGV"] : [])];
   const { globals } = luaparse.parse(source, { scope: true, luaVersion: "5.1" });
   const unknown = globals.find(({ name }) => !allowed.includes(name));
   if (unknown) throw new Error(`lua/${file} uses ${unknown.name}, which it neither defines nor requires`);

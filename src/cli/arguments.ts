@@ -17,17 +17,18 @@ Put -- before a key that starts with a dash.
 
 Options
   --prefix <text>   The prefix given to createLocks (default: lockstile)
+  --redis-url <url> Use this Redis over TCP. dev: instead of the embedded one
   --json            Print the result as one line of JSON
   --segments <json> inspect, release: name the key with a JSON array instead
   -y, --yes         release: do not ask
   --port <number>   dev: the port to listen on, or 0 for any (default: 8079)
   --token <text>    dev: the token to accept (default: a new one on each start)
-  --redis-url <url> dev: use this Redis instead of the embedded one
   --latency <ms>    dev: add this much to each round trip
   -h, --help        Show this text
 
 Environment
   UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN, for every command but dev
+  REDIS_URL, where neither is set
 
 Exit codes
   0  Done
@@ -47,25 +48,25 @@ const OPTIONS = {
   latency: { type: "string" },
 } as const;
 
-/** The options of each command, besides --json and --help. */
+/** The options of each command, besides --json, --redis-url and --help. */
 const COMMANDS = new Map([
-  ["dev", ["port", "token", "redis-url", "latency"]],
+  ["dev", ["port", "token", "latency"]],
   ["ls", ["prefix"]],
   ["inspect", ["prefix", "segments"]],
   ["release", ["prefix", "segments", "yes"]],
   ["doctor", ["prefix"]],
 ]);
 
-export type Request = { json: boolean } & (
+export type Request = { json: boolean; redisUrl?: string | undefined } & (
   | { command: "help" }
-  | { command: "dev"; port: number; token: string | undefined; redisUrl: string | undefined; latency: number }
+  | { command: "dev"; port: number; token: string | undefined; latency: number }
   | { command: "ls" | "doctor"; prefix: string }
   | { command: "inspect" | "release"; prefix: string; key: string | Path; yes: boolean }
 );
 
 export function parseArguments(args: string[]): Request {
   const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const { help, json = false, ...own } = values;
+  const { help, json = false, "redis-url": redisUrl, ...own } = values;
   const [command, ...words] = positionals;
   if (help || command === "help") return { command: "help", json: false };
 
@@ -77,20 +78,13 @@ export function parseArguments(args: string[]): Request {
   const stray = Object.keys(own).find((name) => !allowed.includes(name));
   if (stray) throw new UsageError(`${command} has no option --${stray}.`);
 
-  const {
-    prefix = "lockstile",
-    yes = false,
-    port = "8079",
-    latency = "0",
-    token,
-    "redis-url": redisUrl,
-  } = own;
+  const { prefix = "lockstile", yes = false, port = "8079", latency = "0", token } = own;
   if (!prefix) throw new UsageError("--prefix is empty.");
   if (command === "inspect" || command === "release") {
-    return { command, json, prefix, yes, key: parseKey(words, own.segments) };
+    return { command, json, redisUrl, prefix, yes, key: parseKey(words, own.segments) };
   }
   if (words.length > 0) throw new UsageError(`${command} takes no key.`);
-  if (command === "ls" || command === "doctor") return { command, json, prefix };
+  if (command === "ls" || command === "doctor") return { command, json, redisUrl, prefix };
   return { command: "dev", json, port: whole(port), token, latency: whole(latency), redisUrl };
 }
 

@@ -1,4 +1,4 @@
-import type { Path, TicketInfo } from "../index.js";
+import type { LockState, Path, TicketInfo } from "../index.js";
 import { printable } from "./terminal.js";
 
 export const segmentsOf = (key: string | Path): readonly string[] =>
@@ -20,7 +20,7 @@ export function showKey(key: string | Path): string {
 
 export const showLabel = ({ label }: TicketInfo): string => (label ? JSON.stringify(label) : "(no label)");
 
-export const showMode = ({ mode, limit }: TicketInfo): string =>
+const showMode = ({ mode, limit }: TicketInfo): string =>
   mode === "exclusive" && limit > 1 ? `limit ${limit}` : mode;
 
 export function showDuration(ms: number): string {
@@ -30,3 +30,20 @@ export function showDuration(ms: number): string {
   const minutes = Math.floor(seconds / 60);
   return minutes < 60 ? `${minutes}m${seconds % 60}s` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }
+
+export const TICKET_HEADINGS = ["STATE", "MODE", "AGE", "LEFT"];
+
+export const ticketCells = (ticket: TicketInfo): string[] => [
+  ticket.state,
+  showMode(ticket),
+  showDuration(ticket.age),
+  showDuration(ticket.timeLeft),
+];
+
+/** For --json, where every key is an array of segments. */
+export const lockAsJson = (key: string | Path, { holders, waiters, blockedBy }: LockState): object => ({
+  key: segmentsOf(key),
+  holders,
+  waiters,
+  blockedBy: blockedBy.map((holder) => ({ ...holder, key: segmentsOf(holder.key) })),
+});

@@ -1,24 +1,24 @@
-import { createLocks } from "../index.js";
+import { createLocks, type Locks } from "../index.js";
 import { HELP, parseArguments, type Request } from "./arguments.js";
-import { openDatabase, TIMEOUT } from "./database.js";
+import { type Database, explain, TIMEOUT } from "./database.js";
 import { dev } from "./dev.js";
-import { doctor } from "./doctor.js";
+import { doctor } from "./doctor/index.js";
 import { EXIT, type ExitCode, UsageError } from "./exit.js";
-import { inspect, ls, release } from "./locks.js";
-import { createTerminal, type Host } from "./terminal.js";
+import { inspect } from "./inspect.js";
+import { ls } from "./ls.js";
+import { openDatabase } from "./open-database.js";
+import { release } from "./release.js";
+import { createTerminal, type Host, type Terminal } from "./terminal.js";
+
+type DatabaseRequest = Extract<Request, { prefix: string }>;
 
 /** Runs one command. Every failure becomes one line on stderr and an exit code. */
 export async function runProgram(args: string[], host: Host): Promise<ExitCode> {
-  const fail = (code: ExitCode, message: string): ExitCode => {
-    createTerminal(host, false).tell(`lockstile: ${message}`);
-    return code;
-  };
-
   let request: Request;
   try {
     request = parseArguments(args);
   } catch (error) {
-    return fail(EXIT.usage, (error as Error).message.replaceAll("\n", " "));
+    return fail(createTerminal(host, false), EXIT.usage, (error as Error).message.replaceAll("\n", " "));
   }
 
   const terminal = createTerminal(host, request.json);
@@ -29,28 +29,50 @@ export async function runProgram(args: string[], host: Host): Promise<ExitCode> 
   if (request.command === "dev") {
     return dev(request, terminal, host.catchInterrupt).catch((error: NodeJS.ErrnoException) => {
       const advice = error.code === "EADDRINUSE" ? ". Choose another with --port." : "";
-      return fail(error instanceof TypeError ? EXIT.usage : EXIT.no, error.message + advice);
+      return fail(terminal, error instanceof TypeError ? EXIT.usage : EXIT.no, error.message + advice);
     });
   }
 
-  let explain = String as (error: unknown) => string;
+  let database: Database | undefined;
   try {
-    const database = openDatabase(host.env);
-    explain = database.explain;
-    const locks = createLocks({ redis: database.redis, prefix: request.prefix, timeout: TIMEOUT });
-    switch (request.command) {
-      case "ls":
-        return await ls(locks, request.prefix, terminal);
-      case "inspect":
-        return await inspect(locks, request.key, terminal);
-      case "release":
-        return await release(locks, request, terminal);
-      case "doctor":
-        return await doctor(database, request.prefix, terminal, host.catchInterrupt());
-    }
+    database = await openDatabase(request.redisUrl, host.env, terminal);
+    return await runOn(database, request, terminal, host);
   } catch (error) {
-    return error instanceof UsageError
-      ? fail(EXIT.usage, error.message)
-      : fail(EXIT.unavailable, explain(error));
+    if (error instanceof UsageError) return fail(terminal, EXIT.usage, error.message);
+    return fail(terminal, EXIT.unavailable, database ? explain(database, error) : (error as Error).message);
+  } finally {
+    await database?.close();
+  }
+}
+
+function fail(terminal: Terminal, code: ExitCode, message: string): ExitCode {
+  terminal.tell(`lockstile: ${message}`);
+  return code;
+}
+
+function locksOn({ transport }: Database, prefix: string): Locks {
+  try {
+    return createLocks({ redis: transport, prefix, timeout: TIMEOUT });
+  } catch (error) {
+    throw new UsageError(`${(error as Error).message}. See --prefix.`);
+  }
+}
+
+function runOn(
+  database: Database,
+  request: DatabaseRequest,
+  terminal: Terminal,
+  host: Host,
+): Promise<ExitCode> {
+  const locks = locksOn(database, request.prefix);
+  switch (request.command) {
+    case "ls":
+      return ls(locks, request.prefix, terminal);
+    case "inspect":
+      return inspect(locks, request.key, terminal);
+    case "release":
+      return release(locks, request, terminal);
+    case "doctor":
+      return doctor(database, request.prefix, terminal, host.catchInterrupt());
   }
 }

@@ -5,7 +5,7 @@ export interface Host {
   env: Record<string, string | undefined>;
   stdin: NodeJS.ReadableStream;
   stdout: NodeJS.WritableStream;
-  stderr: NodeJS.WritableStream;
+  stderr: NodeJS.WritableStream & { isTTY?: boolean };
   /** From this call on, the first Ctrl-C aborts the signal instead of ending the process. */
   catchInterrupt(): AbortSignal;
 }
@@ -17,11 +17,15 @@ export interface Terminal {
   progress(line: string): void;
   /** Prints to stderr, which leaves stdout to programs. */
   tell(line: string): void;
+  /** Tells how far a long job is. On a terminal, whatever is printed next takes its place. */
+  status(line: string): void;
   confirm(question: string): Promise<boolean>;
 }
 
 // Controls, and characters that reorder text or hide in it.
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+
+const ERASE_LINE = "\r\x1b[K";
 
 const hex = (code: number, width: number): string => code.toString(16).padStart(width, "0");
 
@@ -44,11 +48,20 @@ function printableJson(data: unknown): string {
 
 /** Every line passes through here, so that no key, label or server reply can drive the terminal. */
 export function createTerminal({ stdin, stdout, stderr }: Host, json: boolean): Terminal {
-  const print = (lines: string[]) => stdout.write(lines.map((line) => `${printable(line)}\n`).join(""));
+  let showsStatus = false;
+  function print(stream: NodeJS.WritableStream, lines: string[], ending = "\n"): void {
+    if (showsStatus) stderr.write(ERASE_LINE);
+    showsStatus = false;
+    stream.write(lines.map((line) => printable(line) + ending).join(""));
+  }
   return {
-    result: (data, lines) => print(json ? [printableJson(data)] : lines),
-    progress: (line) => json || print([line]),
-    tell: (line) => stderr.write(`${printable(line)}\n`),
+    result: (data, lines) => print(stdout, json ? [printableJson(data)] : lines),
+    progress: (line) => json || print(stdout, [line]),
+    tell: (line) => print(stderr, [line]),
+    status(line) {
+      print(stderr, [line], stderr.isTTY ? "" : "\n");
+      showsStatus = stderr.isTTY === true;
+    },
     async confirm(question) {
       stderr.write(`${question} [y/N] `);
       const answers = createInterface({ input: stdin });

@@ -1,5 +1,6 @@
 import { request as forward } from "node:http";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "@upstash/redis";
 import { startLocalUpstash } from "lockstile/local";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -27,7 +28,7 @@ async function doctor(url, token = store.token) {
 /** A database with a flaw: `change` returns the command to run instead, or the error to answer with. */
 function flawed(change) {
   return serve(async (request, response) => {
-    const sent = request.url === "/" ? change(JSON.parse(await text(request))) : undefined;
+    const sent = request.url === "/" ? await change(JSON.parse(await text(request))) : undefined;
     if (typeof sent === "string") return response.writeHead(400).end(JSON.stringify({ error: sent }));
     const headers = { authorization: request.headers.authorization };
     const upstream = forward(store.url + request.url, { method: "POST", headers }, (reply) => {
@@ -51,7 +52,32 @@ const withLua = (start) =>
 const withCommand = (command, body) =>
   withLua(`local real = redis
     local function call(name, ...) local a = {...} if name == "${command}" then ${body} end return real.call(name, ...) end
-    local redis = { call = call, pcall = function(...) return pcall(call, ...) end, error_reply = real.error_reply }`);
+    local redis = { call = call, pcall = function(name, ...)
+      if name ~= "${command}" then return real.pcall(name, ...) end
+      local ok, result = pcall(call, name, ...)
+      if ok then return result end
+      return { err = tostring(result) }
+    end }`);
+
+/** A database that answers "done" to this script without running it. */
+const skipping = ({ sha, text }) =>
+  flawed((command) => ([sha, text].includes(command[1]) ? ["EVAL", "return { 'done' }", 0] : command));
+
+/** A database in which `command` leaves its argument of this number without an expiry. */
+const persistingAfter = (command, argument) =>
+  withCommand(
+    command,
+    `local result = real.call(name, ...) real.call("PERSIST", a[${argument}]) return result`,
+  );
+
+/** A database whose redis.pcall returns this Lua for a command that failed with `result`. */
+const withFailuresAs = (failure) =>
+  withLua(`local real = redis
+    local redis = { call = real.call, pcall = function(...)
+      local result = real.pcall(...)
+      if type(result) == "table" and result.err then return ${failure} end
+      return result
+    end }`);
 
 describe("on a sound database", () => {
   test("passes, runs every script, and leaves the database as it was", async () => {
@@ -135,8 +161,86 @@ describe("fails, names the cause and cleans up, when", () => {
       "lock",
       /second time/,
     ],
-    ["SETRANGE does nothing", () => withCommand("SETRANGE", "return 0"), "queue", /place/],
-    ["sorted sets do not work", () => withCommand("ZADD", "return 0"), "paths", /did not block its parent/],
+    ["SETRANGE does nothing", () => withCommand("SETRANGE", "return 0"), "SETRANGE", /left "pr\?"/],
+    [
+      "a queue with a waiter is not stored",
+      () => withCommand("SET", "if a[1]:find('queue') and a[2]:find('\\tw\\t') then return end"),
+      "queue",
+      /place|is held/,
+    ],
+    [
+      "a backup is not restored",
+      () => withCommand("RENAME", "if a[1]:find(':backup:') then return end"),
+      "failed commit",
+      /first command applied/,
+    ],
+    [
+      "a result is not stored",
+      () => withCommand("SET", "if a[1]:find(':result:') then return end"),
+      "once",
+      /second time/,
+    ],
+    [
+      "a minHold cannot be given up",
+      () => skipping(scripts.dropMinHold),
+      "minHold",
+      /failed kept its minHold/,
+    ],
+    ["a reservation cannot be ended", () => skipping(scripts.endReservation), "reservation", /not released/],
+    [
+      "sorted sets do not work",
+      () => withCommand("ZADD", "return 0"),
+      "exact scores",
+      /came back as nothing/,
+    ],
+    [
+      "scores lose their fraction",
+      () => withCommand("ZADD", "return real.call('ZADD', a[1], (a[2]:gsub('%..*', '')), a[3])"),
+      "exact scores",
+      /1798761717123.5 came back as 1798761717123.00/,
+    ],
+    [
+      "a path's ancestors are not told of it",
+      () => withCommand("ZADD", "if not a[1]:find(':probe') then return 0 end"),
+      "paths",
+      /did not block its parent/,
+    ],
+    [
+      "redis.pcall gives an error as text",
+      () => withFailuresAs("result.err"),
+      "script errors",
+      /type string/,
+    ],
+    [
+      "redis.pcall names its error otherwise",
+      () => withFailuresAs("{ error = result.err }"),
+      "script errors",
+      /without err/,
+    ],
+    ["SETRANGE drops the expiry", () => persistingAfter("SETRANGE", 1), "SETRANGE", /no time left/],
+    ["RENAME drops the expiry", () => persistingAfter("RENAME", 2), "RENAME", /no time left/],
+    ["COPY drops the expiry", () => persistingAfter("COPY", 2), "COPY", /no time left/],
+    [
+      "COPY keeps the expiry of the key that it replaces",
+      () => withCommand("COPY", "real.call('SET', a[2], real.call('GET', a[1]), 'KEEPTTL') return 1"),
+      "COPY",
+      /has 1\d{5} ms left/,
+    ],
+    [
+      "scripts cannot join a long list",
+      () =>
+        withLua(`local concat = table.concat
+        local table = { insert = table.insert, sort = table.sort, remove = table.remove,
+          concat = function(list, glue) return concat(list, glue or "", 1, math.min(#list, 1500)) end }`),
+      "sweep",
+      /left 751 live/,
+    ],
+    [
+      "scripts cannot keep a hash",
+      () => withCommand("HSET", "error('no HSET here')"),
+      "batch",
+      /in a batch of 1|no HSET/,
+    ],
   ])("%s", async (_, start, name, detail) => {
     const { code, ok, named, failed } = await doctor(await start());
     expect({ code, ok, first: failed[0] }).toEqual({ code: 1, ok: false, first: name });
@@ -171,6 +275,12 @@ describe("only warns when", () => {
       0,
       { status: "warning", detail: expect.stringMatching(detail) },
     ]);
+  });
+
+  test("a sweep is slow", async () => {
+    const slow = await flawed((command) => (command.includes("sweep") ? sleep(1500, command) : command));
+    const { code, named } = await doctor(slow);
+    expect([code, named["sweep time"].status]).toEqual([0, "warning"]);
   });
 
   test("subscriptions are refused", async () => {

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { PassThrough } from "node:stream";
 import { createLocks, path } from "lockstile";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { showDuration } from "../../src/cli/format.js";
 import { useStore } from "../support/store.js";
 import { envOf, lockstile } from "./support.js";
@@ -36,6 +36,13 @@ async function queue(key, ...labels) {
   }
 }
 
+/** Each key is named after its state. */
+async function holdInEveryState() {
+  await hold("running");
+  await store.locks.run("resting", { minHold: "10m" }, () => {});
+  await store.locks.reservation("reserved", "cart").take({ for: "10m" });
+}
+
 describe("ls", () => {
   test("shows each key with its holders, time left and queue length", async () => {
     await hold("sku:10", { label: "order 7" });
@@ -48,13 +55,76 @@ describe("ls", () => {
     const { code, stdout } = await run(["ls"]);
     expect(code).toBe(0);
     expect(cells(stdout)).toEqual([
-      ["KEY", "WAITING", "MODE", "LEFT", "HOLDER"],
-      ["shop", "1", "-", "-", "-"],
-      ["shop 1", "0", "shared", duration, '"audit"'],
-      ["shop 1", "0", "shared", duration, '"report"'],
-      ["sku:9", "0", "limit 3", duration, "(no label)"],
-      ["sku:10", "2", "exclusive", duration, '"order 7"'],
+      ["KEY", "WAITING", "STATE", "MODE", "AGE", "LEFT", "HOLDER"],
+      ["shop", "1", "waiting", "exclusive", duration, duration, "(blocked by shop 1)"],
+      ["shop 1", "0", "running", "shared", duration, duration, '"audit"'],
+      ["shop 1", "0", "running", "shared", duration, duration, '"report"'],
+      ["sku:9", "0", "running", "limit 3", duration, duration, "(no label)"],
+      ["sku:10", "2", "running", "exclusive", duration, duration, '"order 7"'],
     ]);
+  });
+
+  test("tells running work from a resting minHold and a reservation, and their age from their time left", async () => {
+    await holdInEveryState();
+    const [, ...rows] = cells((await run(["ls"])).stdout);
+    const young = expect.stringMatching(/^\d+(ms|s)$/);
+    expect(rows.map(([key, , state, , age, left]) => [key, state, age, left])).toEqual(
+      ["reserved", "resting", "running"].map((state) => [
+        state,
+        state,
+        young,
+        expect.stringMatching(/^(9|10)m/),
+      ]),
+    );
+  });
+
+  test("names the other key for which a cart waits", async () => {
+    await hold("tea");
+    const leave = new AbortController();
+    const cart = store.locks.acquire(["cups", "tea"], { wait: "1m", signal: leave.signal }).catch(() => {});
+    onTestFinished(() => leave.abort() ?? cart);
+    await store.queued("cups", 1);
+    expect((await run(["ls"])).stdout).toMatch(/^cups .* \(blocked by tea\)$/m);
+  });
+
+  test("names only the first of many keys in the way, and no reader in a reader's way", async () => {
+    for (const shelf of [1, 2, 3, 4, 5]) await hold(path("shop", shelf));
+    await hold(path("shop", 6), { mode: "shared" });
+    const leave = new AbortController();
+    const options = { mode: "shared", wait: "1m", signal: leave.signal };
+    const reader = store.locks.acquire("shop", options).catch(() => {});
+    onTestFinished(() => leave.abort() ?? reader);
+    await store.queued("shop", 1);
+    expect((await run(["ls"])).stdout).toMatch(/\(blocked by (shop [1-5](, )?){3} and 2 more\)$/m);
+  });
+
+  describe("on a large database", () => {
+    beforeEach(async () => {
+      await store.redis.mset(
+        Object.fromEntries(Array.from({ length: 11_000 }, (_, at) => [`data:${at}`, 1])),
+      );
+      await hold(Array.from({ length: 100 }, (_, at) => `a${at}`));
+      await hold(Array.from({ length: 100 }, (_, at) => `b${at}`));
+    });
+
+    test("shows its progress on stderr, apart from the result", async () => {
+      const { stdout, stderr } = await run(["ls", "--json"]);
+      expect(JSON.parse(stdout)).toHaveLength(200);
+      expect(stderr).toMatch(
+        /^(Scanned about \d+ Redis keys\. Locks so far: \d+\n){2}Read 160 of 200 locks\n$/,
+      );
+    });
+
+    test("keeps it to one line on a terminal, and erases that before the result", async () => {
+      let beforeResult;
+      const onOutput = ({ stdout, stderr }) => {
+        if (!stdout) beforeResult = stderr;
+      };
+      await run(["ls"], { isTTY: true, onOutput });
+      expect(beforeResult).not.toContain("\n");
+      const scanned = expect.stringMatching(/^Scanned/);
+      expect(beforeResult.split("\r\x1b[K")).toEqual([scanned, scanned, "Read 160 of 200 locks", ""]);
+    });
   });
 
   test("keeps to its prefix", async () => {
@@ -68,8 +138,19 @@ describe("ls", () => {
     expect(await json("ls", "--prefix", "app*")).toEqual([
       {
         key: ["a"],
-        holders: [{ label: "x", token, mode: "exclusive", limit: 1, timeLeft: expect.any(Number) }],
+        holders: [
+          {
+            label: "x",
+            token,
+            state: "running",
+            mode: "exclusive",
+            limit: 1,
+            age: expect.any(Number),
+            timeLeft: expect.any(Number),
+          },
+        ],
         waiters: [],
+        blockedBy: [],
       },
     ]);
   });
@@ -87,17 +168,32 @@ describe("inspect", () => {
     const { token } = await hold(key, { label: "first" });
     await queue(key, "second", "third");
     expect(cells((await run(["inspect", "shop", "1", "green tea"])).stdout)).toEqual([
-      ["PLACE", "MODE", "LEFT", "TOKEN", "LABEL"],
-      ["holder", "exclusive", duration, String(token), '"first"'],
-      ["waiter 1", "exclusive", duration, expect.any(String), '"second"'],
-      ["waiter 2", "exclusive", duration, expect.any(String), '"third"'],
+      ["PLACE", "STATE", "MODE", "AGE", "LEFT", "TOKEN", "LABEL"],
+      ["holder", "running", "exclusive", duration, duration, String(token), '"first"'],
+      ["waiter 1", "waiting", "exclusive", duration, duration, expect.any(String), '"second"'],
+      ["waiter 2", "waiting", "exclusive", duration, duration, expect.any(String), '"third"'],
     ]);
+  });
+
+  test.each([
+    ["above", ["shop"]],
+    ["below", ["shop", "1", "tea"]],
+  ])("shows the holder of a path %s a key that nobody holds", async (_, segments) => {
+    const { token } = await hold(path(...segments), { label: "audit" });
+    expect(cells((await run(["inspect", "shop", "1"])).stdout)).toEqual([
+      ["Nobody holds or waits for shop 1."],
+      [""],
+      ["In the way, on paths above or below it:"],
+      ["KEY", "STATE", "MODE", "AGE", "LEFT", "TOKEN", "LABEL"],
+      [segments.join(" "), "running", "exclusive", duration, duration, String(token), '"audit"'],
+    ]);
+    expect((await json("inspect", "shop", "1")).blockedBy).toMatchObject([{ key: segments, token }]);
   });
 
   test("reads no path into one argument", async () => {
     await hold(path("shop", 1));
     for (const word of ["shop/1", "shop 1", '["shop","1"]']) {
-      expect(await json("inspect", word)).toEqual({ key: [word], holders: [], waiters: [] });
+      expect(await json("inspect", word)).toEqual({ key: [word], holders: [], waiters: [], blockedBy: [] });
     }
     expect(await run(["inspect", "shop 1"])).toMatchObject({
       code: 0,
@@ -182,10 +278,21 @@ describe("release", () => {
     expect(stderr).not.toContain("[y/N]");
     expect(await run(["release", "shop", "-y"])).toEqual({
       code: 1,
-      stdout: expect.stringContaining("Nobody holds shop."),
+      stdout: expect.stringMatching(/^Nobody holds shop\..*^shop 2 .*"two"$/ms),
       stderr: "",
     });
     expect(await holdersOf(path("shop", 2))).toEqual(["two"]);
+  });
+
+  test.each([
+    ["running", /may still be running/],
+    ["resting", /minHold keeps the key/],
+    ["reserved", /This is a reservation/],
+  ])("says what breaking a %s lock does, and frees the key", async (key, warning) => {
+    await holdInEveryState();
+    const { code, stderr } = await run(["release", key, "-y"]);
+    expect([code, stderr.trimEnd().split("\n").slice(3)]).toEqual([0, [expect.stringMatching(warning)]]);
+    await expect(store.locks.run(key, { wait: 0 }, () => "free")).resolves.toBe("free");
   });
 
   test("spares a holder that came while the question stood", async () => {

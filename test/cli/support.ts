@@ -9,7 +9,7 @@ export const envOf = ({ url, token }) => ({ UPSTASH_REDIS_REST_URL: url, UPSTASH
 /** Runs the command in this process. `onOutput` sees everything printed so far, after each write. */
 export async function lockstile(
   args,
-  { env = {}, stdin = "", interrupt = new AbortController().signal, onOutput } = {},
+  { env = {}, stdin = "", interrupt = new AbortController().signal, onOutput, isTTY = false } = {},
 ) {
   const output = { stdout: "", stderr: "" };
   const collect = (name) =>
@@ -24,7 +24,7 @@ export async function lockstile(
     env,
     stdin: typeof stdin === "string" ? Readable.from([stdin]) : stdin,
     stdout: collect("stdout"),
-    stderr: collect("stderr"),
+    stderr: Object.assign(collect("stderr"), { isTTY }),
     catchInterrupt: () => interrupt,
   });
   return { code, ...output };

@@ -50,7 +50,7 @@ test.each([
 
 describe("the variables", () => {
   test.each([
-    [{}, /Set UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN from/],
+    [{}, /Set UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN from.*REDIS_URL/],
     [{ url: "http://127.0.0.1", token: " " }, /Set UPSTASH_REDIS_REST_TOKEN from/],
     [{ url: SECRET, token: "http://127.0.0.1" }, /_URL must be the database's REST URL/],
     [{ url: `rediss://default:${SECRET}@127.0.0.1:6379`, token: SECRET }, /REST URL/],

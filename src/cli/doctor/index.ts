@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { createLocks } from "../index.js";
+import { type Database, explain } from "../database.js";
+import { EXIT, type ExitCode } from "../exit.js";
+import type { Terminal } from "../terminal.js";
 import { type Check, Fault, type Scratch } from "./check.js";
-import { type Database, TIMEOUT } from "./database.js";
-import { EXIT, type ExitCode } from "./exit.js";
+import { CONNECTION_CHECKS } from "./connection-checks.js";
 import { LOCK_CHECKS } from "./lock-checks.js";
-import { STORE_CHECKS } from "./store-checks.js";
-import type { Terminal } from "./terminal.js";
+import { openScratch } from "./scratch.js";
+import { SCRIPT_CHECKS } from "./script-checks.js";
 
 interface Outcome {
   name: string;
@@ -21,7 +22,7 @@ export async function doctor(
   interrupt: AbortSignal,
 ): Promise<ExitCode> {
   // A wrong URL or token ends here, with the same single line as in the other commands.
-  if ((await database.redis.exec(["PING"])) !== "PONG") throw new Error("unexpected reply");
+  if ((await database.send(["PING"])) !== "PONG") throw new Error("unexpected reply");
 
   // Inside the user's prefix, so that an ACL which allows only that allows this too.
   const prefix = `${userPrefix}:doctor-${randomUUID()}`;
@@ -30,7 +31,7 @@ export async function doctor(
 
   const checks: Outcome[] = [];
   let blocker: string | undefined;
-  for (const check of [...STORE_CHECKS, ...LOCK_CHECKS, cleanUp]) {
+  for (const check of [...CONNECTION_CHECKS, ...SCRIPT_CHECKS, ...LOCK_CHECKS, cleanUp]) {
     if (interrupt.aborted) blocker = "Interrupted.";
     const outcome: Outcome =
       blocker && check !== cleanUp
@@ -59,31 +60,7 @@ async function perform({ name, weight, consequence, run }: Check, scratch: Scrat
   try {
     return { name, status: "ok", detail: await run(scratch) };
   } catch (error) {
-    const detail = error instanceof Fault ? error.message : scratch.database.explain(error);
+    const detail = error instanceof Fault ? error.message : explain(scratch.database, error);
     return { name, status: weight === "advice" ? "warning" : "failed", detail, consequence };
   }
-}
-
-/** Notes every key that is sent, so that cleaning up needs no SCAN of a database that may be large. */
-function openScratch(database: Database, prefix: string): { scratch: Scratch; cleanUp: Check } {
-  const keys = new Set<string>();
-  const redis: Scratch["redis"] = {
-    exec(command) {
-      for (const word of command) if (String(word).startsWith(`${prefix}:`)) keys.add(String(word));
-      return database.redis.exec(command);
-    },
-    subscribe: (channel) => database.redis.subscribe(channel),
-  };
-  return {
-    scratch: { database, prefix, redis, locks: createLocks({ redis, prefix, timeout: TIMEOUT }) },
-    cleanUp: {
-      name: "clean-up",
-      weight: "advice",
-      consequence: `Keys that start with ${prefix} may be left. They are safe to delete.`,
-      async run() {
-        if (keys.size > 0) await database.redis.exec(["DEL", ...keys]);
-        return "The scratch keys are deleted.";
-      },
-    },
-  };
 }

@@ -1,11 +1,13 @@
-import type { Locks, UpstashClient } from "../core/types.js";
-import type { Database } from "./database.js";
+import type { Locks } from "../../index.js";
+import type { Database } from "../database.js";
 
-/** Where `doctor` works. What goes through `redis` and `locks` under `prefix` is deleted afterwards. */
+/** Outlasts any check, and ends the scratch keys if the clean-up fails. */
+export const LIFETIME = 60_000;
+
+/** Where `doctor` works. The keys under `prefix` that `database` and `locks` are given are deleted afterwards. */
 export interface Scratch {
   database: Database;
   prefix: string;
-  redis: UpstashClient;
   locks: Locks;
 }
 

@@ -1,0 +1,56 @@
+// The connection and the database's settings.
+import { type Check, ensure, LIFETIME } from "./check.js";
+
+/** A quarter of the default timeout. */
+const SLOW_ROUND_TRIP = 500;
+
+export const CONNECTION_CHECKS: Check[] = [
+  {
+    name: "credentials",
+    weight: "basic",
+    consequence: "No lock can be taken until the database accepts writes with these credentials.",
+    async run({ database, prefix }) {
+      await database.send(["SET", `${prefix}:probe`, 1, "PX", LIFETIME]);
+      return "The credentials allow writes.";
+    },
+  },
+  {
+    name: "variables",
+    weight: "advice",
+    consequence: "This command ignores them, but your Redis client does not. Remove them.",
+    async run({ database: { untidy } }) {
+      ensure(untidy.length === 0, `Quotes or white space surround ${untidy.join(" and ")}.`);
+      return "The variables are usable as they stand.";
+    },
+  },
+  {
+    name: "round trip",
+    weight: "advice",
+    consequence:
+      "Each lock costs two round trips. If your functions are as far away, raise the timeout option.",
+    async run({ database }) {
+      const times: number[] = [];
+      for (let count = 0; count < 5; count++) {
+        const start = performance.now();
+        await database.send(["PING"]);
+        times.push(performance.now() - start);
+      }
+      const [fastest = 0, , median = 0, , slowest = 0] = times.sort((a, b) => a - b);
+      const seen = `${median.toFixed(1)} ms from here (median of 5, from ${fastest.toFixed(1)} to ${slowest.toFixed(1)}).`;
+      ensure(median < SLOW_ROUND_TRIP, seen);
+      return seen;
+    },
+  },
+  {
+    name: "eviction",
+    weight: "advice",
+    consequence:
+      "If eviction is on, a full database may drop a held lock. Turn it off: in the Upstash console, or with maxmemory-policy noeviction.",
+    async run({ database }) {
+      const [, policy] = /^maxmemory_policy:(\S+)/m.exec(String(await database.send(["INFO"]))) ?? [];
+      ensure(policy, "The database does not report its eviction policy.");
+      ensure(policy === "noeviction", `The eviction policy is ${policy}.`);
+      return "The database reports that it evicts no keys.";
+    },
+  },
+];

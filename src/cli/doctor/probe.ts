@@ -1,0 +1,26 @@
+import { scripts } from "../../core/lua.generated.js";
+import type { ScriptCall } from "../../core/store/transport.js";
+import { encodeCall } from "../../core/store/wire.js";
+import type { Scratch } from "./check.js";
+
+export const probeKey = ({ prefix }: Scratch): string => `${prefix}:probe`;
+
+/** The call of one of the probes in lua/probe.lua. */
+export function probeCall(scratch: Scratch, name: string, input: string | number = ""): ScriptCall {
+  const key = probeKey(scratch);
+  return {
+    command: "EVAL",
+    script: scripts.probe.text,
+    ...encodeCall({
+      preloaded: {},
+      declared: { scratch: [key, `${key}-spare`] },
+      args: { probe: name, input },
+    }),
+  };
+}
+
+/** Resolves to the probe's finding. It is sent once and in full, so that no retry or cache can hide a fault. */
+export async function probe(scratch: Scratch, name: string, input?: string | number): Promise<string> {
+  const [finding] = (await scratch.database.transport.run(probeCall(scratch, name, input))) as string[];
+  return String(finding).slice(1);
+}

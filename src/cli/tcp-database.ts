@@ -1,0 +1,57 @@
+import type { Cluster, Redis } from "ioredis";
+import { connect } from "../local/connect.js";
+import { overTcp } from "../tcp/index.js";
+import { type Database, TIMEOUT } from "./database.js";
+import { UsageError } from "./exit.js";
+import { untidyNames, type Variable } from "./variables.js";
+
+interface Connection {
+  redis: Redis | Cluster;
+  close(): Promise<void>;
+}
+
+/** The URL is never quoted, because it may hold a password. */
+export async function openTcp(url: Variable): Promise<Database> {
+  if (!/^rediss?:\/\/./.test(url.value) || !URL.canParse(url.value)) {
+    throw new UsageError(`${url.name} must look like redis://host:6379 or rediss://user:password@host:6379`);
+  }
+  const { host } = new URL(url.value);
+  const { redis, close } = await connectToAll(url.value);
+  return {
+    host,
+    transport: overTcp(redis),
+    // ioredis finds a command's keys by its name in lower case.
+    send: ([name, ...args]) => redis.call(name.toLowerCase(), args),
+    untidy: untidyNames(url),
+    advise: (reason) =>
+      /^NOPERM/.test(reason) ? `The user in ${url.name} may not do this: ${reason}` : reason,
+    close,
+  };
+}
+
+/** One node of a cluster would show only the locks that happen to be on it. */
+async function connectToAll(url: string): Promise<Connection> {
+  const { default: ioredis } = await import("ioredis").catch((cause: NodeJS.ErrnoException) => {
+    if (!cause.code?.endsWith("MODULE_NOT_FOUND")) throw cause;
+    throw new UsageError("A Redis URL needs the ioredis package. Run: npm install --save-dev ioredis");
+  });
+  const node = await connect(url);
+  node.redis.options.commandTimeout = TIMEOUT;
+  // HELLO is open to every user, which INFO is not. A server that does not know it is no cluster that we support.
+  const greeting = await node.redis.call("hello").catch(() => []);
+  if (!(greeting as unknown[]).includes("cluster")) return node;
+
+  await node.close();
+  const { host, port, username, password, tls } = node.redis.options;
+  const cluster = new ioredis.Cluster([{ host, port }], {
+    lazyConnect: true,
+    clusterRetryStrategy: null,
+    // A certificate names a host, not its address.
+    dnsLookup: (name, found) => found(null, name),
+    redisOptions: { username, password, tls, commandTimeout: TIMEOUT },
+  });
+  // Each failure also rejects the call that met it.
+  cluster.on("error", () => {});
+  await cluster.connect();
+  return { redis: cluster, close: async () => cluster.disconnect() };
+}
