@@ -28,6 +28,11 @@ functions:
     events:
       - httpApi: { method: POST, path: /orders, authorizer: { type: aws_iam } }
 
+  flash-sale:
+    handler: functions/lambda/flash-sale.handler
+    events:
+      - httpApi: { method: POST, path: /claims, authorizer: { type: aws_iam } }
+
   get-stock:
     handler: functions/lambda/get-stock.handler
     events:

@@ -2,8 +2,8 @@ import middy from "@middy/core";
 import { lock } from "lockstile/middy";
 import { skuLock } from "../shop/decision.js";
 import { parseSku } from "../shop/input.js";
-import { unknownSku } from "../shop/orders.js";
 import { readStock, stockKey } from "../shop/records.js";
+import { unknownSku } from "../shop/sales.js";
 import { type Accepted, accept, toHttp } from "./http.js";
 import { locks } from "./locks.js";
 
@@ -19,6 +19,6 @@ export const handler = middy()
     }),
   )
   .handler(async ({ input: sku }, { lease }) => {
-    const stock = readStock(sku, lease.values[0]);
+    const stock = readStock(sku, lease.value(stockKey(sku)));
     return toHttp(stock === undefined ? unknownSku(sku) : { status: 200, body: { sku, stock } });
   });

@@ -1,5 +1,7 @@
 import type { MiddlewareObj } from "@middy/core";
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from "aws-lambda";
+import { isLockError } from "lockstile";
+import { toResponse } from "lockstile/edge";
 import { type Answer, BadInput } from "../shop/answers.js";
 import { parseJson } from "../shop/input.js";
 
@@ -11,9 +13,12 @@ export interface Accepted<Input> {
   receivedAt: number;
 }
 
+const isHttp = (event: unknown): event is APIGatewayProxyEventV2 =>
+  Boolean((event as Partial<APIGatewayProxyEventV2> | null)?.requestContext?.http);
+
 /** An HTTP event carries its input in the query or the body. A direct invocation is its input. */
-function inputOf(event: Partial<APIGatewayProxyEventV2> | null): unknown {
-  if (!event?.requestContext?.http) return event;
+function inputOf(event: unknown): unknown {
+  if (!isHttp(event)) return event;
   if (event.requestContext.http.method === "GET") return event.queryStringParameters ?? {};
   return parseJson(Buffer.from(event.body ?? "", event.isBase64Encoded ? "base64" : "utf8"));
 }
@@ -23,12 +28,24 @@ export function accept<Input>(parse: (input: unknown) => Input): MiddlewareObj<A
   return {
     before: async (request) => {
       try {
-        const input = parse(inputOf(request.event as object));
+        const input = parse(inputOf(request.event));
         request.event = { ...request.event, input, receivedAt: Date.now() };
       } catch (error) {
         if (!(error instanceof BadInput)) throw error;
         request.earlyResponse = toHttp(error.answer);
       }
+    },
+  };
+}
+
+/** For a handler that calls `locks` itself: the answers that the `lock` middleware would give. */
+export function answerLockErrors(): MiddlewareObj {
+  return {
+    onError: async (request) => {
+      if (!isHttp(request.event) || !isLockError(request.error)) return;
+      const response = toResponse(request.error);
+      const headers = Object.fromEntries(response.headers);
+      request.response = { statusCode: response.status, headers, body: await response.text() };
     },
   };
 }

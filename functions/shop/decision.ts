@@ -13,12 +13,11 @@ export interface Decision {
 }
 
 /** An id that has a receipt gets the same answer again, unless it comes with other items. */
-export function decideRepeat(first: Receipt, items: Item[]): Decision {
+export function answerRepeat(first: Receipt, items: Item[]): Answer {
   const same =
     first.items.length === items.length &&
     first.items.every(({ sku, quantity }, at) => sku === items[at]?.sku && quantity === items[at].quantity);
-  const reused = refusal(422, "ID_REUSED", "This id was already used for other items");
-  return { answer: same ? first.answer : reused, writes: [] };
+  return same ? first.answer : refusal(422, "ID_REUSED", "This id was already used for other items");
 }
 
 export async function carryOut({ answer, writes }: Decision, lease: Lease): Promise<Answer> {

@@ -48,10 +48,22 @@ const items = z
 
 const orderSchema = z.object({ orderId: name, items }, must("an object with orderId and items"));
 const restockSchema = z.object({ restockId: name, items }, must("an object with restockId and items"));
+const claimSchema = z
+  .object(
+    {
+      customerId: name,
+      sku: name,
+      // Ignoring it would tell a customer who asked for three that all went well.
+      quantity: quantity.refine((count) => count === 1, "must be 1, or left out").optional(),
+    },
+    must("an object with customerId and sku"),
+  )
+  .transform(({ customerId, sku }) => ({ customerId, sku }));
 const stockQuerySchema = z.object({ sku: name }, must("an object with sku"));
 
 export type Item = z.output<typeof item>;
 export type Order = z.output<typeof orderSchema>;
+export type Claim = z.output<typeof claimSchema>;
 export type Restock = z.output<typeof restockSchema>;
 
 /** Sorted, so that a repeat is recognised however it arranges its lines. */
@@ -77,6 +89,7 @@ function check<Output>(schema: z.ZodType<Output>, input: unknown): Output {
 }
 
 export const parseOrder = (input: unknown): Order => check(orderSchema, input);
+export const parseClaim = (input: unknown): Claim => check(claimSchema, input);
 export const parseRestock = (input: unknown): Restock => check(restockSchema, input);
 export const parseSku = (input: unknown): string => check(stockQuerySchema, input).sku;
 

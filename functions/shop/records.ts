@@ -1,15 +1,23 @@
 // The stored format. Later releases must open it: see docs/shop.md before changing anything here.
-import type { Command } from "lockstile";
+import type { Command, Lease } from "lockstile";
 import type { Answer } from "./answers.js";
 import type { Item } from "./input.js";
 
 export const stockKey = (sku: string): string => `shop:stock:${sku}`;
 export const orderKey = (orderId: string): string => `shop:order:${orderId}`;
 export const restockKey = (restockId: string): string => `shop:restock:${restockId}`;
+// The SKU is escaped, or a colon in it could give two customers one key.
+export const claimKey = (sku: string, customerId: string): string =>
+  `shop:claim:${encodeURIComponent(sku)}:${customerId}`;
 export const SKUS_KEY = "shop:skus";
 export const STOCK_TAKE_KEY = "shop:stock-take";
 
-/** What an order or a restock asked for, and what it was told. */
+/** The keys that were read under the lock. */
+export type Stored = Pick<Lease, "value">;
+
+export type Entry = [key: string, value: string];
+
+/** What an order, a claim or a restock asked for, and what it was told. */
 export interface Receipt {
   items: Item[];
   answer: Answer;
@@ -36,12 +44,13 @@ export function readReceipt(key: string, stored: string | null | undefined): Rec
   throw new Error(`${JSON.stringify(key)} does not hold a receipt`);
 }
 
-/** One command, because Redis would keep the commands that came before a failing one. */
-export function writeReceipt(key: string, receipt: Receipt, levels: Level[]): Command {
+export function entriesOf(receiptKey: string, receipt: Receipt, levels: Level[]): Entry[] {
   return [
-    "MSET",
-    key,
-    JSON.stringify(receipt),
-    ...levels.flatMap(({ sku, stock }) => [stockKey(sku), stock]),
+    [receiptKey, JSON.stringify(receipt)],
+    ...levels.map(({ sku, stock }): Entry => [stockKey(sku), String(stock)]),
   ];
 }
+
+/** Upstash bills one MSET as one command, however many keys it sets. */
+export const writeAll = (entries: Entry[]): Command[] =>
+  entries.length ? [["MSET", ...entries.flat()]] : [];

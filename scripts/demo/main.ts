@@ -7,7 +7,7 @@ import { defaultRegion, readFlags, regionFlag, runCommand, stageFlag, UsageError
 import { booksOf } from "./books.js";
 import { startOffline } from "./offline.js";
 import { drawResults } from "./results.js";
-import { type Plan, runSale, type Sale } from "./sale.js";
+import { type Plan, runSale, type Sale, type Seller } from "./sale.js";
 import { createClient, MAX_CONCURRENCY, type Stage } from "./stage.js";
 import { drawTimeline, WAITING, WORKING } from "./timeline.js";
 
@@ -17,13 +17,13 @@ const ROUND_TRIP = 10;
 
 const USAGE = `Usage: npm run demo -- [flags]
 
-Sends more orders than there is stock to the sample shop, without the lock and with it.
-Exits with 1 if the locked shop's books do not balance.
+Sends more orders than there is stock to the sample shop: without the lock, with it, and in batches.
+Exits with 1 if the books of the locked or the batched sale do not balance.
 
   --orders N       Orders to send, for one unit each. Default: 200
   --stock N        Units on sale. Default: 100
   --concurrency N  Orders in flight at once. Default: 20
-  --stage NAME     Use your deployed stage instead of a local shop, with a SKU of the demo's own
+  --stage NAME     Use your deployed stage instead of a local shop, with SKUs of the demo's own
   --region NAME    That stage's region. Default: AWS_REGION, or us-east-1`;
 
 function count(most: number, fallback: number): z.ZodType<number> {
@@ -40,16 +40,25 @@ const flags = z.object({
   region: regionFlag.optional(),
 });
 
-async function withProgress(title: string, stage: Stage, plan: Plan): Promise<Sale> {
+async function withProgress(title: string, stage: Stage, seller: Seller, plan: Plan): Promise<Sale> {
   const format = `${title.padEnd(8)}  {bar} {value}/{total} orders`;
   const bar = new SingleBar({ format, noTTYOutput: true, linewrap: true }, Presets.shades_classic);
   const stop = (): void => bar.stop();
   bar.start(plan.orders, 0);
   process.once("exit", stop);
-  return runSale(stage, plan, () => bar.increment()).finally(stop);
+  return runSale(stage, seller, plan, () => bar.increment()).finally(stop);
 }
 
-async function sellLocally(plan: Plan): Promise<{ unlocked: Sale; locked: Sale }> {
+type Sales = { unlocked?: Sale; locked: Sale; batched: Sale };
+
+async function sellSafely(stage: Stage, plan: Plan): Promise<Sales> {
+  return {
+    locked: await withProgress("locked", stage, "deduct-stock", plan),
+    batched: await withProgress("batched", stage, "flash-sale", plan),
+  };
+}
+
+async function sellLocally(plan: Plan): Promise<Sales> {
   console.error(`Starting a local Upstash (${ROUND_TRIP} ms a round trip) and serverless-offline`);
   const store = await startLocalUpstash({ latency: ROUND_TRIP });
   const start = async (name: string, service: Service) => ({
@@ -60,24 +69,25 @@ async function sellLocally(plan: Plan): Promise<{ unlocked: Sale; locked: Sale }
   const handlers = { ...SHOP.handlers, "deduct-stock": "scripts/demo/unlocked.ts" };
   const [control, shop] = await Promise.all([start("control", { ...SHOP, handlers }), start("demo", SHOP)]);
 
-  const unlocked = await withProgress("unlocked", control, plan).finally(control.close);
-  const locked = await withProgress("locked", shop, plan).finally(shop.close);
-  return { unlocked, locked };
+  const unlocked = await withProgress("unlocked", control, "deduct-stock", plan).finally(control.close);
+  return { unlocked, ...(await sellSafely(shop, plan).finally(shop.close)) };
 }
 
-async function sellOnStage(name: string, region: string, plan: Plan): Promise<{ locked: Sale }> {
+function sellOnStage(name: string, region: string, plan: Plan): Promise<Sales> {
   console.error(`Using the stage ${name} in ${region}`);
-  return { locked: await withProgress("locked", { name, client: createClient({ region }) }, plan) };
+  return sellSafely({ name, client: createClient({ region }) }, plan);
+}
+
+function verdictOn(title: string, sale: Sale): string {
+  const { balanced, sold, left } = booksOf(sale);
+  return `The ${title} shop sold ${sold} of ${sale.stock} and has ${left} left: its books ${balanced ? "balance" : "DO NOT balance"}.`;
 }
 
 await runCommand(async () => {
   const { stage, region, ...plan } = readFlags(USAGE, flags);
   if (region && !stage) throw new UsageError("--region goes with --stage");
-  const sales: { unlocked?: Sale; locked: Sale } = stage
-    ? await sellOnStage(stage, region ?? defaultRegion(), plan)
-    : await sellLocally(plan);
-  const { unlocked, locked } = sales;
-  const { balanced, sold, left } = booksOf(locked);
+  const sales = stage ? await sellOnStage(stage, region ?? defaultRegion(), plan) : await sellLocally(plan);
+  const { unlocked, locked, batched } = sales;
 
   const sections = [
     `Orders: ${plan.orders}, ${plan.concurrency} at a time. Stock: ${plan.stock}.`,
@@ -85,9 +95,10 @@ await runCommand(async () => {
     unlocked &&
       `Unlocked: ${WORKING} from reading the stock to writing it\n${drawTimeline(unlocked.outcomes)}`,
     `Locked: ${WAITING} waiting, ${WORKING} holding the lock\n${drawTimeline(locked.outcomes)}`,
-    stage && `The demo's SKU and receipts stay in the stage's database. Their names hold ${locked.sku}.`,
-    `The locked shop sold ${sold} of ${plan.stock} and has ${left} left: its books ${balanced ? "balance" : "DO NOT balance"}.`,
+    stage &&
+      `The demo's SKUs and receipts stay in the stage's database. Their names hold ${locked.sku} or ${batched.sku}.`,
+    `${verdictOn("locked", locked)}\n${verdictOn("batched", batched)}`,
   ];
   console.log(`\n${sections.filter(Boolean).join("\n\n")}`);
-  return balanced ? 0 : 1;
+  return booksOf(locked).balanced && booksOf(batched).balanced ? 0 : 1;
 });

@@ -3,7 +3,17 @@ import { table } from "../../src/cli/table.js";
 import { booksOf } from "./books.js";
 import type { Sale } from "./sale.js";
 
-const HEADINGS = ["", "sold", "refused", "left", "oversold", "p50 latency", "p99 latency", "books"];
+const HEADINGS = [
+  "",
+  "sold",
+  "refused",
+  "left",
+  "oversold",
+  "orders/s",
+  "p50 latency",
+  "p99 latency",
+  "books",
+];
 
 function row(title: string, sale: Sale): string[] {
   const { sold, refused, left, oversold, balanced } = booksOf(sale);
@@ -11,6 +21,7 @@ function row(title: string, sale: Sale): string[] {
   return [
     title,
     ...[sold, refused, left, oversold].map(String),
+    ((1000 * latencies.length) / sale.duration).toFixed(0),
     ...[0.5, 0.99].map((share) => `${percentile(latencies, share).toFixed(0)} ms`),
     balanced ? "balance" : "WRONG",
   ];

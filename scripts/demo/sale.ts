@@ -26,7 +26,17 @@ export interface Sale {
   stock: number;
   left: number;
   outcomes: Outcome[];
+  /** Milliseconds from the first order to the last answer. */
+  duration: number;
 }
+
+/** How each selling function is asked for one unit. */
+const ONE_UNIT = {
+  "deduct-stock": (id: string, sku: string) => ({ orderId: id, items: [{ sku, quantity: 1 }] }),
+  "flash-sale": (id: string, sku: string) => ({ customerId: id, sku }),
+};
+
+export type Seller = keyof typeof ONE_UNIT;
 
 function spanOf({ serverTiming }: Reply): Span {
   const [received = 0, wait = 0, work = 0] = (serverTiming.match(/-?\d+/g) ?? []).map(Number);
@@ -34,11 +44,11 @@ function spanOf({ serverTiming }: Reply): Span {
 }
 
 /** Stocks a SKU that nobody else uses, and sends orders for one unit each. */
-export async function runSale(stage: Stage, plan: Plan, onAnswer: () => void): Promise<Sale> {
+export async function runSale(stage: Stage, seller: Seller, plan: Plan, onAnswer: () => void): Promise<Sale> {
   const { orders, stock } = plan;
   const sku = `demo-${randomUUID()}`;
-  const order = (orderId: string, sku: string, expected: number[]): Promise<Reply> =>
-    call(stage, "deduct-stock", { orderId, items: [{ sku, quantity: 1 }] }, expected);
+  const order = (id: string, sku: string, expected: number[]): Promise<Reply> =>
+    call(stage, seller, ONE_UNIT[seller](id, sku), expected);
   const inParallel = (buyer: (at: number) => Promise<unknown>): Promise<unknown> =>
     Promise.all(Array.from({ length: Math.min(plan.concurrency, orders) }, (_, at) => buyer(at)));
 
@@ -47,6 +57,7 @@ export async function runSale(stage: Stage, plan: Plan, onAnswer: () => void): P
   await inParallel((at) => order(`${sku}-warm-up-${at}`, `${sku}-warm-up-${at}`, [404]));
 
   const outcomes: Outcome[] = [];
+  const openedAt = performance.now();
   let sent = 0;
   await inParallel(async () => {
     while (sent < orders) {
@@ -58,7 +69,8 @@ export async function runSale(stage: Stage, plan: Plan, onAnswer: () => void): P
       onAnswer();
     }
   });
+  const duration = performance.now() - openedAt;
 
   const { body } = await call(stage, "get-stock", { sku }, [200]);
-  return { sku, stock, left: Number(body.stock), outcomes };
+  return { sku, stock, left: Number(body.stock), outcomes, duration };
 }

@@ -16,7 +16,7 @@ export interface Service {
 export const SHOP: Service = {
   config: "serverless.yml",
   handlers: Object.fromEntries(
-    ["deduct-stock", "get-stock", "restock", "order-queue", "stock-take"].map((name) => [
+    ["deduct-stock", "flash-sale", "get-stock", "restock", "order-queue", "stock-take"].map((name) => [
       name,
       `functions/lambda/${name}.ts`,
     ]),

@@ -12,6 +12,7 @@ import { delivery, order, startScript } from "./support.js";
 const store = useStore();
 const demo = (flags, env) => startScript("scripts/demo/main.ts", flags.split(" "), env);
 const SMALL = "--orders 40 --stock 20 --concurrency 8";
+const SOLD_OUT = { sold: 20, refused: 20, left: 0, oversold: 0 };
 
 function rowOf(stdout, title) {
   const [sold, refused, left, oversold] = stdout
@@ -39,12 +40,13 @@ async function startStage(service = SHOP, url = store.url) {
 }
 
 describe("with serverless-offline", { timeout: 240_000 }, () => {
-  test("the control oversells, the locked shop sells its stock, and no process stays", async () => {
+  test("the control oversells, the locked and the batched shop sell their stock, and no process stays", async () => {
     const run = demo(SMALL);
     const { status, stdout, stderr } = await run.result;
     expect(status, stderr).toBe(0);
     expect(rowOf(stdout, "unlocked").oversold).toBeGreaterThan(0);
-    expect(rowOf(stdout, "locked")).toEqual({ sold: 20, refused: 20, left: 0, oversold: 0 });
+    expect(rowOf(stdout, "locked")).toEqual(SOLD_OUT);
+    expect(rowOf(stdout, "batched")).toEqual(SOLD_OUT);
     expect(stdout).toMatch(/^order \d+ +·+█+$/m);
     expect(stderr).toContain("40/40 orders");
     expect(stdout + stderr).not.toContain("\x1b");
@@ -82,12 +84,12 @@ describe("with serverless-offline", { timeout: 240_000 }, () => {
 
     const { status, stdout, stderr } = await demo(`${SMALL} --stage prod`, env).result;
     expect(status, stderr).toBe(0);
-    expect(rowOf(stdout, "locked")).toEqual({ sold: 20, refused: 20, left: 0, oversold: 0 });
+    expect(rowOf(stdout, "locked")).toEqual(SOLD_OUT);
+    expect(rowOf(stdout, "batched")).toEqual(SOLD_OUT);
     expect(stdout).not.toMatch(/unlocked/i);
-    const [sku] = stdout.match(/demo-[\w-]+/);
-    expect((await store.redis.keys("shop:*")).filter((key) => !key.includes(sku)).sort()).toEqual(
-      before.sort(),
-    );
+    const skus = stdout.match(/demo-[\w-]+/g);
+    const others = (await store.redis.keys("shop:*")).filter((key) => !skus.some((sku) => key.includes(sku)));
+    expect(others.sort()).toEqual(before.sort());
     expect(await (await fetch(`${httpUrl}/stock?sku=green%20tea`)).json()).toEqual({
       sku: "green tea",
       stock: 9,
@@ -113,7 +115,19 @@ describe("with serverless-offline", { timeout: 240_000 }, () => {
     const { env } = await startStage(SHOP, proxy.url);
     const { status, stdout } = await demo("--orders 4 --stock 2 --concurrency 1 --stage prod", env).result;
     expect(rowOf(stdout, "locked")).toEqual({ sold: 3, refused: 1, left: 0, oversold: 1 });
-    expect({ status, stdout }).toEqual({ status: 1, stdout: expect.stringContaining("DO NOT balance") });
+    expect({ status, stdout }).toEqual({
+      status: 1,
+      stdout: expect.stringMatching(/locked .*DO NOT balance/),
+    });
+  });
+
+  test("it exits with 1 when only the flash sale's books do not balance", async () => {
+    const handlers = { ...SHOP.handlers, "flash-sale": "test/shop/generous-flash-sale.ts" };
+    const { env } = await startStage({ ...SHOP, handlers });
+    const { status, stdout } = await demo("--orders 4 --stock 2 --concurrency 1 --stage prod", env).result;
+    expect(rowOf(stdout, "batched")).toEqual({ sold: 4, refused: 0, left: 2, oversold: 2 });
+    expect(stdout).toMatch(/locked .*its books balance\.\n.*batched .*DO NOT balance/);
+    expect(status).toBe(1);
   });
 });
 

@@ -52,14 +52,14 @@ test("osls packages the shop, and each handler runs out of the zip", { timeout: 
     Object.values(Resources).flatMap(({ Type, Properties }) => (Type === type ? Properties : []));
   const functions = all("AWS::Lambda::Function");
   expect(functions).toMatchObject(
-    ["deduct-stock", "get-stock", "restock", "order-queue", "stock-take"].map((name) => ({
+    ["deduct-stock", "flash-sale", "get-stock", "restock", "order-queue", "stock-take"].map((name) => ({
       FunctionName: `lockstile-shop-prod-${name}`,
       Runtime: "nodejs24.x",
       Environment: { Variables: database },
     })),
   );
   expect(all("AWS::ApiGatewayV2::Route")).toMatchObject(
-    ["POST /orders", "GET /stock", "POST /restocks"].map((RouteKey) => ({
+    ["POST /orders", "POST /claims", "GET /stock", "POST /restocks"].map((RouteKey) => ({
       RouteKey,
       AuthorizationType: "AWS_IAM",
     })),
@@ -89,10 +89,13 @@ test("osls packages the shop, and each handler runs out of the zip", { timeout: 
     messageId: "1",
     eventSource: "aws:sqs",
     attributes: {},
-    body: JSON.stringify(order("b", { tea: 3 })),
+    body: JSON.stringify(order("b", { tea: 2 })),
   };
   expect(await call("restock", httpEvent(delivery("first", { tea: 10 })))).toMatchObject({ statusCode: 200 });
   expect(await call("deduct-stock", httpEvent(order("a", { tea: 2 })))).toMatchObject({ statusCode: 200 });
+  expect(await call("flash-sale", httpEvent({ customerId: "c", sku: "tea" }))).toMatchObject({
+    statusCode: 200,
+  });
   expect(await call("order-queue", { Records: [record] })).toEqual({ batchItemFailures: [] });
   expect(await call("get-stock", { sku: "tea" })).toMatchObject({ body: '{"sku":"tea","stock":5}' });
   expect(await call("stock-take", {})).toMatchObject({ units: 5 });

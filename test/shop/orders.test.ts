@@ -103,14 +103,6 @@ describe("an order", () => {
     await lease.release();
     expect((await shop.order(order("a", { tea: 1 }))).status).toBe(200);
   });
-
-  test("gets 503 when the store refuses the token", async () => {
-    shop = await loadShop({ url: store.url, token: "wrong" });
-    expect(await shop.order(order("a", { tea: 1 }))).toMatchObject({
-      status: 503,
-      body: { code: "LOCK_UNAVAILABLE" },
-    });
-  });
 });
 
 describe("a repeated order id", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { useStore } from "../support/store.js";
-import { delivery, loadShop, order } from "./support.js";
+import { claim, delivery, loadShop, order } from "./support.js";
 
 const store = useStore();
 
@@ -38,6 +38,24 @@ test("the shop opens what version 0.1.0 wrote", async () => {
   expect(await trade(shop)).toEqual(receipts.map((receipt) => JSON.parse(receipt).answer));
   expect((await shop.order(order("o3", { tea: 1 }))).body.levels).toEqual([{ sku: "tea", stock: 7 }]);
   expect(await shop.stockTake({})).toMatchObject({ skus: 1, units: 7 });
+});
+
+// As version 0.2.0 wrote it.
+const CLAIM = {
+  "shop:claim:green%20tea:c1":
+    '{"items":[{"sku":"green tea","quantity":1}],"answer":{"status":200,"body":{"customerId":"c1","levels":[{"sku":"green tea","stock":2}]}}}',
+};
+
+test("the flash sale writes and opens the documented receipt", async () => {
+  const [[key, receipt]] = Object.entries(CLAIM);
+  const shop = await loadShop(store);
+  await shop.restock(delivery("r1", { "green tea": 3 }));
+  await shop.claim(claim("c1", "green tea"));
+  expect([await store.redis.get(key), await store.redis.ttl(key)]).toEqual([receipt, -1]);
+
+  await store.redis.flushall();
+  await store.redis.mset(CLAIM);
+  expect(await shop.claim(claim("c1", "green tea"))).toEqual(JSON.parse(receipt).answer);
 });
 
 test.each([

@@ -6,6 +6,7 @@ import { onTestFinished, vi } from "vitest";
 
 export const order = (orderId, quantities) => ({ orderId, items: itemsOf(quantities) });
 export const delivery = (restockId, quantities) => ({ restockId, items: itemsOf(quantities) });
+export const claim = (customerId, sku) => ({ customerId, sku });
 const itemsOf = (quantities) => Object.entries(quantities).map(([sku, quantity]) => ({ sku, quantity }));
 
 export function lambdaContext() {
@@ -37,17 +38,20 @@ export async function loadShop({ url, token }) {
     const { handler } = await import(`../../functions/lambda/${name}.ts`);
     return (event) => handler(event, lambdaContext());
   };
-  const [deductStock, restock, getStock] = [
+  const [deductStock, flashSale, restock, getStock] = [
     await load("deduct-stock"),
+    await load("flash-sale"),
     await load("restock"),
     await load("get-stock"),
   ];
   const answerOf = ({ statusCode, body }) => ({ status: statusCode, body: JSON.parse(body) });
   return {
     deductStock,
+    flashSale,
     orderQueue: await load("order-queue"),
     stockTake: await load("stock-take"),
     order: async (body) => answerOf(await deductStock(httpEvent(body))),
+    claim: async (body) => answerOf(await flashSale(httpEvent(body))),
     restock: async (body) => answerOf(await restock(httpEvent(body))),
     getStock: async (query) =>
       answerOf(await getStock({ ...httpEvent(undefined, "GET"), queryStringParameters: query })),

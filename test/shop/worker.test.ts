@@ -154,12 +154,12 @@ test("it aborts a request that the store never answers, which frees one of its s
   expect((await send(order("a", { tea: 1 }))).status).toBe(200);
 });
 
-test("it answers 503 when the store refuses the token", async () => {
-  const { send } = await startWorker({ UPSTASH_REDIS_REST_TOKEN: "wrong" });
-  expect(await send(order("a", { tea: 1 }))).toMatchObject({
-    status: 503,
-    body: { code: "LOCK_UNAVAILABLE" },
-  });
+test("it answers 503 when the store refuses the token, and only its log says why", async () => {
+  const { send, log } = await startWorker({ UPSTASH_REDIS_REST_TOKEN: "wrong" });
+  const answer = await send(order("a", { tea: 1 }));
+  expect(answer).toMatchObject({ status: 503, body: { code: "LOCK_UNAVAILABLE" } });
+  expect(answer.body.message).not.toContain("WRONGPASS");
+  await expect.poll(log).toContain("WRONGPASS");
 });
 
 test("a connection that is reset under the lock leaves the order sold once and the lock free", async () => {
