@@ -1,13 +1,23 @@
 import { expect, test } from "vitest";
+import { decideClaims } from "../../functions/shop/claims.js";
 import { decideOrder } from "../../functions/shop/orders.js";
 import { audit } from "./audit.js";
 import { judge } from "./verdict.js";
 
+const reading = (stock) => ({ value: (key) => (key === "shop:stock:tea" ? String(stock) : null) });
+
 /** An order for tea, decided by a seller who read this much stock. */
 function sale(orderId, quantity, stockRead) {
   const order = { orderId, items: [{ sku: "tea", quantity }] };
-  const { answer, writes } = decideOrder(order, [null, String(stockRead)]);
+  const { answer, writes } = decideOrder(order, reading(stockRead));
   return { order, answer, write: writes[0].map(String) };
+}
+
+/** The claims of these customers, decided in one batch. */
+function batch(customers, stockRead) {
+  const claims = customers.map((customerId) => ({ customerId, sku: "tea" }));
+  const { results, writes } = decideClaims(claims, reading(stockRead));
+  return { write: writes[0], answers: claims.map((order, at) => ({ order, answer: results[at] })) };
 }
 
 function auditOf(answers, applied = answers) {
@@ -22,6 +32,7 @@ function auditOf(answers, applied = answers) {
 const clean = {
   lostUpdates: 0,
   lostOrders: 0,
+  misjudged: 0,
   writtenTwice: 0,
   unitsAdrift: 0,
   unitsOversold: 0,
@@ -32,18 +43,18 @@ const [first, second] = [sale("a", 4, 10), sale("b", 5, 6)];
 test("sales in turn pass, with a refusal and a repeated answer among them", () => {
   const refused = sale("c", 2, 1);
   const found = auditOf([first, second, first, refused], [first, second, refused]);
-  expect(found).toEqual({ ...clean, sold: 2, soldOut: 1 });
+  expect(found).toEqual({ ...clean, sold: 2, soldOut: 1, largestBatch: 1 });
 });
 
 test("a sale from stale stock is a lost update, and oversells", () => {
   const found = auditOf([first, sale("b", 7, 10)]);
-  expect(found).toMatchObject({ ...clean, lostUpdates: 1, unitsAdrift: 4, unitsOversold: 1 });
+  expect(found).toMatchObject({ ...clean, lostUpdates: 1, misjudged: 1, unitsAdrift: 4, unitsOversold: 1 });
 });
 
 test("a stale write is found even when a later write hides it", () => {
   const last = sale("c", 1, 1);
   const found = auditOf([first, second, last], [first, second, first, last]);
-  expect(found).toMatchObject({ ...clean, lostUpdates: 1, writtenTwice: 1 });
+  expect(found).toMatchObject({ ...clean, lostUpdates: 1, misjudged: 1, writtenTwice: 1 });
 });
 
 test("a resend that erases nothing is not counted as a lost update", () => {
@@ -57,6 +68,29 @@ test("an acknowledged order that was never stored is lost", () => {
 test("negative stock is found", () => {
   const negative = { ...first, write: first.write.with(-1, "-1") };
   expect(auditOf([negative]).negativeWrites).toBe(1);
+});
+
+test("a batch passes that sells the last unit, repeats an answer and refuses the rest", () => {
+  const last = batch(["c", "c", "d"], 1);
+  const found = auditOf([first, second, ...last.answers], [first, second, last]);
+  expect(found).toEqual({ ...clean, sold: 3, soldOut: 1, largestBatch: 2 });
+});
+
+test("a batch from stale stock is a lost update, even if it leaves less than there was", () => {
+  const [one, stale] = [batch(["a"], 10), batch(["b", "c"], 10)];
+  const found = auditOf([...one.answers, ...stale.answers], [one, stale]);
+  expect(found).toMatchObject({ ...clean, lostUpdates: 1, misjudged: 2, unitsAdrift: 1 });
+});
+
+test("customers who get each other's answers are found", () => {
+  const { write, answers } = batch(["a", "b"], 10);
+  const swapped = answers.map(({ order }, at) => ({ order, answer: answers[1 - at].answer }));
+  expect(auditOf(swapped, [{ write }])).toMatchObject({ ...clean, lostOrders: 2 });
+});
+
+test("a refusal while there was stock is found", () => {
+  const refused = batch(["a"], 0);
+  expect(auditOf(refused.answers, [refused])).toMatchObject({ ...clean, misjudged: 1 });
 });
 
 const sound = { ...clean, sold: 100, soldOut: 1, faults: { kill: 1 }, crashes: [], untypedErrors: [] };
@@ -85,3 +119,15 @@ test.each([
     expect.stringMatching(/^fenced: /),
   ]);
 });
+
+const batching = { ...sound, othersInHand: 3, toldBatchFailed: 2 };
+
+test.each([{ othersInHand: 0 }, { toldBatchFailed: 0 }, { lostOrders: 1 }])(
+  "a run fails when the batching shop has %j",
+  (flaw) => {
+    expect(judge({ batching }, 100)).toEqual([]);
+    expect(judge({ batching: { ...batching, ...flaw } }, 100)).toEqual([
+      expect.stringMatching(/^batching: /),
+    ]);
+  },
+);

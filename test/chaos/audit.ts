@@ -1,31 +1,49 @@
 import { isDeepStrictEqual } from "node:util";
-import { orderKey, stockKey } from "../../functions/shop/records.js";
+import { sum } from "../../bench/statistics.js";
+import { stockKey } from "../../functions/shop/records.js";
+import { isReceiptKey, saleOf } from "./orders.js";
 
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+/** One MSET of the shop: the receipts in the order in which they were decided, and the stock that it leaves. */
+function partsOf(words) {
+  const entries = words.flatMap((key, at) => (at % 2 ? [] : [[key, words[at + 1]]]));
+  return {
+    receipts: entries.flatMap(([key, value]) => (isReceiptKey(key) ? { key, ...JSON.parse(value) } : [])),
+    levels: entries.flatMap(([key, value]) => (key.startsWith(stockKey("")) ? [[key, Number(value)]] : [])),
+  };
+}
 
 /** Follows the stock through Redis's log, which also shows damage that a later write covered up. */
 function replay(opening, history) {
   const stock = new Map(Object.entries(opening).map(([sku, count]) => [stockKey(sku), count]));
   const written = new Set();
-  const found = { lostUpdates: 0, writtenTwice: 0, negativeWrites: 0 };
+  const found = { lostUpdates: 0, writtenTwice: 0, negativeWrites: 0, misjudged: 0, largestBatch: 0 };
 
-  for (const [name, receiptKey, receipt, ...pairs] of history) {
+  for (const [name, ...words] of history) {
     if (name.toUpperCase() !== "MSET") continue;
-    const { items } = JSON.parse(receipt);
-    const repeat = written.has(receiptKey);
-    written.add(receiptKey);
+    const { receipts, levels } = partsOf(words);
+    const repeats = receipts.filter(({ key }) => written.has(key)).length;
+    const due = new Map();
+    const left = (sku) => due.get(stockKey(sku)) ?? stock.get(stockKey(sku));
+    for (const { key, items, answer } of receipts) {
+      const inStock = items.every(({ sku, quantity }) => left(sku) >= quantity);
+      if (answer.status === 200)
+        for (const { sku, quantity } of items) due.set(stockKey(sku), left(sku) - quantity);
+      const isTrue = answer.body.levels?.every(({ sku, stock }) => stock === left(sku)) ?? !inStock;
+      found.misjudged += Number(!isTrue && !written.has(key));
+      written.add(key);
+    }
+
     let stale = false;
-    for (let at = 0; at < pairs.length; at += 2) {
-      const [key, level] = [pairs[at], Number(pairs[at + 1])];
-      const { quantity } = items.find(({ sku }) => stockKey(sku) === key);
+    for (const [key, level] of levels) {
       // A resend that finds its own level still there erases nothing.
-      const harmless = repeat && level === stock.get(key);
-      stale ||= !harmless && level > stock.get(key) - quantity;
+      const harmless = repeats > 0 && level === stock.get(key);
+      stale ||= !harmless && level > due.get(key);
       found.negativeWrites += Number(level < 0);
       stock.set(key, level);
     }
     found.lostUpdates += Number(stale);
-    found.writtenTwice += Number(repeat);
+    found.writtenTwice += repeats;
+    found.largestBatch = Math.max(found.largestBatch, receipts.length);
   }
   return found;
 }
@@ -35,12 +53,13 @@ function replay(opening, history) {
  * every write that it applied (`history`). It trusts nothing that a seller or a lock says about itself.
  */
 export function audit({ opening, answers, books, history }) {
-  const ordersWhere = (test) => [
-    ...new Map(answers.filter(test).map(({ order }) => [order.orderId, order])).values(),
+  const told = answers.map(({ order, answer }) => ({ ...saleOf(order), answer }));
+  const salesWhere = (test) => [
+    ...new Map(told.filter(test).map((sale) => [sale.receiptKey, sale])).values(),
   ];
-  const receiptOf = ({ orderId }) => JSON.parse(books.get(orderKey(orderId)) ?? "{}");
+  const storedAnswer = (receiptKey) => JSON.parse(books.get(receiptKey) ?? "{}").answer;
 
-  const sold = ordersWhere(({ answer }) => answer.status === 200);
+  const sold = salesWhere(({ answer }) => answer.status === 200);
   const soldItems = sold.flatMap(({ items }) => items);
   const levels = Object.entries(opening).map(([sku, count]) => ({
     due: count - sum(soldItems.filter((item) => item.sku === sku).map(({ quantity }) => quantity)),
@@ -49,9 +68,9 @@ export function audit({ opening, answers, books, history }) {
 
   return {
     sold: sold.length,
-    soldOut: ordersWhere(({ answer }) => answer.body.code === "OUT_OF_STOCK").length,
+    soldOut: salesWhere(({ answer }) => answer.body.code === "OUT_OF_STOCK").length,
     ...replay(opening, history),
-    lostOrders: ordersWhere(({ order, answer }) => !isDeepStrictEqual(receiptOf(order).answer, answer))
+    lostOrders: salesWhere(({ receiptKey, answer }) => !isDeepStrictEqual(storedAnswer(receiptKey), answer))
       .length,
     unitsAdrift: sum(levels.map(({ due, stored }) => Math.abs(stored - due))),
     unitsOversold: sum(levels.map(({ due }) => Math.max(0, -due))),

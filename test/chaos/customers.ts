@@ -1,38 +1,31 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { saleOf } from "./orders.js";
 import { seededRandom } from "./random.js";
 import { LEASE } from "./shops.js";
-
-// Tea and coffee keep the locks contended. One offer after another sells out, so last units are fought over.
-const OFFERS = Array.from({ length: 400 }, (_, number) => `offer-${number}`);
-const ORDERS_PER_OFFER = 25;
-export const OPENING_STOCK = {
-  tea: 1_000_000,
-  coffee: 1_000_000,
-  ...Object.fromEntries(OFFERS.map((sku) => [sku, 6])),
-};
-
-function fillCart(orderNumber, random) {
-  const offer = OFFERS[Math.floor(orderNumber / ORDERS_PER_OFFER) % OFFERS.length];
-  const skus = random.pick([["tea"], ["coffee"], ["tea", "coffee"], ["coffee", "tea"], [offer, "tea"]]);
-  return skus.map((sku) => ({ sku, quantity: 1 + random.below(3) }));
-}
 
 const CUSTOMERS = 8;
 const PATIENCE = 5 * LEASE;
 const MAX_TRIES = 40;
 
 /** Customers order without pause. Each repeats an order, under the same id, until some seller settles it. */
-export function startCustomers(seed, sellers) {
-  const tally = { answers: [], unanswered: 0, untypedErrors: new Set() };
+export function startCustomers(seed, sellers, makeOrder) {
+  const tally = { answers: [], unanswered: 0, untypedErrors: new Set(), toldBatchFailed: 0 };
+  const waiting = new Set();
   const progress = new EventEmitter();
   let orders = 0;
   let open = true;
 
   async function ask(seller, order) {
     const signal = AbortSignal.timeout(PATIENCE);
-    const response = await fetch(seller.url, { method: "POST", body: JSON.stringify(order), signal });
-    return { status: response.status, body: await response.json() };
+    const call = { seller, receiptKey: saleOf(order).receiptKey };
+    waiting.add(call);
+    try {
+      const response = await fetch(seller.url, { method: "POST", body: JSON.stringify(order), signal });
+      return { status: response.status, body: await response.json() };
+    } finally {
+      waiting.delete(call);
+    }
   }
 
   async function insist(order, random) {
@@ -40,6 +33,7 @@ export function startCustomers(seed, sellers) {
       const answer = await ask(random.pick(sellers), order).catch(() => undefined);
       if (answer?.status < 500) return tally.answers.push({ order, answer });
       if (answer?.body.untypedError) tally.untypedErrors.add(answer.body.untypedError);
+      if (answer?.body.code === "LOCK_BATCH_FAILED") tally.toldBatchFailed++;
       await sleep(100);
     }
     tally.unanswered++;
@@ -48,12 +42,11 @@ export function startCustomers(seed, sellers) {
   async function shop() {
     while (open) {
       const number = orders++;
-      const orderId = `order-${number}`;
-      const random = seededRandom(seed, orderId);
-      const items = fillCart(number, random);
+      const random = seededRandom(seed, `order-${number}`);
+      const order = makeOrder(number, random);
       // One in ten is a double click, which two sellers may work on at once.
       const clicks = random.below(10) ? [1] : [1, 2];
-      await Promise.all(clicks.map(() => insist({ orderId, items }, random)));
+      await Promise.all(clicks.map(() => insist(order, random)));
       progress.emit("order");
     }
   }
@@ -63,6 +56,12 @@ export function startCustomers(seed, sellers) {
     /** The storm is paced by orders, so that a slow machine gets the same storm as a fast one. */
     async moreOrders(count) {
       for (let seen = 0; seen < count; seen++) await once(progress, "order");
+    },
+    /** How many of the orders in this write were sent to other sellers, and not to its writer. */
+    othersIn(write, writer) {
+      const inWrite = [...waiting].filter(({ receiptKey }) => write.includes(`"${receiptKey}"`));
+      const own = inWrite.filter(({ seller }) => seller === writer).map(({ receiptKey }) => receiptKey);
+      return own.length && inWrite.filter(({ receiptKey }) => !own.includes(receiptKey)).length;
     },
     async leave() {
       open = false;

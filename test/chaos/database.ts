@@ -5,7 +5,7 @@ import { Redis } from "@upstash/redis";
 import { startLocalUpstash } from "lockstile/local";
 import { startRedisServer } from "../support/redis-server.js";
 
-/** The log is a series of arrays of strings. No value here has a line break, so lengths can be ignored. */
+/** The log is a series of arrays of strings. No value here has a CR, so lengths can be ignored. */
 function parseLog(log) {
   const lines = log.split("\r\n");
   const commands = [];

@@ -1,14 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LEASE } from "./shops.js";
 
-function claim(seller) {
+function pick(seller) {
   if (seller.disturbed) return undefined;
   seller.disturbed = true;
   return seller;
 }
 
-const claimAny = ({ sellers }, random) => random.shuffle(sellers).find(claim);
-const claimAtSale = ({ sellers, network }) => network.catchSale((sender) => claim(sellers[sender]));
+const pickAny = ({ sellers }, random) => random.shuffle(sellers).find(pick);
+const pickAtSale = ({ sellers, network }) => network.catchSale((sender) => pick(sellers[sender]));
+
+/** Catches a seller whose write settles orders for which customers are waiting at other sellers. */
+const pickAtBatch = ({ sellers, network, customers, onBatchCaught }) =>
+  network.catchSale((sender, body) => {
+    const others = customers.othersIn(body, sellers[sender]);
+    const seller = others > 0 && pick(sellers[sender]);
+    if (seller) onBatchCaught(others);
+    return seller;
+  });
 
 async function stopPastLease({ customers }, seller) {
   seller.stop();
@@ -26,34 +35,47 @@ async function killAndReplace(seller, onDeath = () => {}) {
   seller.disturbed = false;
 }
 
+// The sale waits with its seller, as if the process had stopped between its last check and its write.
+const stopAt = (catchSale) => async (stage) => {
+  const { seller, deliver } = await catchSale(stage);
+  await stopPastLease(stage, seller);
+  deliver();
+};
+
+// The sale goes through, but its seller never hears so.
+const killAt = (catchSale) => async (stage) => {
+  const { seller, deliver } = await catchSale(stage);
+  await killAndReplace(seller, deliver);
+};
+
 const FAULTS = {
-  // The sale waits with its seller, as if the process had stopped between its last check and its write.
-  async "stop at a write"(stage) {
-    const { seller, deliver } = await claimAtSale(stage);
-    await stopPastLease(stage, seller);
-    deliver();
-  },
-  "stop anywhere": (stage, random) => stopPastLease(stage, claimAny(stage, random)),
-  // The sale goes through, but its customer never hears so.
-  async "kill at a write"(stage) {
-    const { seller, deliver } = await claimAtSale(stage);
-    await killAndReplace(seller, deliver);
-  },
-  "kill anywhere": (stage, random) => killAndReplace(claimAny(stage, random)),
+  "stop at a write": stopAt(pickAtSale),
+  "kill at a write": killAt(pickAtSale),
+  "stop with others' orders": stopAt(pickAtBatch),
+  "kill with others' orders, written": killAt(pickAtBatch),
+  "kill with others' orders, unwritten": async (stage) => killAndReplace((await pickAtBatch(stage)).seller),
+  "stop anywhere": (stage, random) => stopPastLease(stage, pickAny(stage, random)),
+  "kill anywhere": (stage, random) => killAndReplace(pickAny(stage, random)),
   // Some leases outlast the outage, and some do not.
   "Redis restart": ({ database }, random) => database.crashAndRestart(random.below(LEASE)),
 };
-export const PROCESS_FAULTS = Object.keys(FAULTS);
 
-const ROUND = [...PROCESS_FAULTS, "stop at a write"];
+const ANYWHERE = ["stop anywhere", "kill anywhere", "Redis restart"];
+export const ROUND = [...ANYWHERE, "stop at a write", "stop at a write", "kill at a write"];
+export const BATCH_ROUND = [
+  ...ANYWHERE,
+  "stop with others' orders",
+  "kill with others' orders, written",
+  "kill with others' orders, unwritten",
+];
 
-/** Every kind of fault strikes, each at its own moment. They overlap, but leave some sellers alone. */
-export async function runRound(stage, randomFor, onFault) {
+/** Each of the faults strikes at its own moment. They overlap, but leave some sellers alone. */
+export async function runRound(names, stage, randomFor, onFault) {
   const strike = async (name, index) => {
     const random = randomFor(index);
     await sleep(random.below(3 * LEASE));
     await FAULTS[name](stage, random);
     onFault(name);
   };
-  await Promise.all(ROUND.map(strike));
+  await Promise.all(names.map(strike));
 }

@@ -8,7 +8,7 @@ import { table } from "../../src/cli/table.js";
 import { bundleSeller } from "./sellers.js";
 import { SHOPS } from "./shops.js";
 import { ORDERS_BETWEEN_ROUNDS, runStorm, SELLERS } from "./storm.js";
-import { DAMAGE, judge } from "./verdict.js";
+import { BATCH_EVIDENCE, DAMAGE, judge } from "./verdict.js";
 
 const { values: flags } = parseArgs({
   options: { short: { type: "boolean" }, seed: { type: "string", default: "1" }, rounds: { type: "string" } },
@@ -34,7 +34,7 @@ setTimeout(
 
 console.log(`Seed ${seed}: ${rounds} rounds of faults against ${SELLERS} sellers in each shop`);
 const bundle = await bundleSeller(folder);
-// Side by side, so that all three meet the same load on the machine.
+// Side by side, so that all meet the same load on the machine.
 const results = Object.fromEntries(
   await Promise.all(
     Object.keys(SHOPS).map(async (shop) => [shop, await runStorm(shop, { seed, rounds, folder, bundle })]),
@@ -43,7 +43,13 @@ const results = Object.fromEntries(
 
 const row = (title, read) => [title, ...Object.values(results).map((found) => String(read(found) ?? "-"))];
 const faultNames = new Set(Object.values(results).flatMap(({ faults }) => Object.keys(faults)));
-const outcomes = { sold: "orders sold", soldOut: "refused as sold out", ...DAMAGE };
+const outcomes = {
+  sold: "orders sold",
+  soldOut: "refused as sold out",
+  largestBatch: "most orders in one write",
+  ...BATCH_EVIDENCE,
+  ...DAMAGE,
+};
 const rows = [
   ["", ...Object.keys(results)],
   ...[...faultNames].map((name) => row(`fault: ${name}`, ({ faults }) => faults[name])),
@@ -53,5 +59,6 @@ console.log(table(rows).join("\n"));
 
 const problems = judge(results, (rounds + 1) * ORDERS_BETWEEN_ROUNDS * 0.75);
 for (const problem of problems) console.error(`FAILED with --seed ${seed}: ${problem}`);
-if (!problems.length) console.log("The fenced shop's books are exact, and both controls lost updates.");
+if (!problems.length)
+  console.log("The books of the fenced and the batching shop are exact, and both controls lost updates.");
 process.exit(problems.length ? 1 : 0);

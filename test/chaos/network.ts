@@ -18,7 +18,7 @@ export const NETWORK_FAULTS = Object.keys(SPOILERS);
 const COMMON_FAULTS = NETWORK_FAULTS.filter((name) => name !== "late request");
 const DECK = Object.assign(Array(250).fill(undefined), [...NETWORK_FAULTS, ...COMMON_FAULTS]);
 
-// All three shops write a sale as one MSET, bare or inside a commit.
+// Every shop writes its sales as one MSET, bare or inside a commit.
 const isSale = (body) => body.includes('"MSET"') && body.includes(stockKey(""));
 
 /** What can be done with one request. */
@@ -55,7 +55,7 @@ export async function startNetwork(databaseUrl, random, onFault) {
     if (!request.complete) return;
     const [, sender, path] = /^\/(\d+)(.*)/.exec(request.url);
     const controls = controlsOf(databaseUrl + path, request, body, response);
-    if (isSale(body) && [...traps].some((trap) => trap(Number(sender), controls))) return;
+    if (isSale(body) && [...traps].some((trap) => trap(Number(sender), body, controls))) return;
 
     if (stormy && !cards.length) cards = random.shuffle(DECK);
     const fault = stormy && cards.pop();
@@ -70,11 +70,11 @@ export async function startNetwork(databaseUrl, random, onFault) {
     setStormy(value) {
       stormy = value;
     },
-    /** Holds back the next sale whose sender `claim` returns a seller for. */
-    catchSale: (claim) =>
+    /** Holds back the next sale for whose sender and body `pick` returns a seller. */
+    catchSale: (pick) =>
       new Promise((resolve) => {
-        traps.add(function trap(sender, { pass }) {
-          const seller = claim(sender);
+        traps.add(function trap(sender, body, { pass }) {
+          const seller = pick(sender, body);
           if (seller) resolve({ seller, deliver: pass });
           return seller && traps.delete(trap);
         });

@@ -3,7 +3,8 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { Redis } from "@upstash/redis";
 import { isLockError } from "lockstile";
-import { parseOrder } from "../../functions/shop/input.js";
+import { parseClaim, parseOrder } from "../../functions/shop/input.js";
+import { isClaim } from "./orders.js";
 import { SHOPS } from "./shops.js";
 
 const [shop, url, token] = process.argv.slice(2);
@@ -13,9 +14,10 @@ const sell = SHOPS[shop](redis);
 const server = createServer(async (request, response) => {
   const order = await json(request).catch(() => undefined);
   if (!order) return response.destroy();
-  const { status, body } = await sell(parseOrder(order)).catch((error) => ({
+  const parse = isClaim(order) ? parseClaim : parseOrder;
+  const { status, body } = await sell(parse(order)).catch((error) => ({
     status: 503,
-    body: { untypedError: isLockError(error) ? undefined : String(error) },
+    body: isLockError(error) ? { code: error.code } : { untypedError: String(error) },
   }));
   response.writeHead(status).end(JSON.stringify(body));
 });

@@ -1,15 +1,24 @@
 import { Lock } from "@upstash/lock";
 import { createLocks } from "lockstile";
+import { createFlashSale } from "../../functions/shop/claims.js";
 import { decideOrder, orderLockKeys, orderReadKeys, placeOrder } from "../../functions/shop/orders.js";
+import { readPlainly } from "../../scripts/shop/plain-read.js";
+import { isClaim } from "./orders.js";
 
 export const LEASE = 1000;
 const WAIT = 5000;
 const POLL = 20;
 
-function underLockstile(redis, work) {
-  const locks = createLocks({ redis, ttl: LEASE, wait: WAIT, timeout: LEASE });
+const locksOn = (redis) => createLocks({ redis, ttl: LEASE, wait: WAIT, timeout: LEASE });
+
+function underLockstile(locks, work) {
   return (order) =>
     locks.run(orderLockKeys(order), { read: orderReadKeys(order) }, (lease) => work(order, lease));
+}
+
+function inBatches(locks) {
+  const [claim, place] = [createFlashSale(locks), underLockstile(locks, placeOrder)];
+  return (order) => (isClaim(order) ? claim(order) : place(order));
 }
 
 /** As careful as a write without a fence can be: it makes sure of the lock at the last moment. */
@@ -33,8 +42,8 @@ function underUpstashLock(redis) {
         if (!(await lock.acquire())) throw new Error("busy");
         held.push(lock);
       }
-      const values = await redis.mget(orderReadKeys(order));
-      return await writePlainly(redis, decideOrder(order, values), async () => {
+      const stored = await readPlainly(redis, orderReadKeys(order));
+      return await writePlainly(redis, decideOrder(order, stored), async () => {
         const statuses = await Promise.all(held.map((lock) => lock.getStatus()));
         if (statuses.includes("FREE")) throw new Error("lost");
       });
@@ -44,12 +53,13 @@ function underUpstashLock(redis) {
   };
 }
 
-/** Three ways to guard the same order logic. Each takes a client and returns `sell(order)`. */
+/** Four ways to guard the same order logic. Each takes a client and returns `sell(order)`. */
 export const SHOPS = {
-  fenced: (redis) => underLockstile(redis, placeOrder),
+  fenced: (redis) => underLockstile(locksOn(redis), placeOrder),
+  batching: (redis) => inBatches(locksOn(redis)),
   "plain writes": (redis) =>
-    underLockstile(redis, (order, lease) =>
-      writePlainly(redis, decideOrder(order, lease.values), () => lease.signal.throwIfAborted()),
+    underLockstile(locksOn(redis), (order, lease) =>
+      writePlainly(redis, decideOrder(order, lease), () => lease.signal.throwIfAborted()),
     ),
   "@upstash/lock": underUpstashLock,
 };

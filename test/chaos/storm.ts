@@ -1,9 +1,10 @@
-import { orderKey, stockKey } from "../../functions/shop/records.js";
+import { stockKey } from "../../functions/shop/records.js";
 import { audit } from "./audit.js";
-import { OPENING_STOCK, startCustomers } from "./customers.js";
+import { startCustomers } from "./customers.js";
 import { startDatabase } from "./database.js";
-import { PROCESS_FAULTS, runRound } from "./faults.js";
+import { BATCH_ROUND, ROUND, runRound } from "./faults.js";
 import { NETWORK_FAULTS, startNetwork } from "./network.js";
+import { cart, claimOrCart, OPENING_STOCK, saleOf } from "./orders.js";
 import { seededRandom } from "./random.js";
 import { startSeller } from "./sellers.js";
 
@@ -14,7 +15,7 @@ export const ORDERS_BETWEEN_ROUNDS = 40;
 async function readBooks({ redis }, answers) {
   const keys = [
     ...Object.keys(OPENING_STOCK).map(stockKey),
-    ...answers.map(({ order }) => orderKey(order.orderId)),
+    ...answers.map(({ order }) => saleOf(order).receiptKey),
   ];
   const values = await redis.mget(keys);
   return new Map(keys.map((key, index) => [key, values[index]]));
@@ -22,8 +23,13 @@ async function readBooks({ redis }, answers) {
 
 /** Runs one shop through the storm on a database of its own, and audits it. */
 export async function runStorm(shop, { seed, rounds, folder, bundle }) {
-  const faults = Object.fromEntries([...PROCESS_FAULTS, ...NETWORK_FAULTS].map((name) => [name, 0]));
+  const [round, makeOrder] = shop === "batching" ? [BATCH_ROUND, claimOrCart] : [ROUND, cart];
+  const faults = Object.fromEntries([...round, ...NETWORK_FAULTS].map((name) => [name, 0]));
   const onFault = (name) => faults[name]++;
+  let othersInHand = 0;
+  const onBatchCaught = (others) => {
+    othersInHand += others;
+  };
   const crashes = [];
   const onCrash = (code, signal) => crashes.push(signal ?? `exit code ${code}`);
 
@@ -37,22 +43,22 @@ export async function runStorm(shop, { seed, rounds, folder, bundle }) {
       startSeller({ bundle, shop, storeUrl: network.urlFor(number), token: database.token, onCrash }),
     ),
   );
-  const customers = startCustomers(seed, sellers);
+  const customers = startCustomers(seed, sellers, makeOrder);
 
   await customers.moreOrders(CALM_ORDERS);
-  for (let round = 0; round < rounds; round++) {
+  for (let count = 0; count < rounds; count++) {
     network.setStormy(true);
-    const randomFor = (index) => seededRandom(seed, `fault ${round}.${index}`);
-    await runRound({ database, network, sellers, customers }, randomFor, onFault);
+    const randomFor = (index) => seededRandom(seed, `fault ${count}.${index}`);
+    await runRound(round, { database, network, sellers, customers, onBatchCaught }, randomFor, onFault);
     await customers.moreOrders(ORDERS_BETWEEN_ROUNDS);
   }
   network.setStormy(false);
-  const { answers, unanswered, untypedErrors } = await customers.leave();
+  const { answers, untypedErrors, ...tally } = await customers.leave();
   await Promise.all(sellers.map((seller) => seller.kill()));
   network.close();
 
   const books = await readBooks(database, answers);
   await database.close();
   const findings = audit({ opening: OPENING_STOCK, answers, books, history: await database.history() });
-  return { ...findings, faults, crashes, unanswered, untypedErrors: [...untypedErrors] };
+  return { ...findings, faults, crashes, othersInHand, ...tally, untypedErrors: [...untypedErrors] };
 }

@@ -2,10 +2,17 @@
 export const DAMAGE = {
   lostUpdates: "lost updates",
   lostOrders: "answers lost or changed",
+  misjudged: "answers untrue to the stock",
   writtenTwice: "orders written twice",
   unitsAdrift: "units unaccounted for",
   unitsOversold: "units oversold",
   negativeWrites: "negative stock written",
+};
+
+/** What shows that the storm struck batches. The batching shop needs some of each. */
+export const BATCH_EVIDENCE = {
+  othersInHand: "others' orders in hand at a stop or kill",
+  toldBatchFailed: "callers told that their batch failed",
 };
 
 /** A storm that was too mild, or a shop that sold too little, would pass without proving anything. */
@@ -26,12 +33,22 @@ function breaches(result) {
   ];
 }
 
+const lackingBatches = (result) =>
+  Object.entries(BATCH_EVIDENCE).map(([field, name]) => !result[field] && `there were no ${name}`);
+
+const asControl = ({ lostUpdates }) => [!lostUpdates && "no update was lost, so the storm proves nothing"];
+
+/** What is asked of the shops that are no controls. */
+const DEMANDS = {
+  fenced: breaches,
+  batching: (result) => [...breaches(result), ...lackingBatches(result)],
+};
+
 /** The reasons why a run fails, given each shop's result by its name. */
 export function judge(results, minimumSales) {
-  return Object.entries(results).flatMap(([shop, result]) => {
-    const asControl = [!result.lostUpdates && "no update was lost, so the storm proves nothing"];
-    return [...weaknesses(result, minimumSales), ...(shop === "fenced" ? breaches(result) : asControl)]
+  return Object.entries(results).flatMap(([shop, result]) =>
+    [...weaknesses(result, minimumSales), ...(DEMANDS[shop] ?? asControl)(result)]
       .filter(Boolean)
-      .map((problem) => `${shop}: ${problem}`);
-  });
+      .map((problem) => `${shop}: ${problem}`),
+  );
 }
