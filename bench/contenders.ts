@@ -1,24 +1,24 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Lock } from "@upstash/lock";
-import { Redis as Upstash } from "@upstash/redis";
-import { Redis as TcpRedis } from "ioredis";
-import { createLocks, isLockError } from "lockstile";
+import { isLockError } from "lockstile";
 import { Mutex } from "redis-semaphore";
-import type { Endpoint } from "./rig.js";
+import { type Count, connectLocks, countedRestClient, countedTcpClient } from "./clients.js";
+import type { Endpoint, Rig } from "./rig.js";
 
-/** One function instance, with a client of its own. Both calls resolve to whether it got the lock. */
+/** One function instance. Both calls resolve to whether it was served. */
 export interface Contender {
   hold(work: () => Promise<void>): Promise<boolean>;
-  /** Deducts one from the stock under the lock, in the fewest requests that the library allows. */
-  order(): Promise<boolean>;
-  ping(): Promise<unknown>;
+  /** Deducts one from the stock in the fewest requests that the library allows. Each turn also waits `outside` ms. */
+  order(outside?: number): Promise<boolean>;
   close?(): void;
 }
 
 export interface Entrant {
+  /** As it stands in a table. */
   name: string;
-  transport: "rest" | "tcp";
-  /** `count` hears of each request. */
-  connect(endpoint: Endpoint, count: () => void): Contender;
+  /** All contenders share one client, as the requests of one server do. */
+  oneClient?: boolean;
+  connect(endpoint: Endpoint, count: Count): Contender;
 }
 
 export const STOCK = "stock";
@@ -26,55 +26,49 @@ const KEY = "hot";
 const TTL = 30_000;
 const PATIENCE = 120_000;
 
-function restClient({ url, token }: Endpoint, count: () => void, push = true): Upstash {
-  const redis = new Upstash({ url, token, enableTelemetry: false });
-  // Every call of the SDK, batched or not, ends in this one method.
-  const { client } = redis as unknown as { client: { request(request: { path?: string[] }): unknown } };
-  const send = client.request.bind(client);
-  client.request = (request) => {
-    count();
-    return push || request.path?.[0] !== "subscribe" ? send(request) : Promise.reject(new Error("no push"));
-  };
-  return redis;
+function unlessBusy(served: Promise<unknown>): Promise<boolean> {
+  return served.then(
+    () => true,
+    (error: unknown) => (isLockError(error, "LOCK_BUSY") ? false : Promise.reject(error)),
+  );
 }
 
-function tcpClient({ tcpPort }: Endpoint, count: () => void): TcpRedis {
-  const redis = new TcpRedis(tcpPort, "127.0.0.1");
-  const send = redis.sendCommand.bind(redis);
-  redis.sendCommand = (...args) => {
-    count();
-    return send(...args);
-  };
-  return redis;
+interface Variant {
+  call: "run" | "batch";
+  push?: boolean;
+  oneClient?: boolean;
+  /** Keeps the default wait. */
+  onDefaults?: boolean;
 }
 
-function lockstile(name: string, push: boolean): Entrant {
-  const busy = (error: unknown): false => {
-    if (isLockError(error, "LOCK_BUSY")) return false;
-    throw error;
-  };
+export function lockstile({ call, push = true, oneClient = false, onDefaults = false }: Variant): Entrant {
   return {
-    name,
-    transport: "rest",
+    name: [`Lockstile \`${call}\``, oneClient && "one client", !push && "no push"].filter(Boolean).join(", "),
+    oneClient,
     connect(endpoint, count) {
-      const redis = restClient(endpoint, count, push);
-      const locks = createLocks({ redis, ttl: TTL, wait: PATIENCE });
+      const locks = connectLocks(endpoint, { count, push, wait: onDefaults ? undefined : PATIENCE });
+      const inBatch = locks.batch(
+        { name: "sell", key: KEY, read: [STOCK] },
+        async (outsides: number[], lease) => {
+          if (outsides[0]) await sleep(outsides[0]);
+          const writes = [["SET", STOCK, Number(lease.value(STOCK)) - outsides.length] as const];
+          return { results: outsides.map(() => true), writes };
+        },
+      );
+      const inTurn = (outside: number): Promise<void> =>
+        locks.run(KEY, { read: [STOCK] }, async (lease) => {
+          if (outside) await sleep(outside);
+          await lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true });
+        });
       return {
-        ping: () => redis.ping(),
-        hold: (work) => locks.run(KEY, work).then(() => true, busy),
-        order: () =>
-          locks
-            .run(KEY, { read: [STOCK] }, (lease) =>
-              lease.commit([["SET", STOCK, Number(lease.values[0]) - 1]], { release: true }),
-            )
-            .then(() => true, busy),
+        hold: (work) => unlessBusy(locks.run(KEY, work)),
+        order: (outside = 0) => unlessBusy(call === "batch" ? inBatch(outside) : inTurn(outside)),
       };
     },
   };
 }
 
 interface Stock {
-  ping(): Promise<unknown>;
   get(key: string): Promise<unknown>;
   set(key: string, value: number): Promise<unknown>;
 }
@@ -88,19 +82,20 @@ function plain(redis: Stock, acquire: () => Promise<{ release(): Promise<unknown
     await lock.release();
     return true;
   }
-  return {
-    hold,
-    ping: () => redis.ping(),
-    order: () => hold(async () => redis.set(STOCK, Number(await redis.get(STOCK)) - 1)),
-  };
+  const order = (outside = 0): Promise<boolean> =>
+    hold(async () => {
+      const stock = Number(await redis.get(STOCK));
+      if (outside) await sleep(outside);
+      await redis.set(STOCK, stock - 1);
+    });
+  return { hold, order };
 }
 
 function upstashLock(delay?: number): Entrant {
   return {
-    name: `@upstash/lock, ${delay ? `${delay} ms` : "defaults"}`,
-    transport: "rest",
+    name: `\`@upstash/lock\`, ${delay ? `${delay} ms` : "defaults"}`,
     connect(endpoint, count) {
-      const redis = restClient(endpoint, count);
+      const redis = countedRestClient(endpoint, count);
       const tuning = delay ? { lease: TTL, retry: { attempts: PATIENCE / delay, delay } } : {};
       return plain(redis, async () => {
         const lock = new Lock({ id: KEY, redis, ...tuning });
@@ -110,11 +105,10 @@ function upstashLock(delay?: number): Entrant {
   };
 }
 
-const redisSemaphore: Entrant = {
-  name: "redis-semaphore",
-  transport: "tcp",
+export const REDIS_SEMAPHORE: Entrant = {
+  name: "`redis-semaphore`",
   connect(endpoint, count) {
-    const redis = tcpClient(endpoint, count);
+    const redis = countedTcpClient(endpoint, count);
     const contender = plain(redis, async () => {
       const mutex = new Mutex(redis, KEY, { lockTimeout: TTL, acquireTimeout: PATIENCE });
       return (await mutex.tryAcquire()) && mutex;
@@ -126,22 +120,68 @@ const redisSemaphore: Entrant = {
 // @ts-expect-error The package does not export its types to NodeNext.
 const { default: Redlock } = await import("redlock");
 
-const redlock: Entrant = {
-  name: "redlock",
-  transport: "tcp",
+export const REDLOCK: Entrant = {
+  name: "`redlock`",
   connect(endpoint, count) {
-    const redis = tcpClient(endpoint, count);
+    const redis = countedTcpClient(endpoint, count);
     // As often as redis-semaphore asks. Its own default of 200 ms would flatter the others.
     const locks = new Redlock([redis], { retryCount: PATIENCE / 10, retryDelay: 10, retryJitter: 5 });
     return { ...plain(redis, () => locks.acquire([KEY], TTL)), close: () => redis.disconnect() };
   },
 };
 
-export const LOCKSTILE = lockstile("Lockstile", true);
-export const NO_PUSH = lockstile("Lockstile, no push", false);
+/** The whole decision in one script. It runs no code of the caller's, and runs twice if it is resent. */
+export const ONE_SCRIPT: Entrant = {
+  name: "One Lua script, no lock",
+  connect(endpoint, count) {
+    const sell = countedRestClient(endpoint, count).createScript(
+      'return redis.call("SET", KEYS[1], (redis.call("GET", KEYS[1]) or 0) - 1)',
+    );
+    return {
+      hold: () => Promise.reject(new Error("A script cannot hold a lock")),
+      order: () => sell.exec([STOCK], []).then(() => true),
+    };
+  },
+};
+
+export const LOCKSTILE = lockstile({ call: "run" });
+export const NO_PUSH = lockstile({ call: "run", push: false });
 export const UPSTASH_DEFAULTS = upstashLock();
 export const UPSTASH_5MS = upstashLock(5);
-export const UPSTASH_TUNED = [UPSTASH_5MS, upstashLock(20), upstashLock(100)];
 /** The peers that serve every caller. */
-export const PEERS = [...UPSTASH_TUNED, redisSemaphore, redlock];
-export const ENTRANTS = [LOCKSTILE, NO_PUSH, UPSTASH_DEFAULTS, ...PEERS];
+export const PEERS = [UPSTASH_5MS, upstashLock(20), upstashLock(100), REDIS_SEMAPHORE, REDLOCK];
+
+/** For each call that was served. */
+export interface Cost {
+  requests: number;
+  billed: number;
+}
+
+/** Measures with warm contenders: scripts loaded, connections open. */
+export async function withContenders<Result extends { served: number }>(
+  rig: Rig,
+  { entrant, roundTrip, count }: { entrant: Entrant; roundTrip: number; count: number },
+  measure: (contenders: Contender[]) => Promise<Result>,
+): Promise<Result & Cost> {
+  const endpoint = await rig.endpoint(roundTrip);
+  let requests = 0;
+  const clients = Array.from({ length: entrant.oneClient ? 1 : count }, () =>
+    entrant.connect(endpoint, () => requests++),
+  );
+  const contenders = Array.from(
+    { length: count },
+    (_, index) => clients[index % clients.length] as Contender,
+  );
+  try {
+    await clients[0]?.order();
+    if (entrant !== ONE_SCRIPT) await clients[0]?.hold(async () => {});
+    // All REST clients of a process share one pool of connections. The TCP clients have connected by now.
+    await Promise.all(contenders.map(() => countedRestClient(endpoint, () => {}).ping()));
+    await rig.reset();
+    requests = 0;
+    const result = await measure(contenders);
+    return { ...result, requests: requests / result.served, billed: (await rig.billed()) / result.served };
+  } finally {
+    for (const client of clients) client.close?.();
+  }
+}

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Contender } from "./contenders.js";
 import { exponential, percentile, sum } from "./statistics.js";
 
@@ -12,26 +13,14 @@ export interface Scenario {
 export interface Outcome {
   /** The share of the time that the lock was held. */
   held: number;
-  /** What a lock that costs one round trip a hand-off would reach, with the holds as they came out. */
-  limit: number;
-  acquisitions: number;
-  failures: number;
-  p50: number;
+  served: number;
   p99: number;
 }
-
-/** Per acquisition. */
-export interface Cost {
-  requests: number;
-  billed: number;
-}
-
-const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** The contenders arrive over one hold. Each takes the lock once, or often enough to make 32 in all. */
 export async function contend(
   contenders: readonly Contender[],
-  { roundTrip, hold, holds }: Scenario,
+  { hold, holds }: Scenario,
   seed: number,
 ): Promise<Outcome> {
   const rounds = Math.ceil(32 / contenders.length);
@@ -67,10 +56,7 @@ export async function contend(
   const heldTime = sum(holdTimes);
   return {
     held: heldTime / (lastRelease - (firstGrant ?? 0)),
-    limit: heldTime / (heldTime + roundTrip * waits.length),
-    acquisitions: waits.length,
-    failures: total - waits.length,
-    p50: percentile(waits, 0.5),
+    served: waits.length,
     p99: percentile(waits, 0.99),
   };
 }

@@ -1,57 +1,66 @@
-// npm run bench -- [--quick] [--rounds COUNT] [--write]
-// `--quick` leaves out the hot keys that no target needs. `--write` puts the results into docs/.
+// npm run bench -- [--only PATTERN] [--rounds COUNT] [--write]
+// `--only` picks tables by name. `--write` puts them into docs/performance.md.
 import { readFileSync, writeFileSync } from "node:fs";
+import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { Presets, SingleBar } from "cli-progress";
 import { exitOnSignals } from "../scripts/signals.js";
-import { chart } from "./chart.js";
-import { ENTRANTS } from "./contenders.js";
 import { startRig } from "./rig.js";
-import { HEADLINE, measureRound, type Round, SCENARIOS } from "./round.js";
-import { costTable, hotKeyTables, hotSkuTable, machine, targetTable } from "./tables.js";
+import { type Figures, toMarkdown } from "./section.js";
+import { cost } from "./sections/cost.js";
+import { crowds } from "./sections/crowds.js";
+import { HOT_ITEMS, rush } from "./sections/hot-item.js";
+import { HOT_KEYS } from "./sections/hot-key.js";
+import { once } from "./sections/once.js";
+import { scripts } from "./sections/scripts.js";
+
+const PAGE = "docs/performance.md";
+const SECTIONS = [cost, ...HOT_ITEMS, rush, once, ...HOT_KEYS, crowds, scripts];
 
 const { values: flags } = parseArgs({
   options: {
-    quick: { type: "boolean" },
+    only: { type: "string", default: "" },
     rounds: { type: "string", default: "3" },
     write: { type: "boolean" },
   },
 });
 const roundCount = Number(flags.rounds);
 if (!Number.isInteger(roundCount) || roundCount < 1) throw new TypeError("--rounds must be 1 or more");
-if (flags.quick && flags.write) throw new TypeError("--write needs the whole run, so not --quick");
+const sections = SECTIONS.filter(({ name }) => new RegExp(flags.only).test(name));
+if (!sections.length)
+  throw new TypeError(`--only must match one of: ${SECTIONS.map(({ name }) => name).join("; ")}`);
 
 exitOnSignals();
 
-const scenarios = flags.quick ? HEADLINE : SCENARIOS;
 const progress = new SingleBar({ noTTYOutput: true, notTTYSchedule: 60_000 }, Presets.legacy);
 const rig = await startRig();
-const rounds: Round[] = [];
-progress.start(roundCount * scenarios.length * ENTRANTS.length, 0);
-for (let seed = 1; seed <= roundCount; seed++) {
-  rounds.push(await measureRound(rig, scenarios, seed, () => progress.increment()));
+const tables = new Map<string, string>();
+progress.start(roundCount * sections.length, 0);
+for (const section of sections) {
+  const rounds: Figures[] = [];
+  for (let round = 1; round <= roundCount; round++) {
+    rounds.push(await section.measure(rig, round));
+    progress.increment();
+  }
+  tables.set(section.name, toMarkdown(section, rounds));
 }
 progress.stop();
-const [, redisVersion = ""] = /redis_version:(\S+)/.exec(await rig.admin.info("server")) ?? [];
+const [, redisVersion] = /redis_version:(\S+)/.exec(await rig.admin.info("server")) ?? [];
 await rig.close();
 
-const realRuns = rounds.flatMap(({ real }) => real);
-const sections: Record<string, string> = {
-  "real clock": hotKeyTables(realRuns),
-  "simulated clock": hotKeyTables(rounds.flatMap(({ simulated }) => simulated)),
-  cost: costTable(rounds),
-  "hot SKU": hotSkuTable(rounds),
-  targets: `${machine(rounds, redisVersion)}\n\n${targetTable(rounds)}`,
-};
-for (const [name, body] of Object.entries(sections)) console.log(`\n## ${name}\n\n${body}`);
+const hardware = `${cpus().length} cores (${cpus()[0]?.model}, ${process.arch})`;
+tables.set(
+  "machine",
+  `Medians of ${roundCount} rounds, on ${hardware}, Node ${process.versions.node} and Redis ${redisVersion}.`,
+);
+for (const [name, table] of tables) console.log(`\n## ${name}\n\n${table}`);
 
 if (flags.write) {
-  writeFileSync("docs/hot-key.svg", chart(realRuns));
-  for (const page of ["docs/performance.md", "docs/hot-key.md"]) {
-    const filled = readFileSync(page, "utf8").replace(
-      /(<!-- bench: (.+?) -->\n).*?(<!-- end -->)/gs,
-      (_, start, name, end) => `${start}\n${sections[name]}\n\n${end}`,
-    );
-    writeFileSync(page, filled);
-  }
+  const filled = readFileSync(PAGE, "utf8").replace(
+    /(<!-- bench: (.+?) -->\n).*?(<!-- end -->)/gs,
+    (old, start, name, end) => (tables.has(name) ? `${start}\n${tables.get(name)}\n\n${end}` : old),
+  );
+  writeFileSync(PAGE, filled);
 }
+// The killed callers' requests never end.
+process.exit(0);

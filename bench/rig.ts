@@ -15,6 +15,8 @@ export interface Rig {
   endpoint(roundTrip: number): Promise<Endpoint>;
   /** Empties Redis and its counters. Scripts stay loaded. */
   reset(): Promise<void>;
+  /** Forgets what has been counted, and keeps the data. */
+  resetCounts(): Promise<void>;
   /** Every command since the reset, those inside scripts included, as Upstash bills them. */
   billed(): Promise<number>;
   /** Mean time that Redis spent on a script since the reset, in microseconds. */
@@ -23,7 +25,7 @@ export interface Rig {
 }
 
 // The benchmark's own commands, and those with which a client opens or closes a connection.
-const UNBILLED = /^(info|config|flushall|client|hello|unsubscribe|quit)/;
+const UNBILLED = /^(info|config|flushall|client|hello|quit)/;
 
 export async function startRig(): Promise<Rig> {
   const server = await startRedisServer();
@@ -43,6 +45,9 @@ export async function startRig(): Promise<Rig> {
     },
     async reset() {
       await admin.flushall();
+      await admin.config("RESETSTAT");
+    },
+    async resetCounts() {
       await admin.config("RESETSTAT");
     },
     async billed() {

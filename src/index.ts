@@ -38,4 +38,5 @@ export type {
   StepOptions,
   TakeOptions,
   TicketInfo,
+  UpstashClient,
 } from "./core/types.js";

@@ -1,0 +1,116 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type Contender,
+  type Entrant,
+  LOCKSTILE,
+  lockstile,
+  ONE_SCRIPT,
+  PEERS,
+  STOCK,
+  withContenders,
+} from "../contenders.js";
+import type { Rig } from "../rig.js";
+import type { Figures, Section } from "../section.js";
+import { percentile } from "../statistics.js";
+
+const ROUND_TRIP = 20;
+const BATCHERS = [false, true].flatMap((oneClient) =>
+  [true, false].map((push) => lockstile({ call: "batch", oneClient, push })),
+);
+
+/** Runs each buyer's part, and checks that the stock has lost exactly what was sold. */
+async function sell(
+  rig: Rig,
+  { entrant, buyers }: { entrant: Entrant; buyers: number },
+  shop: (order: (outside?: number) => Promise<void>, index: number) => Promise<void>,
+) {
+  const sales = await withContenders(
+    rig,
+    { entrant, roundTrip: ROUND_TRIP, count: buyers },
+    async (contenders) => {
+      const latencies: number[] = [];
+      const orderFrom = (buyer: Contender) => async (outside?: number) => {
+        const asked = performance.now();
+        if (await buyer.order(outside)) latencies.push(performance.now() - asked);
+      };
+      const start = performance.now();
+      await Promise.all(contenders.map((buyer, index) => shop(orderFrom(buyer), index)));
+      return {
+        served: latencies.length,
+        latencies,
+        perSecond: (1000 * latencies.length) / (performance.now() - start),
+      };
+    },
+  );
+  if (Number(await rig.admin.get(STOCK)) !== -sales.served) throw new Error(`${entrant.name} lost an order`);
+  return sales;
+}
+
+/** Each buyer orders again as soon as it is answered, for about as long with a batch as with a lock. */
+function hotItem(name: string, { buyers, outside }: { buyers: number; outside: number }): Section {
+  const orders = (entrant: Entrant): number =>
+    entrant === ONE_SCRIPT || BATCHERS.includes(entrant) ? 1280 / buyers : Math.ceil(64 / buyers);
+  return {
+    name,
+    subject: `${buyers} buyers${outside ? `, ${outside} ms of outside work` : ""}`,
+    columns: { "Orders a second": 0, "÷ the best peer": 1, Requests: 1, Billed: 0 },
+    async measure(rig) {
+      const results = new Map<Entrant, Awaited<ReturnType<typeof sell>>>();
+      for (const entrant of [...BATCHERS, LOCKSTILE, ...PEERS, ...(outside ? [] : [ONE_SCRIPT])]) {
+        const sales = await sell(rig, { entrant, buyers }, async (order) => {
+          for (let count = 0; count < orders(entrant); count++) await order(outside);
+        });
+        results.set(entrant, sales);
+      }
+      const best = Math.max(...PEERS.map((peer) => results.get(peer)?.perSecond ?? 0));
+      const rows = [...results].map(([{ name }, { perSecond, requests, billed }]) => [
+        name,
+        {
+          "Orders a second": perSecond,
+          "÷ the best peer": perSecond / best,
+          Requests: requests,
+          Billed: billed,
+        },
+      ]);
+      return Object.fromEntries(rows);
+    },
+  };
+}
+
+export const HOT_ITEMS = [
+  hotItem("hot item", { buyers: 32, outside: 0 }),
+  hotItem("hot item, many buyers", { buyers: 128, outside: 0 }),
+  hotItem("hot item, outside work", { buyers: 32, outside: 30 }),
+];
+
+const RUSH = { buyers: 300, within: 1000 };
+
+export const rush: Section = {
+  name: "rush",
+  subject: "300 buyers within a second, on defaults",
+  columns: { Served: 0, "p50 ms": 0, "p99 ms": 0, Requests: 1, Billed: 0 },
+  async measure(rig) {
+    const figures: Figures = {};
+    const variants = [{}, { push: false }, { oneClient: true }].map((variant) => ({
+      call: "batch" as const,
+      ...variant,
+    }));
+    for (const variant of [...variants, { call: "run" as const }]) {
+      const entrant = lockstile({ ...variant, onDefaults: true });
+      const { served, latencies, requests, billed } = await sell(
+        rig,
+        { entrant, buyers: RUSH.buyers },
+        (order, index) => sleep((index * RUSH.within) / RUSH.buyers).then(() => order()),
+      );
+      const [p50, p99] = [0.5, 0.99].map((share) => percentile(latencies, share));
+      figures[entrant.name] = {
+        Served: served,
+        "p50 ms": p50,
+        "p99 ms": p99,
+        Requests: requests,
+        Billed: billed,
+      };
+    }
+    return figures;
+  },
+};
