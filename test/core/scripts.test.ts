@@ -201,3 +201,20 @@ test("a record of a later format is refused and left alone", async () => {
   await expect(store.locks.inspect("a")).rejects.toMatchObject({ reason });
   expect(await store.redis.get('lockstile:lock:["a"]')).toBe("\nnew\n2\t4000000000000");
 });
+
+test("labels of any length leave a waiter's count of those ahead exact", async () => {
+  await held({}, ["a"]);
+  for (let place = 1; place < 20; place++)
+    await ticketFor(["a"]).ask({ label: "x".repeat(place < 5 ? 250 : 0) });
+  expect((await ticketFor(["a"]).ask()).ahead).toBe(20);
+});
+
+test("a reader finds the one writer among many readers", async () => {
+  const shared = { mode: "shared" };
+  for (let count = 0; count < 20; count++) await held(shared, ["a"]);
+  await ticketFor(["a"]).ask({ limit: 10 });
+  expect([
+    (await ticketFor(["a"]).ask(shared)).status,
+    (await ticketFor(["a", "b"]).ask(shared)).status,
+  ]).toEqual(["queued", "queued"]);
+});

@@ -106,12 +106,14 @@ export async function request<Reply>(
     for (let count = 0; !tries.isSettled; count++) {
       signal?.throwIfAborted();
       if (count) policy.onDoubt?.();
-      const permit =
-        store.requests.tryEnter(urgent) ?? (await store.requests.enter({ within: left(), urgent, signal }));
-      if (!permit && !count) throw unavailable("this process has too many requests waiting for the store");
-      if (!permit) break;
-      tries.start(send).then(permit.leave);
-      await tries.wait(Math.min(policy.resendAfter?.() ?? timeout, left()), () => tries.latestIsOut, signal);
+      const { requests } = store;
+      const leave = requests.tryEnter(urgent) ?? (await requests.enter({ patience: left(), urgent, signal }));
+      if (!leave && !count) throw unavailable("this process has too many requests waiting for the store");
+      if (!leave) break;
+      tries.start(send);
+      // A try that hangs gives up its place when the next is due, or a few dead sockets could block all calls.
+      const silence = Math.min(policy.resendAfter?.() ?? timeout, left());
+      await tries.wait(silence, () => tries.latestIsOut, signal).finally(leave);
 
       const pause = tries.latestIsOut ? 0 : (PAUSES[Math.min(count, PAUSES.length - 1)] as number);
       if (elapsed() + pause > patience || pause >= left()) break;

@@ -7,8 +7,6 @@ import { type Call, encodeCall } from "./wire.js";
 const MOST_REQUESTS = 48;
 const RESERVED_FOR_HOLDERS = 16;
 export const MOST_STREAMS = 16;
-/** Longer than a waiter's longest pause and a slow reply. */
-export const WAITER_LAPSES = 5000;
 
 /** One try of a request failed. */
 export class StoreError extends Error implements Failure {
@@ -47,12 +45,8 @@ export class Store {
     this.transport = transport;
     this.prefix = prefix;
     this.timeout = timeout;
-    this.requests = new Gate({
-      permits: atMost(MOST_REQUESTS),
-      reserve: RESERVED_FOR_HOLDERS,
-      lapse: timeout,
-    });
-    this.streams = new Gate({ permits: atMost(MOST_STREAMS), lapse: WAITER_LAPSES });
+    this.requests = new Gate(atMost(MOST_REQUESTS), RESERVED_FOR_HOLDERS);
+    this.streams = new Gate(atMost(MOST_STREAMS));
   }
 
   /** For keys that the user has named. */

@@ -66,6 +66,8 @@ export interface TicketIdentity {
 export class Ticket {
   readonly store: Store;
   readonly owner: string;
+  /** What the owner id starts with. */
+  readonly tag: string;
   /** The paths that it locks. */
   readonly paths: readonly Segments[];
   /** Those, followed by their ancestors. */
@@ -74,7 +76,6 @@ export class Ticket {
   token: number;
   requests = 0;
 
-  readonly #tag: string;
   readonly #names: readonly string[];
   /** A request for the lock went unanswered, and may still arrive. */
   #inDoubt = false;
@@ -98,7 +99,7 @@ export class Ticket {
     this.paths = paths;
     this.lineage = [...byName.values()];
     this.token = token;
-    this.#tag = tag;
+    this.tag = tag;
     this.owner = owner ?? tag + randomId();
   }
 
@@ -142,12 +143,12 @@ export class Ticket {
 
   /** A reservation has no lease, and rests for its `minHold`. */
   reserve(settings: Settings, ask: Ask): Promise<Exclude<TurnReply, Grant> | ReservedReply> {
-    return this.#ask(scripts.reserve, settings, { ...ask, ttl: 0 }, { args: { tag: this.#tag } });
+    return this.#ask(scripts.reserve, settings, { ...ask, ttl: 0 }, { args: { tag: this.tag } });
   }
 
   beginStep(settings: Settings, ask: Ask): Promise<TurnReply | Lost> {
     return this.#ask(scripts.beginStep, settings, ask, {
-      args: { tag: this.#tag, label: newLabel(settings) },
+      args: { tag: this.tag, label: newLabel(settings) },
     });
   }
 
@@ -178,7 +179,7 @@ export class Ticket {
     const backups = backedUp.map((_, index) => keyOf(this.store.prefix, "backup", `${this.owner}:${index}`));
     const reply = await this.#run(scripts.commit, {
       declared: { written, backedUp, backups },
-      args: { ...args, checks: checks.length, unproven, wake: wakeAll ? this.#tag : undefined },
+      args: { ...args, checks: checks.length, unproven, wake: wakeAll ? this.tag : undefined },
       lists: [...checks, ...commands],
     });
     return toCommitReply(reply);
@@ -198,12 +199,12 @@ export class Ticket {
   }
 
   async extendReservation(duration: number): Promise<ReservedReply | Lost> {
-    const reply = await this.#run(scripts.extendReservation, { args: { tag: this.#tag, duration } });
+    const reply = await this.#run(scripts.extendReservation, { args: { tag: this.tag, duration } });
     return toOutcome<ReservedReply | Lost>(reply);
   }
 
   async endReservation(): Promise<"done" | "lost"> {
-    return doneOrLost(await this.#run(scripts.endReservation, { args: { tag: this.#tag } }));
+    return doneOrLost(await this.#run(scripts.endReservation, { args: { tag: this.tag } }));
   }
 
   async forget(answerKey: string): Promise<"done" | "lost"> {

@@ -1,4 +1,4 @@
-import type { Permit } from "../store/gate.js";
+import type { Leave } from "../store/gate.js";
 import type { Ticket } from "../store/ticket.js";
 import { Alarm } from "../time.js";
 
@@ -22,7 +22,7 @@ export class Hints implements HintState {
 
   readonly #ticket: Ticket;
   readonly #alarm = new Alarm();
-  #permit: Permit | undefined;
+  #leave: Leave | undefined;
   #closeStream: (() => void) | undefined;
 
   constructor(ticket: Ticket) {
@@ -32,8 +32,8 @@ export class Hints implements HintState {
   open(): void {
     const { transport, streams } = this.#ticket.store;
     if (this.stream !== "closed" || !transport.subscribe) return;
-    this.#permit = streams.tryEnter();
-    if (!this.#permit) return;
+    this.#leave = streams.tryEnter();
+    if (!this.#leave) return;
     this.stream = "opening";
     this.#closeStream = this.#ticket.listen({
       onOpen: () => this.#settle("open"),
@@ -51,7 +51,6 @@ export class Hints implements HintState {
     this.wasOpenAtAsk = this.stream === "open";
     this.arriving = false;
     this.ahead = Infinity;
-    this.#permit?.renew();
   }
 
   /** Resolves to whether there was news within `ms`. */
@@ -61,15 +60,18 @@ export class Hints implements HintState {
 
   close(): void {
     this.#closeStream?.();
-    this.#permit?.leave();
-    this.#closeStream = this.#permit = undefined;
+    this.#leave?.();
+    this.#closeStream = this.#leave = undefined;
     this.stream = "closed";
   }
 
   #settle(stream: "open" | "failed"): void {
     if (this.stream === "closed") return;
     this.stream = stream;
-    if (stream === "failed") this.#permit?.leave();
+    if (stream === "failed") {
+      this.arriving = false;
+      this.#leave?.();
+    }
     this.#alarm.ring();
   }
 }

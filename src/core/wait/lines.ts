@@ -1,16 +1,11 @@
 import { namesOf } from "../keys.js";
-import { Gate, type Permit } from "../store/gate.js";
-import { WAITER_LAPSES } from "../store/store.js";
+import { type Entry, Gate, type Leave } from "../store/gate.js";
 import type { Ticket } from "../store/ticket.js";
 
-export interface LineEntry {
-  /** Calls of different kinds keep separate lines. */
-  kind: string;
+export interface LineEntry extends Entry {
   /** How many of the line may be in the store's queue at a time. */
   size: number;
   maxWaiters: number;
-  within: number;
-  signal: AbortSignal | undefined;
 }
 
 /**
@@ -21,29 +16,22 @@ export class Lines {
   readonly #gates = new Map<string, Gate>();
 
   /** Resolves to nothing if the time ran out, or `maxWaiters` are waiting already. */
-  async enter(
-    ticket: Ticket,
-    { kind, size, maxWaiters, within, signal }: LineEntry,
-  ): Promise<Permit | undefined> {
-    const name = `${kind} ${namesOf(ticket.paths)}`;
-    const gate = this.#gates.get(name) ?? new Gate({ permits: size, lapse: WAITER_LAPSES });
+  async enter(ticket: Ticket, { size, maxWaiters, ...entry }: LineEntry): Promise<Leave | undefined> {
+    // By tag, so that the step of a reservation never waits behind calls that wait for that reservation.
+    const name = `${ticket.tag} ${namesOf(ticket.paths)}`;
+    const gate = this.#gates.get(name) ?? new Gate(size);
     this.#gates.set(name, gate);
     const tidy = (): void => {
       if (!gate.crowd && this.#gates.get(name) === gate) this.#gates.delete(name);
     };
 
     try {
-      const permit =
-        gate.tryEnter() ?? (gate.crowd < maxWaiters ? await gate.enter({ within, signal }) : undefined);
-      return (
-        permit && {
-          renew: permit.renew,
-          leave() {
-            permit.leave();
-            tidy();
-          },
-        }
-      );
+      const leave = gate.tryEnter() ?? (gate.crowd < maxWaiters ? await gate.enter(entry) : undefined);
+      if (!leave) return undefined;
+      return () => {
+        leave();
+        tidy();
+      };
     } finally {
       tidy();
     }

@@ -1,5 +1,6 @@
 import type { Attempt } from "../attempt.js";
 import { LockUnavailableError } from "../errors.js";
+import { SHARED } from "../options.js";
 import type { Queued } from "../store/replies.js";
 import { MOST_STREAMS } from "../store/store.js";
 import { sleep, stopwatch } from "../time.js";
@@ -8,8 +9,10 @@ import { Hints } from "./hints.js";
 import { allowedWait, checkStillWanted, rationOf, type WaitLimits } from "./limits.js";
 import { type Goal, NO_PROGRESS, type Progress, planPause, withPlace, withRoundTrip } from "./pace.js";
 
-/** So many of one process's calls for the same keys are in the store's queue at a time, or more to fill a limit. */
+/** So many of one process's calls for the same keys are in the store's queue, beside those that the next turn serves. */
 const LINE_SIZE = 16;
+/** A turn serves any number of readers, but no more than this need ask at a time. */
+const READERS_TOGETHER = 32;
 
 export interface Waiting<Reply> {
   goal: Goal;
@@ -46,21 +49,13 @@ class Waiter<Reply extends HasStatus> {
 
   async run(): Promise<Final<Reply>> {
     const { context, ticket, settings } = this.#attempt;
-    const { goal, servedTogether = settings.capacity } = this.#waiting;
-    const size = goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether;
-    const entry = {
-      kind: goal,
-      size,
-      maxWaiters: settings.maxWaiters,
-      within: this.#wait,
-      signal: settings.signal,
-    };
-    const permit = this.#wait > 0 ? await context.lines.enter(ticket, entry) : undefined;
+    const { maxWaiters, signal } = settings;
+    const entry = { size: this.#lineSize, maxWaiters, patience: this.#wait, signal };
+    const leaveLine = this.#wait > 0 ? await context.lines.enter(ticket, entry) : undefined;
     this.#inQueue = stopwatch();
     try {
       for (let isFirst = true; ; isFirst = false) {
-        permit?.renew();
-        const reply = await this.#ask({ isFirst, mayQueue: permit !== undefined });
+        const reply = await this.#ask({ isFirst, mayQueue: leaveLine !== undefined });
         if (reply.status === "ended")
           throw new LockUnavailableError("The lease ended before its grant arrived");
         if (reply.status === "queued") await this.#pause(reply as Termed<Reply> & Queued);
@@ -68,8 +63,15 @@ class Waiter<Reply extends HasStatus> {
       }
     } finally {
       this.#hints.close();
-      permit?.leave();
+      leaveLine?.();
     }
+  }
+
+  get #lineSize(): number {
+    const { capacity } = this.#attempt.settings;
+    const { goal, servedTogether = capacity === SHARED ? READERS_TOGETHER : capacity } = this.#waiting;
+    // Callers of `once` all hear of the result at one moment only if each has a stream.
+    return goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether;
   }
 
   #ask(options: { isFirst: boolean; mayQueue: boolean }): Promise<Termed<Reply>> {

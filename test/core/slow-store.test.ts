@@ -1,0 +1,79 @@
+import { expect, test } from "vitest";
+import { createStage, holding } from "./simulated.js";
+
+test.each([0, "5s"])(
+  "with every reply taking 2.1 s, a free key is taken at a wait of %s, and a commit is known",
+  async (wait) => {
+    const { world, at, spoil } = createStage();
+    spoil(() => world.clock.now >= 1000 && 2080);
+    const call = at(1000, (locks) =>
+      locks.run("a", { wait }, (lease) => lease.commit([["INCR", "x"]], { release: true })),
+    );
+    await world.run();
+    expect([call.error, world.store.execute(["GET", "x"])]).toEqual([undefined, "1"]);
+  },
+);
+
+test("with every reply taking 2.1 s, a held key is busy, not unavailable", async () => {
+  const { world, at, spoil } = createStage();
+  at(500, holding("a", 20_000));
+  const call = at(1000, holding("a", 0));
+  spoil(({ process }) => process === call.process && 2080);
+  await world.run();
+  expect(call.error.code).toBe("LOCK_BUSY");
+});
+
+test.each([3000, 20_000])(
+  "a reply counts although the process was blocked for %i ms while it was on its way",
+  async (ms) => {
+    const { world, at, spoil } = createStage();
+    const call = at(1000, (locks) =>
+      locks.run("a", { wait: 0, ttl: "1m" }, (lease) => lease.commit([["INCR", "x"]])),
+    );
+    spoil(({ process }) => {
+      if (process !== call.process || process.blocks === 2) return;
+      process.blocks = (process.blocks ?? 0) + 1;
+      process.pause(ms);
+      // Timers fire before sockets are read.
+      return ms + 1;
+    });
+    await world.run();
+    expect([call.error, call.process.blocks]).toEqual([undefined, 2]);
+  },
+);
+
+test("two sockets that died in a freeze leave time for a third try", async () => {
+  const { world, at, spoil } = createStage();
+  const call = at(1000, holding("a", 0));
+  let dead = 2;
+  spoil(({ process }) => (process === call.process && dead-- > 0 ? "lost" : 0));
+  await world.run();
+  expect(call.value).toBeLessThan(1000 + 5000);
+});
+
+test.each([0, 100, 2500, 4900, 4999])(
+  "a store that falls silent %i ms into a wait ends the call within the wait, one timeout and a second",
+  async (after) => {
+    const { world, at, spoil } = createStage();
+    at(500, holding("a", 20_000));
+    const call = at(1000, holding("a", 0));
+    spoil(({ process }) => (process === call.process && world.clock.now >= 1000 + after ? "lost" : 0));
+    await world.run();
+    expect(call.error.code).toBe("LOCK_UNAVAILABLE");
+    expect(call.endedAt - 1000).toBeLessThanOrEqual(5000 + 2000 + 1000);
+  },
+);
+
+test("a waiter keeps its place when any one of its polls gets no answer", async () => {
+  for (let lost = 2; lost <= 9; lost++) {
+    const { world, at, spoil } = createStage();
+    at(500, holding("a", 9000));
+    const [first, second] = [1000, 1100].map((start) => at(start, holding("a", 10, { wait: "1m" })));
+    let polls = 0;
+    spoil(({ process, subscribes }) =>
+      process === first.process && !subscribes && ++polls === lost ? "lost" : 0,
+    );
+    await world.run();
+    expect([polls > lost, first.value < second.value]).toEqual([true, true]);
+  }
+});
