@@ -1,9 +1,9 @@
 -- Ends a stall that feeds itself: waiters who die before their turn keep a free key from those behind them, who
 -- then die in turn. A path's stall note says since when only waiters have been in the way there.
 --
--- A note is "<began> <since>". A waiter for several keys carries a newer `began` from one key to its others and
--- restarts their `since`. So a real holder keeps fresh every queue that waits for it, however indirectly, and dead
--- queues cannot keep each other fresh.
+-- A note is "<moved> <since>". `moved` is when a holder was last seen to matter there, which also takes `since` away.
+-- A waiter for several keys carries a newer `moved` from one key to its others and restarts their `since`. So a real
+-- holder keeps fresh every queue that waits for it, however indirectly, and dead queues cannot keep each other fresh.
 
 local call = require("call")
 local Record = require("record")
@@ -18,18 +18,12 @@ local STAGGER, STAGGERED_PLACES = 10, 25
 local NOTE_LASTS = "10000"
 
 local function read(path)
-  local began, since = (call.get(path.stall) or ""):match("^(%d+) (%d+)$")
-  return began and { began = tonumber(began), since = tonumber(since) }
+  local moved, since = (call.get(path.stall) or ""):match("^(%d*) ?(%d*)$")
+  return { moved = tonumber(moved) or 0, since = tonumber(since) }
 end
 
-local function write(path, began)
-  call.set(path.stall, call.digits(began) .. " " .. call.digits(call.now()), "PX", NOTE_LASTS)
-end
-
-local function clear(path)
-  if call.get(path.stall) then
-    call.delete(path.stall)
-  end
+local function write(path, moved)
+  call.set(path.stall, call.digits(moved) .. " " .. call.digits(call.now()), "PX", NOTE_LASTS)
 end
 
 local function pathsWithWaiters(verdict)
@@ -43,7 +37,9 @@ end
 -- The queue moves, or waits for a holder.
 function Stall.clear(paths)
   for _, path in ipairs(paths) do
-    clear(path)
+    if read(path).since then
+      call.set(path.stall, call.digits(call.now()), "PX", NOTE_LASTS)
+    end
   end
 end
 
@@ -54,14 +50,14 @@ function Stall.observe(paths, verdict, isNewcomer)
   end
   local inTheWay, newest = pathsWithWaiters(verdict), 0
   for path in pairs(inTheWay) do
-    newest = math.max(newest, (read(path) or { began = call.now() }).began)
+    newest = math.max(newest, read(path).moved)
   end
   for _, path in ipairs(paths) do
     local note = read(path)
-    if isNewcomer and not inTheWay[path] then
+    if isNewcomer and not inTheWay[path] and call.get(path.stall) then
       -- It is left over from a queue that has gone.
-      clear(path)
-    elseif note and note.began < newest or not note and inTheWay[path] then
+      call.delete(path.stall)
+    elseif note.since and note.moved < newest or not note.since and inTheWay[path] then
       write(path, newest)
     end
   end
@@ -71,7 +67,7 @@ end
 function Stall.due(verdict)
   local since = verdict.stalled and 0 or math.huge
   for path in pairs(pathsWithWaiters(verdict)) do
-    since = math.max(since, (read(path) or { since = math.huge }).since)
+    since = math.max(since, read(path).since or math.huge)
   end
   return since + PATIENCE + STAGGER * math.min(verdict.ahead - 1, STAGGERED_PLACES)
 end
