@@ -6,6 +6,8 @@ export class Client {
   pausedUntil = -Infinity;
   hiccupAt = -Infinity;
   stepsClock = false;
+  /** It may still be giving a lock back until then. */
+  retriesUntil = -Infinity;
   /** The serial number of its newest request to have reached the store. */
   lastArrived = 0;
 
@@ -19,7 +21,13 @@ export class Client {
       automaticDeserialization: random.chance(0.8),
     });
     this.timeout = random.pick([500, 2000, 2000]);
-    this.locks = createLocks({ redis, timeout: this.timeout });
+    // Without a listener, failures would go to the console.
+    this.locks = createLocks({ redis, timeout: this.timeout, onEvent() {} });
+  }
+
+  kill() {
+    this.process.kill();
+    this.troubledUntil = Infinity;
   }
 
   /** Runs a check at the time that the process has got to, which is ahead of the world's when it is paused. */

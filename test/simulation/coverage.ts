@@ -1,5 +1,6 @@
 // What a set of runs must have met before its silence means anything. The names are those of the history.
 import { NETWORK_FAULTS } from "./faults/network.js";
+import { FAILING_SHAPES, SOUND_SHAPES } from "./model/commits.js";
 
 const under = (group, names) => names.map((name) => `${group}: ${name}`);
 
@@ -7,31 +8,55 @@ const under = (group, names) => names.map((name) => `${group}: ${name}`);
 export const COMMON_EVENTS = [
   ...under("call", ["run", "acquire", "tryAcquire", "release", "commit", "commit and release"]),
   ...under("call", ["transfer", "adopt", "inspect", "forceRelease"]),
-  ...under("kind", ["exclusive", "shared", "limit", "path", "several keys", "minHold", "deadline"]),
+  ...under("kind", [
+    "exclusive",
+    "shared",
+    "limit",
+    "path",
+    "several keys",
+    "minHold",
+    "deadline",
+    "maxHold",
+  ]),
+  ...under("commit", Object.keys({ ...SOUND_SHAPES, ...FAILING_SHAPES })),
   ...under("push", ["working", "silent", "absent"]),
   ...under("fault", Object.keys(NETWORK_FAULTS)),
   ...under("fault", ["requests reordered", "process cut off", "store down", "stream cut"]),
   ...under("fault", ["holder paused", "holder frozen", "holder killed"]),
-  ...under("fault", ["waiter paused", "waiter frozen", "waiter killed"]),
+  ...under("fault", ["waiter paused", "waiter frozen", "waiter killed", "caller killed at a fixed age"]),
   ...under("fault", ["clock skewed", "clock set back", "clock set forward"]),
   ...under("fault", ["script cache flushed", "store rolled back", "lock key evicted"]),
   ...under("fault", ["store's clock jumped back", "store's clock jumped forward"]),
   ...under("outcome", [
+    "a late reply came",
     "acquire cancelled",
     "adopted",
     "commit done",
+    "different limits shared a key",
     "got past a silent holder in time",
     "got past silent waiters in time",
     "grant repeated for a resend",
+    "inspect named a holder on a related path",
     "joined other holders (limit)",
     "joined other holders (shared)",
+    "kept its place over a lost poll",
+    "late copy refused",
+    "lease ended at maxHold",
     "lease ended by force",
+    "loss reported after a commit",
+    "passed waiters that stalled a free key",
     "refused by a minimum hold",
     "refused by waiters alone",
+    "release got through in the background",
+    "run reported a commit that was not awaited",
     "resent commit got its first answer",
     "signal came before the next holder",
     "silent waiter rejoined at the back",
     "stale commit refused",
+    "thrown work's signal aborted first",
+    "turned away by maxWaiters",
+    "waiter kept its place on a free key",
+    "waiter kept its place through a chain of carts",
   ]),
 ];
 
@@ -46,7 +71,7 @@ export const RARE_EVENTS = [
   ...["counter", "marker", "below", "receipt", "cancelled", "revoked"].map(
     (kind) => `fault: ${kind} key evicted`,
   ),
-  ...under("outcome", ["late duplicate took a released key", "worked on until it heard of a forced release"]),
+  ...under("outcome", ["worked on until it heard of a forced release"]),
   ...under("weaker (rollback)", [
     ...AFTER_ANY_LOSS,
     "an acknowledged commit was undone",

@@ -3,11 +3,12 @@ import { injectNetworkFaults } from "./faults/network.js";
 import { injectProcessFaults } from "./faults/process.js";
 import { injectStoreFaults } from "./faults/store.js";
 import { History } from "./history.js";
+import { TEXT } from "./model/commits.js";
 import { judgeCommand } from "./model/index.js";
 import { Ledger } from "./model/ledger.js";
 import { judgeIdleProcess, judgeIdleStore } from "./model/leftovers.js";
 import { createScenario } from "./scenario.js";
-import { keepBusy } from "./workload.js";
+import { callAndDie, keepBusy } from "./workload/index.js";
 import { createWorld } from "./world/index.js";
 import { createRandom } from "./world/random.js";
 
@@ -27,6 +28,8 @@ export async function simulate(seed, { keepLines = false } = {}) {
     clients: new Map(),
     claimsByName: new Map(),
     claimsByOwner: new Map(),
+    /** Of the requests so far. */
+    bodies: new Set(),
     /** Claims whose caller has a lease in hand. */
     holders: new Set(),
     inspections: new Set(),
@@ -40,13 +43,18 @@ export async function simulate(seed, { keepLines = false } = {}) {
     },
   };
 
+  world.store.execute(["SET", TEXT, "text"]);
   injectNetworkFaults(run);
   const afterCommand = injectStoreFaults(run);
   world.network.onCommand = (_, reply, exchange) => {
     judgeCommand(run, reply, exchange);
     afterCommand();
   };
-  for (let count = 0; count < scenario.processes; count++) startClient(run);
+  for (let count = 0; count < scenario.processes; count++) startServer(run);
+  for (let count = 0; count < scenario.arrivals?.count; count++) {
+    const main = (client) => callAndDie(run, client, { isFirst: count === 0 });
+    world.clock.at(count * scenario.arrivals.gap, () => startClient(run, main));
+  }
   history.count(`push: ${scenario.push}`);
   history.count(`store: ${scenario.loss ? "loses writes" : "keeps writes"}`);
 
@@ -55,17 +63,25 @@ export async function simulate(seed, { keepLines = false } = {}) {
   return { seed, scenario, counts, lines, violation };
 }
 
-function startClient(run) {
+/** A process that makes call after call, and is replaced when it is killed. */
+function startServer(run) {
+  // Two callers at once share the SDK client, as they do in a server.
+  const length = run.world.random.pick([1, 1, 1, 2]);
+  const main = (client) => Promise.all(Array.from({ length }, () => keepBusy(run, client)));
+  startClient(run, main, () => startServer(run));
+}
+
+function startClient(run, main, onKilled = () => {}) {
   const { world } = run;
   world.spawn(async (process) => {
     const client = new Client(run, process);
     run.clients.set(process, client);
-    injectProcessFaults(run, client, () => startClient(run));
-    // Two callers at once share the SDK client, as they do in a server.
-    const callers = world.random.pick([1, 1, 1, 2]);
-    await Promise.all(Array.from({ length: callers }, () => keepBusy(run, client)));
+    injectProcessFaults(run, client, onKilled);
+    await main(client);
     client.finished = true;
-    if (!process.dead) judgeIdleProcess(run, process);
+    const judge = () => client.observe(() => judgeIdleProcess(run, client));
+    judge();
+    client.observe(() => world.clock.at(client.retriesUntil + 1, judge));
   });
 }
 
@@ -76,10 +92,11 @@ async function runToTheEnd(run) {
   const drained = await world.run(TIME_LIMIT).catch(onThrow);
   process.off("unhandledRejection", onThrow);
 
-  for (const { process, finished } of run.clients.values()) {
+  for (const client of run.clients.values()) {
+    const { process, finished } = client;
     if (process.dead) continue;
     history.check(finished, "liveness", process.name, "never finished");
-    judgeIdleProcess(run, process);
+    judgeIdleProcess(run, client);
   }
   history.check(drained, "liveness", "world", "never came to rest");
   judgeIdleStore(run);

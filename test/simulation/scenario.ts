@@ -1,5 +1,6 @@
 import { NETWORK_FAULTS } from "./faults/network.js";
 import { LOSSES } from "./faults/store.js";
+import { FOR_EVER } from "./workload/choices.js";
 
 const FLAT = [["a"], ["b"], ["c"]];
 // With look-alikes that must not conflict: 1 and 10, and a string that only resembles a path.
@@ -12,6 +13,31 @@ const TREE = [
   ["shop/1"],
 ];
 
+/** Callers keep coming, and their platform kills each at the same age. */
+const dyingCallers = (random) => ({
+  arrivals: { count: 18, gap: random.pick([400, 700, 1000]), age: random.pick([1000, 2000, 3000, 3000]) },
+  keys: random.pick([[["a"]], FLAT.slice(0, 2), FLAT, TREE.slice(0, 4), TREE.slice(0, 3)]),
+  processes: random.pick([0, 0, 1]),
+  operations: 40,
+  ttls: [3000],
+  longestWork: 30,
+  transfers: 0,
+});
+
+/** Patient callers for several keys each, who wait for each other and for a slow holder. */
+const carts = () => ({
+  keys: [...FLAT, ["d"], ["e"], ...TREE.slice(0, 2)],
+  processes: 6,
+  operations: 40,
+  ttls: [3000],
+  waits: [FOR_EVER],
+  manyKeys: 0.7,
+  longHolds: 0.15,
+});
+
+/** By the seed's remainder. Other seeds have no crowd. */
+const CROWDS = { 1: dyingCallers, 2: carts };
+
 /**
  * The settings of one run. Each run switches on only some features and faults, since a rare interleaving of two
  * of them is more likely when the others keep out of the way.
@@ -19,7 +45,8 @@ const TREE = [
 export function createScenario(seed, random) {
   const sometimes = (probability, value) => (random.chance(probability) ? value : 0);
   const some = (choices) => [random.pick(choices), ...choices.filter(() => random.chance(0.3))];
-  const stormy = random.chance(0.9);
+  const crowd = CROWDS[seed % 8];
+  const stormy = random.chance(crowd ? 0.4 : 0.9);
   const rate = (probability, least, most) =>
     stormy ? sometimes(probability, random.anyScale(least, most)) : 0;
   const roundTrip = random.pick([2, 8, 20]);
@@ -33,12 +60,16 @@ export function createScenario(seed, random) {
     /** Calls into the library, after which no process starts anything new. */
     operations: 100,
     ttls: some([100, 400, 1000, 1000, 3000, 3000, 3000, 10_000]),
+    waits: [0, 50, 500, 5000, 5000, FOR_EVER],
     longestWork: random.pick([10, 30, 100, 600]),
 
     manyKeys: sometimes(0.6, 0.3),
     shared: sometimes(0.5, random.between(0.1, 0.6)),
     limited: sometimes(0.4, random.between(0.1, 0.8)),
     minHolds: sometimes(0.4, 0.2),
+    maxHolds: sometimes(0.3, 0.2),
+    maxWaiters: sometimes(0.3, 0.3),
+    longHolds: 0,
     deadlines: sometimes(0.4, 0.2),
     cancels: sometimes(0.5, 0.2),
     transfers: sometimes(0.5, 0.2),
@@ -54,5 +85,6 @@ export function createScenario(seed, random) {
     skewsClocks: stormy && random.chance(0.5),
     /** Every fifth seed runs on a store that loses what it acknowledged, in one way. */
     loss: seed % 5 === 0 ? Object.keys(LOSSES)[(seed / 5) % 4] : undefined,
+    ...crowd?.(random),
   };
 }

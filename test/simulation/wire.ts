@@ -1,33 +1,45 @@
 // The only file of the simulation that knows the scripts' arguments, their replies and the names of their keys.
-import * as scripts from "../../src/core/lua.generated.js";
+import { scripts } from "../../src/core/lua.generated.js";
 
 const SCRIPT_NAMES = new Map(
-  Object.entries(scripts).flatMap(([name, { sha, parts }]) => [
+  Object.entries(scripts).flatMap(([name, { sha, text }]) => [
     [sha, name],
-    [parts.join(""), name],
+    [text, name],
   ]),
 );
 
-/** What each script takes after the five arguments that they share. */
-const ARGUMENTS = {
-  acquire: ([, ttl, , label, queues]) => ({ ttl: +ttl, label: JSON.parse(label), queues: +queues === 1 }),
-  renew: ([ttl, previousOwner, , label]) =>
-    previousOwner ? { action: "adopt", ttl: +ttl, label: JSON.parse(label) } : { ttl: +ttl },
-  commit: (words) => ({ words }),
-  release: ([dropsMinHold, cancelFor]) => ({ dropsMinHold: +dropsMinHold === 1, cancels: +cancelFor > 0 }),
-  revoke: (_, keys) => ({ segments: keys.map(readKey).find(({ kind }) => kind === "lock").segments }),
-};
+/** Returns the named arguments, and the words that follow them. */
+function readArguments([, count, ...rest]) {
+  const named = {};
+  for (let at = 0; at < 2 * count; at += 2) named[rest[at]] = rest[at + 1];
+  return [named, rest.slice(2 * count)];
+}
 
 export function readRequest([, script, keyCount, ...rest]) {
   const action = SCRIPT_NAMES.get(script);
-  if (action === "look") return { action };
-  const [owner, token, , , , ...own] = rest.slice(keyCount);
-  return { action, owner, token: +token, ...ARGUMENTS[action](own, rest.slice(0, keyCount)) };
+  const [named, words] = readArguments(rest.slice(keyCount));
+  const firstPath = () => rest.map(readKey).find(({ kind }) => kind === "lock").segments;
+  return {
+    action,
+    owner: named.owner,
+    token: Number(named.token),
+    ttl: named.ttl && Number(named.ttl),
+    label: named.label && JSON.parse(named.label),
+    /** "queue"; "try", which leaves if it is refused; or "leave". */
+    intent: named.intent,
+    dropsMinHold: named.dropMinHold === "true",
+    /** Of a commit. */
+    number: Number(named.number),
+    words,
+    segments: action === "revoke" ? firstPath() : undefined,
+  };
 }
 
-export const readReply = ([status, token]) => ({ status, granted: status === "held" ? +token : 0 });
+export function readReply([status, token]) {
+  return { status, granted: status === "held" ? Number(token) : 0 };
+}
 
-/** `kind` is counter, lock, marker, below, receipt, cancelled or revoked, and missing for the workload's own keys. */
+/** `kind` is one of those in src/core/store/wire.ts or "counter", and missing for the workload's own keys. */
 export function readKey(key) {
   const [, kind, subject = ""] = /^lockstile:(?:lock-)?(\w+):?(.*)/.exec(String(key)) ?? [];
   return { kind, subject, segments: subject.startsWith("[") ? JSON.parse(subject) : undefined };

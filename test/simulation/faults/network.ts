@@ -1,4 +1,4 @@
-import { noteRequest } from "../model/index.js";
+import { noteRequest, noteReset } from "../model/requests.js";
 import { CREDENTIAL } from "../world/process.js";
 
 const refusal = (status, error) => ({ status, text: JSON.stringify({ error }) });
@@ -68,18 +68,23 @@ export function injectNetworkFaults(run) {
 
   function controls(exchange, client) {
     const serial = ++sent;
-    const apply = (unknownToClient) => {
+    const sentAt = clock.now;
+    const apply = () => {
       if (serial < client.lastArrived) history.count("fault: requests reordered");
       client.lastArrived = Math.max(client.lastArrived, serial);
-      exchange.unknownToClient = unknownToClient;
-      return exchange.apply();
+      exchange.step = undefined;
+      return { ...exchange.apply(), step: exchange.step };
     };
+    exchange.onAnswer = ({ step }) => step && exchange.claim?.noteReply(step, clock.now - sentAt);
     return {
       exchange,
-      arrive: (delay, then) => clock.after(network.oneWay() + delay, () => then(apply(false))),
-      stray: (delay) => clock.after(network.oneWay() + delay, () => apply(true)),
+      arrive: (delay, then) => clock.after(network.oneWay() + delay, () => then(apply())),
+      stray: (delay) => clock.after(network.oneWay() + delay, apply),
       reply: (answer, delay = 0) => clock.after(network.oneWay() + delay, () => exchange.answer(answer)),
-      reset: () => clock.after(network.oneWay(), exchange.fail),
+      reset() {
+        noteReset(run, exchange);
+        clock.after(network.oneWay(), exchange.fail);
+      },
     };
   }
 
@@ -91,12 +96,14 @@ export function injectNetworkFaults(run) {
     const fault = chooseFault(exchange.process);
     if (!fault) return steer.arrive(0, steer.reply);
 
-    // A few delays outlast a commit's receipt.
-    const delay = random.chance(0.03) ? random.between(60_000, 90_000) : random.anyScale(5, 8000);
+    // A few delays test how long notes and receipts last, and some outlast them.
+    const delay = random.chance(0.03) ? random.between(60_000, 150_000) : random.anyScale(5, 8000);
     history.record(exchange.process.name, `fault: ${fault}`, exchange.request.action);
     NETWORK_FAULTS[fault]({ ...steer, delay });
     // Nothing may depend on a stream, so trouble with one excuses nothing.
     if (exchange.subscribes) return;
+    exchange.claim?.faultsAt.push(clock.now);
+    if (exchange.claim && fault === "request hangs") exchange.claim.hungAt = clock.now;
     if (!HICCUPS.includes(fault) || clock.now < client.hiccupAt + 1000)
       client.troubledUntil = Math.max(client.troubledUntil, clock.now);
     client.hiccupAt = clock.now;

@@ -21,7 +21,7 @@ export function injectProcessFaults(run, client, onKilled) {
   };
 
   function pause() {
-    const ms = random.chance(0.04) ? random.between(60_000, 90_000) : random.anyScale(20, 8000);
+    const ms = random.chance(0.04) ? random.between(60_000, 150_000) : random.anyScale(20, 8000);
     history.record(
       process.name,
       `fault: ${role()} ${freeze ? "frozen" : "paused"}`,
@@ -33,8 +33,7 @@ export function injectProcessFaults(run, client, onKilled) {
 
   function kill() {
     history.record(process.name, `fault: ${role()} killed`);
-    process.kill();
-    client.troubledUntil = Infinity;
+    client.kill();
     onKilled();
   }
 
@@ -50,7 +49,7 @@ export function injectProcessFaults(run, client, onKilled) {
   }
 
   process.beforeStep = () => {
-    if (run.healed || process.dead) return;
+    if (run.healed || process.dead || client.finished) return;
     if (random.chance(scenario.pauseRate)) pause();
     else if (random.chance(scenario.killRate)) kill();
     else if (client.stepsClock && random.chance(0.005)) stepClock();

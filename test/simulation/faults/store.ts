@@ -6,6 +6,7 @@ const asShadow = (ticket, places = ticket.places) => ticket.copy({ broken: true,
 
 function noteLoss({ ledger, world, history, scenario }, what, detail = "") {
   ledger.loss = { at: world.clock.now, kind: scenario.loss };
+  ledger.freeSince.clear();
   history.record("store", `fault: ${what}`, detail);
 }
 
@@ -49,7 +50,7 @@ function evict(run, done) {
   letTimePass(run);
 
   const place = segments && placeOf(segments);
-  if (kind === "cancelled") ledger.cancelled.delete(run.claimsByOwner.get(subject));
+  if (kind === "cancelled" || kind === "receipt") ledger.doubtNote(run.claimsByOwner.get(subject));
   for (const [claim, ticket] of ledger.tickets) {
     const lostKey = kind === "lock" && ticket.places.includes(place);
     if (lostKey || (kind === "revoked" && ticket.token === Number(subject))) {
@@ -58,6 +59,8 @@ function evict(run, done) {
     }
     const isBelow = ticket.places.some((own) => own !== place && own.startsWith(place));
     if ((kind === "marker" || kind === "below") && isBelow) ticket.hidden = true;
+    // A waiter that its ancestor no longer lists takes itself for passed.
+    if (kind === "below" && isBelow && !ticket.held) ticket.passed = true;
   }
   done();
 }
@@ -81,6 +84,7 @@ function jumpBack(run, done) {
     ledger.shadows.push(asShadow(ticket));
   }
   ledger.shadows.push(...ledger.lapsed.splice(0).map((ticket) => asShadow(ticket)));
+  for (const [claim, until] of ledger.closed) if (until <= ledger.now) ledger.doubtNote(claim);
   world.store.skew -= ms;
   done();
 }

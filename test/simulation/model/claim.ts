@@ -5,28 +5,43 @@ import { counterKey } from "./commits.js";
 const STURDY_TTL = 400;
 /** Room for a lost reply, its resend and a NOSCRIPT. */
 const HICCUP = 300;
-/** The longest that one request and its resends may take, in the client's timeouts. */
-const TIMEOUTS_TO_ASK = 2.25;
+/** A client's clocks run up to 1% fast or slow, and its timers a little late. */
+const DRIFT = 1.02;
+/** A call ends within its `wait`, one `timeout` and this. */
+const LAST_SECOND = 1000;
 const TIMEOUTS_TO_ADOPT = 5;
-const TIME_TO_WITHDRAW = 800;
+/** A failed release is sent again after a short pause, and from then on after one silent try and a long pause. */
+const RETRY_GAPS = { first: 500, later: 6500 };
+/** Longer than a fault can hold up a waiter's polls. */
+const RECENT = 12_000;
+
+const DEFAULT_WISH = { wait: 0, minHold: 0, maxHold: Infinity, deadline: Infinity };
 
 /** One call that asks for a lock, and the lease that it may get. Judges what the caller sees of both. */
 export class Claim {
   /** 0 until the caller has a lease. */
   token = 0;
   commits = [];
-  workFailed = false;
+  threw = false;
   /** The caller has begun to release or transfer. */
   givenUp = false;
+  /** A commit that releases has succeeded. */
+  isDone = false;
   /** The lease's abort event has fired. */
   warned = false;
+  /** When the network did something to one of its requests. */
+  faultsAt = [];
+  #isListening = true;
+  /** A reply that ends the wait, and that came while the call was listening. */
+  #heard;
+  #lastSentAt = -Infinity;
 
-  /** `wish` has places, capacity, counterPlace, ttl, wait, minHold, deadline, and for an adoption the giver. */
+  /** `wish` has places, capacity, counterPlace, the call's options, and for an adoption the giver. */
   constructor(run, client, wish) {
-    Object.assign(this, wish, { run, client, startedAt: client.process.now });
+    Object.assign(this, DEFAULT_WISH, wish, { run, client, startedAt: client.process.now });
     this.name = `${client.process.name}.${run.claimsByName.size + 1}`;
     this.counter = counterKey(wish.counterPlace);
-    this.timeToDeadline = wish.deadline - client.process.wallTime();
+    this.timeToDeadline = this.deadline - client.process.wallTime();
     run.claimsByName.set(this.name, this);
   }
 
@@ -39,10 +54,11 @@ export class Claim {
     return this.run.ledger.loss.at >= this.startedAt;
   }
 
-  /** Its process has met nothing worse than an occasional lost reply, and is not up against its deadline. */
+  /** Its process has met nothing worse than an occasional lost reply, and is not up against a limit of its own. */
   get wellConnected() {
     const { troubledUntil, process } = this.client;
-    const hasTime = process.wallTime() < this.deadline - STURDY_TTL;
+    const held = process.now - (this.leasedAt ?? process.now);
+    const hasTime = process.wallTime() < this.deadline - STURDY_TTL && held < 0.9 * this.maxHold - STURDY_TTL;
     return troubledUntil < this.startedAt && this.ttl >= STURDY_TTL && hasTime;
   }
 
@@ -53,6 +69,22 @@ export class Claim {
 
   get faultless() {
     return this.calm && this.client.hiccupAt < this.startedAt;
+  }
+
+  get #runsSteadily() {
+    const { pausedUntil, stepsClock, process } = this.client;
+    return pausedUntil < this.startedAt && !stepsClock && !process.dead;
+  }
+
+  /** One lost request, however it was lost, is no excuse for a waiter. */
+  get mustKeepPlace() {
+    const recentFaults = this.faultsAt.filter((at) => at > this.run.world.clock.now - RECENT);
+    const isWaiting = this.#isListening && !this.token;
+    return this.calm || (isWaiting && this.#runsSteadily && !this.metLoss && recentFaults.length < 2);
+  }
+
+  get workFailed() {
+    return this.threw || Boolean(this.unheeded?.error);
   }
 
   get ticket() {
@@ -68,29 +100,60 @@ export class Claim {
     return this.metLoss || this.run.ledger.revokedTokens.has(this.token);
   }
 
-  /** Hears of each request that asks the store for a stretch of time. */
-  noteTerm({ ttl, status }) {
-    const { now } = this.run.world.clock;
-    this.contactAt = now;
-    if (status === "held") this.confirmedAt = now;
-    const mayBeTrimmed = this.deadline < Infinity && ttl < this.ttl;
-    this.check(ttl === this.ttl || mayBeTrimmed, "ttl", `asked for ${ttl} ms instead of ${this.ttl}`);
-    if (this.client.troubledUntil < this.startedAt && !this.transferring && status === "held") {
-      const past = this.client.process.wallTime() + ttl - (this.deadline + 1000);
-      this.check(past <= HICCUP, "deadline", `its lease ends ${past} ms too late`);
-    }
+  noteSent({ action, intent }) {
+    this.#lastSentAt = this.run.world.clock.now;
+    if (action === "release" || intent === "leave") this.stopListening();
   }
 
-  /** The work looked at its signal. */
-  judgeSignal(aborted) {
+  stopListening() {
+    this.#isListening = false;
+  }
+
+  /** A reply has reached the process intact, `took` milliseconds after its request left. */
+  noteReply({ status, ttl, commit }, took) {
+    if (!this.#isListening) return;
+    if (took > this.client.timeout && status !== "queued")
+      this.run.history.count("outcome: a late reply came");
+    if (commit) commit.wasAnswered ||= status === "done" && !commit.isSettled;
+    else if (status === "busy" || (status === "held" && took < 0.8 * ttl - HICCUP)) this.#heard = status;
+  }
+
+  /** Hears of each request that asks the store for a stretch of time. */
+  noteTerm({ ttl, status, action }) {
+    const { now } = this.run.world.clock;
+    const isGranted = status === (action === "renew" ? "done" : "held");
+    this.contactAt = now;
+    if (isGranted) this.confirmedAt = now;
+    const mayBeTrimmed = Math.min(this.deadline, this.maxHold) < Infinity && ttl < this.ttl;
+    this.check(ttl === this.ttl || mayBeTrimmed, "ttl", `asked for ${ttl} ms instead of ${this.ttl}`);
+    if (this.client.troubledUntil >= this.startedAt || this.transferring || !isGranted) return;
+    const pastDeadline = this.client.process.wallTime() + ttl - (this.deadline + 1000);
+    this.check(pastDeadline <= HICCUP, "deadline", `its lease ends ${pastDeadline} ms too late`);
+    const pastMaxHold = now + ttl - ((this.leasedAt ?? now) + this.maxHold);
+    this.check(pastMaxHold <= HICCUP, "maxHold", `its lease ends ${pastMaxHold} ms too late`);
+  }
+
+  judgeAbort({ code, message }) {
+    const { history } = this.run;
+    history.record(this.name, "outcome: signal aborted", message);
+    this.check(code === "LOCK_LOST", "signal", `aborted with ${code}`);
+    const mayBeDismissed = this.threw || (this.unheeded && this.commits.some(({ fails }) => fails));
+    this.check(
+      !this.calm || this.undercut || mayBeDismissed,
+      "no needless loss",
+      "lost its lease for no reason",
+    );
+    if (message.includes("maxHold")) history.count("outcome: lease ended at maxHold");
+  }
+
+  /** The work looked at its signal, which had not aborted. */
+  judgeTrust() {
     const { ledger, world, history } = this.run;
     const { now } = world.clock;
-    if (aborted) {
-      return this.check(!this.calm || this.undercut, "no needless loss", "lost its lease for no reason");
-    }
     this.check(this.live || this.undercut, "work under a lease", "was told to go on without a lease");
     this.check(now < this.confirmedAt + this.ttl, "work under a lease", "trusted its lease for over a ttl");
-    if (this.wellConnected && this.deadline === Infinity) {
+    this.check(now < this.leasedAt + this.maxHold * DRIFT, "maxHold", "was told to go on past it");
+    if (this.wellConnected && Math.min(this.deadline, this.maxHold) === Infinity) {
       this.check(
         now < this.contactAt + this.ttl / 3 + HICCUP,
         "renewal",
@@ -115,50 +178,80 @@ export class Claim {
     this.check(wasPaused || this.undercut, "signal", `had no signal when ${successor.name} got in`);
   }
 
+  /** The store is handing the lock on. */
+  judgeDismissed() {
+    if (!this.mustBeDismissed) return;
+    this.check(this.warned, "signal", "its work threw, and the lock was handed on without a signal");
+    this.run.history.count("outcome: thrown work's signal aborted first");
+  }
+
   /** The call gave no lease. */
   judgeDenial(outcome) {
     const { history, ledger } = this.run;
     history.record(this.name, `outcome: ${this.giver ? "adopt" : "acquire"} ${outcome}`);
     const check = (holds, problem) => this.check(holds, "error class", problem);
     if (outcome === "LOCK_BUSY") {
-      // Clocks run up to 1% apart, and the wait stops short of a deadline.
+      // The wait stops short of a deadline.
       const allowed = Math.max(this.timeToDeadline / 2, this.timeToDeadline - 1000) * 0.95;
-      const wait = this.client.stepsClock ? 0 : Math.min(this.wait, allowed) * 0.98;
-      const paused = this.client.pausedUntil > this.startedAt;
-      const earliest = this.startedAt + (paused ? 0 : wait - HICCUP);
+      const waits = this.#runsSteadily && !this.foundQueueFull;
+      const earliest = this.startedAt + (waits ? Math.min(this.wait, allowed) / DRIFT - HICCUP : 0);
       check(this.refusal?.at >= earliest, "is busy, though the store did not say so at the end of its wait");
     } else if (outcome === "LOCK_UNAVAILABLE") {
       check(!this.calm, "found the store unavailable, though it answered");
+      const isIgnored = this.#heard && this.#runsSteadily && this.deadline === Infinity;
+      check(!isIgnored, `found the store unavailable, though "${this.#heard}" came`);
     } else if (outcome === "LOCK_LOST") {
       // `run` also says so when its process slept through the lease before the work could start.
       check(this.giver || !this.calm, "lost a lease that it never had");
     } else {
       check(outcome === "cancelled", `rejected with ${outcome}`);
     }
-    if (this.client.pausedUntil < this.startedAt && !this.client.stepsClock) this.#judgeDuration();
+    this.judgeDuration();
     // An adoption can be ended by force before its resend, and then its other keys run out by themselves.
     const left = ledger.tickets.get(this);
     if (this.calm) this.check(!left || left.broken, "leaves the queue", "gave up and left its ticket");
+    else this.#expectRetries(() => ledger.tickets.get(this));
   }
 
-  #judgeDuration() {
-    // After a wait, the ask under way may be followed by the last one, and a grant may need confirming.
-    const asks = this.wait ? 3 : 1;
-    const timeouts = this.giver ? TIMEOUTS_TO_ADOPT : asks * TIMEOUTS_TO_ASK;
-    const allowed = this.wait + timeouts * this.client.timeout + TIME_TO_WITHDRAW;
-    const took = this.run.world.clock.now - this.startedAt;
-    this.check(took <= allowed * 1.02, "bounded wait", `took ${took} ms over a wait of ${this.wait}`);
+  /** Its wait is over, one way or another. */
+  judgeDuration() {
+    if (!this.#runsSteadily) return;
+    const allowed = this.wait + (this.giver ? TIMEOUTS_TO_ADOPT : 1) * this.client.timeout + LAST_SECOND;
+    const took = (this.run.world.clock.now - this.startedAt) * this.client.process.rate;
+    this.check(took <= allowed, "bounded wait", `took ${took} ms over a wait of ${this.wait}`);
   }
 
-  /** The lease was released, by the work or by `run`. */
-  judgeReleased() {
-    if (!this.calm) return;
+  /** The lease was released by the work or, which `isFinal`, after it. */
+  judgeReleased({ isFinal = false } = {}) {
+    if (!this.calm) return this.#expectRetries(() => this.ticket);
     this.check(!this.live, "release", "its lease outlived its release");
-    if (this.workFailed) this.check(!this.ticket, "minHold", "its work failed, and the lock stayed taken");
+    if (isFinal && this.workFailed && !this.isDone)
+      this.check(!this.ticket, "minHold", "its work failed, and the lock stayed taken");
+  }
+
+  /** For as long as the lease that it tried to give back lasts, it must go on trying, and then stop. */
+  #expectRetries(ticketOf) {
+    const { client, run } = this;
+    const { clock } = run.world;
+    const longest = Math.max(this.ttl, this.minHold);
+    client.retriesUntil = Math.max(client.retriesUntil, clock.now + longest * DRIFT + RETRY_GAPS.later);
+    // A late copy can make a lease last longer than its holder can know.
+    const left = ticketOf()?.held ? ticketOf().surelyUntil - run.ledger.now : 0;
+    const lastsUntil = clock.now + Math.min(left, this.ttl / DRIFT);
+    const expectRetry = (since, gap) =>
+      clock.after(gap, () => {
+        if (!this.#runsSteadily || this.metLoss || clock.now >= lastsUntil) return;
+        const hasRetried = this.#lastSentAt > since;
+        if (!ticketOf()?.surelyLives(run.ledger.now))
+          return hasRetried && run.history.count("outcome: release got through in the background");
+        this.check(hasRetried, "release", "failed, and was not tried again");
+        expectRetry(clock.now, RETRY_GAPS.later);
+      });
+    if (lastsUntil > clock.now) expectRetry(clock.now, RETRY_GAPS.first);
   }
 
   judgeSecrecy(error) {
-    const text = `${error.message} ${error.cause?.message}`;
+    const text = `${error.message} ${error.reason} ${error.cause?.message}`;
     const secret = [CREDENTIAL, "EVAL", ...this.run.claimsByOwner.keys()].find((word) => text.includes(word));
     this.check(!secret, "error text", `"${text}" gives away ${secret}`);
   }

@@ -1,26 +1,45 @@
-// Judges commits by the writes that Redis really ran, whatever the reply says.
+// Judges commits by what became of the workload's own keys, whatever the reply says.
+import { EPOCH } from "../world/process.js";
 import { judgeLiveness } from "./leases.js";
 import { covers } from "./rules.js";
 
-/** Holds text, so that incrementing it fails. */
 const LAST_COMMIT = "data:last";
+/** Holds text from the start, so that incrementing it fails. */
+export const TEXT = "data:text";
+/** Long after any run. */
+const FAR_OFF = EPOCH + 86_400_000;
 
 export const counterKey = (place) => `data:count:${place}`;
 
-/** A commit signs its name, may run into a failing command, and then adds one to the counter that it read. */
-export function planCommit(claim, { release, fails }) {
+/** What a commit may have besides its two writes. Some can be checked beforehand, and others need a backup. */
+export const SOUND_SHAPES = {
+  plain: (writes) => writes,
+  "with a check": (writes) => [...writes, ["INCR", "data:tally"]],
+  "with a backup": (writes) => [...writes, ["SETRANGE", "data:scratch", 0, "x"]],
+};
+export const FAILING_SHAPES = {
+  "fails first": (writes) => [["INCR", TEXT], ...writes],
+  "fails a check": (writes) => [...writes, ["INCR", TEXT]],
+  "fails unforeseen": (writes) => [...writes, ["LSET", "data:missing", 0, "x"]],
+};
+
+/** A commit signs its name with an expiry of its own, and adds one to the counter that it read. */
+export function planCommit(claim, { release, shape }) {
   const name = `${claim.name}#${claim.commits.length + 1}`;
   const value = claim.counterRead + claim.commits.length + 1;
-  const sign = ["SET", LAST_COMMIT, name];
-  const failing = ["INCR", LAST_COMMIT];
-  const count = ["SET", claim.counter, value];
+  const expiresAt = FAR_OFF + claim.run.operations;
+  const writes = [
+    ["SET", LAST_COMMIT, name, "PXAT", expiresAt],
+    ["SET", claim.counter, value],
+  ];
   const commit = {
     name,
     release,
-    fails,
+    shape,
+    fails: shape in FAILING_SHAPES,
     value,
-    commands: fails ? [sign, failing, count] : [sign, count],
-    expectedWrites: fails ? [sign, failing] : [sign, count],
+    signature: `${name} ${expiresAt}`,
+    commands: (SOUND_SHAPES[shape] ?? FAILING_SHAPES[shape])(writes),
     /** What the caller was told. */
     reported: undefined,
   };
@@ -28,53 +47,53 @@ export function planCommit(claim, { release, fails }) {
   return commit;
 }
 
-export function judgeCommit(run, claim, { words, token, status, calls }) {
+export function judgeCommit(run, claim, step) {
+  const commit = claim.commits.find(({ name }) => step.words.includes(name));
+  step.commit = commit;
+  if (judgeFence(run, claim, commit, step)) apply(run, claim, commit);
+  judgeData(run, claim, commit);
+}
+
+/** Returns whether the commands ran. */
+function judgeFence(run, claim, commit, { token, status, calls }) {
   const { ledger, history } = run;
-  const commit = claim.commits.find(({ name }) => words.includes(name));
-  const writes = calls.filter(([, key]) => String(key).startsWith("data:"));
-  const ticket = ledger.lease(claim, token);
-
+  const ran = calls.some(([, key]) => String(key).startsWith("data:"));
   if (ledger.appliedCommits.has(commit)) {
-    claim.check(!writes.length, "commit once", `${commit.name} ran twice`);
+    claim.check(!ran, "commit once", `${commit.name} ran twice`);
     if (status === "done") history.count("outcome: resent commit got its first answer");
-    return;
+    return false;
   }
-  const overtaken = claim.commits
-    .slice(claim.commits.indexOf(commit))
-    .some((each) => ledger.appliedCommits.has(each));
-  if (overtaken) return claim.check(!writes.length, "commit once", `${commit.name} ran after a later commit`);
+  if (claim.commits.slice(claim.commits.indexOf(commit)).some((each) => ledger.appliedCommits.has(each))) {
+    claim.check(!ran, "commit once", `${commit.name} ran after a later commit`);
+    return false;
+  }
+  judgeLiveness(run, claim, ledger.lease(claim, token), ran, "no stale commit");
+  if (!ran)
+    history.count(`${claim.metLoss ? `weaker (${ledger.loss.kind})` : "outcome"}: stale commit refused`);
+  return ran;
+}
 
-  judgeLiveness(run, claim, ticket, writes.length > 0, "no stale commit");
-  if (!writes.length) {
-    history.count(
-      claim.metLoss ? `weaker (${ledger.loss.kind}): stale commit refused` : "outcome: stale commit refused",
-    );
-    return;
-  }
-  claim.check(
-    String(writes) === String(commit.expectedWrites),
-    "commit result",
-    `${commit.name} ran ${writes}`,
-  );
+function apply(run, claim, commit) {
+  const { ledger, history } = run;
   claim.check(
     commit.reported !== "lost" || claim.metLoss,
     "commit result",
     `${commit.name} ran after "lost"`,
   );
   if (commit.ran) history.count(`weaker (${ledger.loss.kind}): an undone commit ran again`);
+  history.count(`commit: ${commit.shape}`);
   commit.ran = true;
   ledger.appliedCommits.add(commit);
+  ledger.close(claim);
   if (!commit.fails) judgeCounter(run, claim, commit);
-  if (commit.release && ticket) {
-    ledger.closed.add(claim);
-    ledger.release(claim);
-  }
+  if (commit.release) ledger.release(claim);
 }
 
 /** The end-to-end test of read and commit: nobody wrote between the two. */
 function judgeCounter({ ledger, history }, claim, commit) {
   const stored = ledger.counters.get(claim.counter) ?? 0;
   ledger.counters.set(claim.counter, commit.value);
+  ledger.signature = commit.signature;
   if (commit.value === stored + 1) return;
   const metHidden = ledger.grants.some((ticket) => ticket.hidden && covers(ticket, claim.counterPlace));
   const afterRollback = claim.metLoss && ledger.loss.kind === "rollback";
@@ -84,6 +103,13 @@ function judgeCounter({ ledger, history }, claim, commit) {
     `${commit.name} wrote ${commit.value} over ${stored}`,
   );
   history.count(`weaker (${ledger.loss.kind}): a commit rested on a value that had changed`);
+}
+
+function judgeData({ ledger, world }, claim, commit) {
+  const [last, counter] = [LAST_COMMIT, claim.counter].map((key) => world.store.peek(key));
+  const found = `${last && `${last.value} ${last.expiresAt}`}, ${counter?.value}`;
+  const expected = `${ledger.signature}, ${ledger.counters.get(claim.counter)}`;
+  claim.check(found === expected, "all or nothing", `${commit.name} left ${found} instead of ${expected}`);
 }
 
 /** `error` is what `commit()` rejected with, if it did. */
@@ -103,9 +129,10 @@ export function judgeCommitResult({ ledger, history }, claim, commit, error) {
   } else if (error.applied === "unknown") {
     commit.reported = "unknown";
     check(error.code === "LOCK_COMMIT_FAILED" && !claim.calm, "stayed unknown though the store answered");
+    check(!commit.wasAnswered, "stayed unknown though a reply came");
   } else {
     commit.reported = "failed";
-    check(commit.ran && commit.fails && error.applied === 1, `rejected with ${error}`);
+    check(commit.ran && commit.fails && error.applied === 0, `rejected with ${error}`);
   }
   history.record(claim.name, `outcome: commit ${commit.reported}`, commit.name);
 }

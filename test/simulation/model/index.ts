@@ -1,5 +1,5 @@
 // Hands each script that the store ran to the part of the model that judges it.
-import { readKey, readReply, readRequest } from "../wire.js";
+import { readKey, readReply } from "../wire.js";
 import { judgeCommit } from "./commits.js";
 import { judgeAdopt, judgeRelease, judgeRenew, judgeRevoke } from "./leases.js";
 import { judgeAcquire } from "./queue.js";
@@ -12,26 +12,18 @@ const JUDGES = {
   release: judgeRelease,
 };
 
-/** Ties an owner id to its claim when it first leaves the client, since the cancel may reach the store first. */
-export function noteRequest(run, exchange) {
-  const request = exchange.subscribes ? { action: "subscribe" } : readRequest(JSON.parse(exchange.body));
-  exchange.request = request;
-  if (!request.label) return;
-  const claim = run.claimsByName.get(request.label);
-  const known = run.claimsByOwner.get(request.owner) ?? claim;
-  claim.check(known === claim, "exclusion", `has the owner id of ${known.name}`);
-  run.claimsByOwner.set(request.owner, claim);
-}
-
-export function judgeCommand(run, reply, { request, process, unknownToClient }) {
+export function judgeCommand(run, reply, exchange) {
   const { history, ledger, world } = run;
+  const { request, process, claim } = exchange;
   if (reply instanceof Error) {
     history.check(reply.message.startsWith("NOSCRIPT"), "scripts run", process.name, reply.message);
     return history.record(process.name, "store: NOSCRIPT", request.action);
   }
-  const step = { ...request, ...readReply(reply), calls: world.store.calls, unknownToClient };
-  const claim = run.claimsByOwner.get(step.owner);
-  const detail = history.lines && `token ${step.granted || step.token || "-"}, ttl ${step.ttl ?? "-"}`;
+  const step = { ...request, ...readReply(reply), calls: world.store.calls };
+  exchange.step = step;
+  const detail =
+    history.lines &&
+    `token ${step.granted || step.token || "-"}, ttl ${step.ttl ?? "-"} ${step.intent ?? ""}`;
   history.record(claim?.name ?? process.name, `script: ${step.action} ${step.status}`, detail);
 
   if (step.action === "look") for (const inspection of run.inspections) inspection.noteLook();
@@ -44,9 +36,11 @@ export function judgeCommand(run, reply, { request, process, unknownToClient }) 
 }
 
 function judgeExpiries({ history, world }, calls) {
-  for (const key of new Set(calls.map(([, key]) => String(key)))) {
+  const keys = calls.flatMap(([name, key, target]) => (/^(RENAME|COPY)$/.test(name) ? [key, target] : [key]));
+  for (const key of new Set(keys.map(String))) {
     const { kind = "counter" } = readKey(key);
-    if (kind !== "counter")
+    if (kind === "backup") history.check(!world.store.peek(key), "nothing left", key, "outlived its commit");
+    else if (kind !== "counter")
       history.check(!world.store.neverExpires(key), "nothing left", key, "has no expiry");
   }
 }

@@ -1,3 +1,10 @@
+import { placeOf, touches } from "./rules.js";
+
+/** Tickets that arrive in one millisecond can push each other's time of arrival into the next. */
+const AGE_ERROR = 2;
+
+const placeOfKey = (key) => placeOf(key.segments ?? [key]);
+
 /** One call of `inspect`. Its result must agree with the model at some moment when the store was read. */
 export class Inspection {
   #views = [];
@@ -9,28 +16,73 @@ export class Inspection {
 
   noteLook() {
     const { all, now } = this.run.ledger;
-    const here = all.filter(({ places, end }) => places.includes(this.place) && now < end);
-    this.#views.push(here.map((ticket) => ticket.copy({ required: ticket.surelyStands(now) })));
+    const near = all.filter((ticket) => touches(ticket, this.place) && now < ticket.end);
+    const tickets = near.map((ticket) =>
+      ticket.copy({ required: ticket.surelyStands(now), original: ticket }),
+    );
+    this.#views.push({ now, tickets });
   }
 
-  judge(who, { holders, waiters }) {
-    const shown = [...holders, ...waiters];
-    const isShownAs = (ticket, entry) =>
+  judge(who, state) {
+    const { history } = this.run;
+    const show = (entries) => entries.map(({ label, state, age }) => `${label} ${state} ${age}`);
+    const own = show([...state.holders, ...state.waiters]);
+    const views = this.#views.filter((view) => this.#showsKey(view, state));
+    history.check(views.length, "inspect", who, `${this.place} showed [${own}]`);
+    const agrees = views.some((view) => this.#showsRelatives(view, state.blockedBy));
+    history.check(agrees, "inspect", who, `${this.place} was blocked by [${show(state.blockedBy)}]`);
+    if (state.blockedBy.length) history.count("outcome: inspect named a holder on a related path");
+    for (const holder of state.holders) history.count(`outcome: inspect showed ${holder.state}`);
+  }
+
+  #isShownAs(ticket, entry, now) {
+    // A store that has lost its clock or its counter can be wrong about age.
+    const isAgeRight =
+      this.run.ledger.loss.kind ||
+      (entry.age <= now - ticket.earliestTime && entry.age >= now - ticket.latestTime - AGE_ERROR);
+    return (
       entry.label === ticket.name &&
       entry.limit === ticket.capacity &&
-      (ticket.held ? holders.includes(entry) && entry.token === ticket.token : waiters.includes(entry));
-    const agrees = (view) => {
-      const matches = shown.map((entry) => view.find((ticket) => isShownAs(ticket, entry)));
-      if (matches.includes(undefined)) return false;
-      const queue = matches.slice(holders.length);
-      const inOrder = queue.every(
-        (ticket, at) => !at || queue[at - 1].earliestArrival < ticket.latestArrival,
+      entry.state === ticket.state(now) &&
+      (!ticket.held || entry.token === ticket.token) &&
+      isAgeRight
+    );
+  }
+
+  #showsKey({ now, tickets }, { holders, waiters }) {
+    const here = tickets.filter(({ places }) => places.includes(this.place));
+    const shown = [...holders, ...waiters];
+    const isShownAs = (ticket, entry) =>
+      ticket.held === holders.includes(entry) && this.#isShownAs(ticket, entry, now);
+    const matches = shown.map((entry) => here.find((ticket) => isShownAs(ticket, entry)));
+    if (matches.includes(undefined)) return false;
+    const queue = matches.slice(holders.length);
+    return (
+      queue.every((ticket, at) => !at || queue[at - 1].earliestArrival < ticket.latestArrival) &&
+      here.every((ticket) => !ticket.required || shown.some((entry) => isShownAs(ticket, entry)))
+    );
+  }
+
+  #showsRelatives({ now, tickets }, entries) {
+    const { ledger } = this.run;
+    const isRelative = (place) => place !== this.place && touches({ places: [place] }, this.place);
+    const holders = tickets.filter(({ held, places }) => held && places.some(isRelative));
+    const isDescribed = (ticket, entry) =>
+      isRelative(placeOfKey(entry.key)) &&
+      ticket.claim.places.includes(placeOfKey(entry.key)) &&
+      this.#views.some((view) => view.now >= now && this.#isShownAs(ticket, entry, view.now));
+    // A descendant's key and label take a second request, by which time it may have changed or ended.
+    const mayHaveChanged = (ticket) =>
+      ledger.loss.kind || ticket.version !== ticket.original.version || ticket.end <= this.#views.at(-1).now;
+    const isTrue = (entry) =>
+      holders.some(
+        (ticket) => ticket.token === entry.token && (isDescribed(ticket, entry) || mayHaveChanged(ticket)),
       );
-      return (
-        inOrder && view.every((ticket) => !ticket.required || shown.some((entry) => isShownAs(ticket, entry)))
-      );
-    };
-    const labels = shown.map(({ label }) => label);
-    this.run.history.check(this.#views.some(agrees), "inspect", who, `${this.place} showed [${labels}]`);
+    const isNamed = (ticket) =>
+      !ticket.required ||
+      ticket.hidden ||
+      ticket.places.includes(this.place) ||
+      entries.some((entry) => entry.token === ticket.token);
+    return entries.every(isTrue) && holders.every(isNamed);
   }
 }

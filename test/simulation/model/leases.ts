@@ -18,35 +18,35 @@ export function judgeLiveness(run, claim, ticket, accepted, rule) {
 export function judgeRenew(run, claim, { status, token, ttl }) {
   const { ledger, world } = run;
   const ticket = ledger.lease(claim, token);
-  judgeLiveness(run, claim, ticket, status === "held", "no revival");
-  if (status === "held") ticket?.holdUntil(Math.max(ticket.maybeUntil, ledger.now + ttl));
+  judgeLiveness(run, claim, ticket, status !== "lost", "no revival");
+  if (status !== "lost") ticket?.holdUntil(Math.max(ticket.maybeUntil, ledger.now + ttl), ledger.now);
   else claim.renewalRefusedAt ??= world.clock.now;
 }
 
 export function judgeAdopt(run, claim, step) {
   const { ledger } = run;
   if (ledger.lease(claim, step.token)) return judgeRenew(run, claim, step);
-  const ticket = ledger.cancelled.has(claim) ? undefined : ledger.lease(claim.giver, step.token);
+  if (step.status === "lost" && ledger.closed.has(claim)) return;
+  claim.check(!ledger.surelyClosed(claim), "late copy", "adopted after its call was over");
+  const ticket = ledger.lease(claim.giver, step.token);
   judgeLiveness(run, claim, ticket, step.status === "held", "adopt once");
   if (step.status !== "held" || !ticket) return;
-  ledger.tickets.delete(claim.giver);
-  ledger.tickets.set(claim, ticket);
-  ticket.name = claim.name;
-  ticket.holdUntil(ledger.now + step.ttl);
+  ledger.close(claim.giver);
+  ledger.handOver(ticket, claim, step.ttl);
 }
 
-export function judgeRelease({ ledger }, claim, { status, token, dropsMinHold, cancels }) {
+export function judgeRelease({ ledger }, claim, { status, token, dropsMinHold }) {
   const revoked = ledger.revokedTokens.has(token);
   claim.check(status === "done" || revoked, "safe resend", "its release reported a loss that never was");
-  ledger.closed.add(claim);
-  if (cancels) ledger.cancelled.add(claim);
+  claim.judgeDismissed();
+  ledger.close(claim);
 
   // A cancel knows no token, and takes whatever the owner has.
   const ticket = token ? ledger.lease(claim, token) : ledger.tickets.get(claim);
   if (!ticket) return;
   if (dropsMinHold && ticket.minHoldUntil > ledger.now) {
     claim.check(
-      !claim.token || claim.workFailed,
+      !claim.token || (claim.workFailed && !claim.isDone),
       "minHold",
       "gave up the minimum hold of work that went well",
     );
@@ -70,6 +70,9 @@ export function judgeRevoke({ ledger, history }, { status, token, segments }) {
   }
   ledger.revokedTokens.add(token);
   if (!ticket) return;
+  if (!ledger.closed.has(ticket.claim)) ledger.doubtNote(ticket.claim);
   ticket.broken = true;
+  ticket.removedAt = ledger.now;
+  ticket.version++;
   ticket.places = ticket.places.filter((each) => each !== place);
 }

@@ -1,4 +1,4 @@
-import { covers, fits, overlap } from "./rules.js";
+import { covers, fits, NOTES_LAST, overlap } from "./rules.js";
 
 /**
  * What a correct store would know by now. It is worked out from the requests, their replies and what the
@@ -9,16 +9,21 @@ export class Ledger {
   tickets = new Map();
   /** Leftovers of tickets, which belong to nobody but may be in the way. */
   shadows = [];
-  /** Claims whose release or cancel has arrived, and those of them that asked to have late requests refused. */
-  closed = new Set();
-  cancelled = new Set();
+  /** Claims that the store knows to be past asking, each with the time until which it surely remembers. */
+  closed = new Map();
   revokedTokens = new Set();
   appliedCommits = new Set();
   counters = new Map();
+  /** Of the last commit that was applied. */
+  signature;
 
   // What follows is the past rather than the store's state, so a rollback leaves it alone.
   arrivals = 0;
   grants = [];
+  /** Every ticket that has waited. */
+  waiters = new Set();
+  /** By place: since when waiters have found it free, and only other waiters in their way. */
+  freeSince = new Map();
   /** Tickets that were removed after they may have expired. */
   lapsed = [];
   /** No ticket has reached beyond this time. */
@@ -45,11 +50,27 @@ export class Ledger {
     return ticket?.held && ticket.token === token ? ticket : undefined;
   }
 
+  /** A note lasts from the last news of the lease, which is later than any request for it that is still out. */
+  close(claim) {
+    if (this.closed.has(claim)) return;
+    this.closed.set(claim, (this.tickets.get(claim)?.confirmedAt ?? this.now) + NOTES_LAST);
+  }
+
+  /** The store may have left a note, or may have lost it. */
+  doubtNote(claim) {
+    this.closed.set(claim, 0);
+  }
+
+  surelyClosed(claim) {
+    return this.now < this.closed.get(claim);
+  }
+
   remove(claim) {
     const ticket = this.tickets.get(claim);
     if (!ticket) return;
     this.tickets.delete(claim);
     ticket.version++;
+    ticket.removedAt = this.now;
     if (this.now >= ticket.surelyUntil) this.lapsed.push(ticket);
   }
 
@@ -62,6 +83,13 @@ export class Ledger {
       ticket.surelyUntil = ticket.maybeUntil = 0;
       ticket.version++;
     }
+  }
+
+  /** Gives a ticket, in its place and with its token, to a claim whose lease starts now. */
+  handOver(ticket, claim, ttl) {
+    this.tickets.delete(ticket.claim);
+    this.tickets.set(claim, Object.assign(ticket, { claim, name: claim.name }));
+    ticket.holdUntil(this.now + ttl, this.now);
   }
 
   surelyAhead(ticket) {
@@ -101,11 +129,11 @@ export class Ledger {
     return {
       tickets: new Map([...this.tickets].map(([claim, ticket]) => [claim, ticket.copy()])),
       shadows: [...this.shadows],
-      closed: new Set(this.closed),
-      cancelled: new Set(this.cancelled),
+      closed: new Map(this.closed),
       revokedTokens: new Set(this.revokedTokens),
       appliedCommits: new Set(this.appliedCommits),
       counters: new Map(this.counters),
+      signature: this.signature,
     };
   }
 }

@@ -1,13 +1,27 @@
 // Judges what is left once the work is over.
 import { readKey } from "../wire.js";
-import { placeOf } from "./rules.js";
+import { NOTES_LAST, placeOf } from "./rules.js";
 
-/** How long each kind of key may outlast the last ticket. */
-const LINGERS = { lock: 0, marker: 5000, below: 5000, receipt: 600_000, revoked: 60_000, cancelled: 600_000 };
+/** Of a caller who knows that a request is unanswered. */
+const LONGEST_NOTE = 600_000;
 
-/** For a process with no call under way and no lease. */
-export function judgeIdleProcess({ history }, { name, timers, streams }) {
-  history.check(!timers.size, "nothing left", name, `has a timer of ${[...timers][0]?.ms} ms`);
+/** How long each kind of key may outlast the last ticket. A record lasts as long as a note, since it can become one. */
+const LINGERS = {
+  lock: NOTES_LAST + 5000,
+  marker: 5000,
+  below: 5000,
+  stall: 10_000,
+  about: NOTES_LAST,
+  revoked: 60_000,
+  receipt: LONGEST_NOTE,
+  cancelled: LONGEST_NOTE,
+};
+
+/** For a process with no call under way and no lease. Only the retry of a release may go on, in the background. */
+export function judgeIdleProcess({ history }, { process, retriesUntil }) {
+  const { name, timers, streams, now } = process;
+  const timer = [...timers].find(({ inBackground }) => !inBackground || now > retriesUntil);
+  history.check(!timer, "nothing left", name, `has a timer of ${timer?.ms} ms`);
   history.check(!streams.size, "nothing left", name, "has an open stream");
 }
 

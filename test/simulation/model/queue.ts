@@ -1,101 +1,132 @@
-// Judges the store's answer to each request to acquire.
-import { conflict, fits, overlap } from "./rules.js";
+// Judges the store's answer to each request for a turn.
+import { conflict, fits, names, overlap } from "./rules.js";
+import { judgeOvertaking, judgeSilence, judgeStandstill } from "./stall.js";
 import { Ticket } from "./ticket.js";
-
-/** Of the 3 s for which the dead may stall a queue, what is left once their tickets have gone. */
-const TIME_TO_NOTICE = 250;
-
-const names = (tickets) => tickets.map(({ name }) => name).join(", ");
 
 export function judgeAcquire(run, claim, step) {
   const { ledger } = run;
   const { now } = ledger;
+  if (judgeLateCopy(run, claim, step)) return;
   const old = ledger.tickets.get(claim);
-  if (step.status === "ended") {
-    const hasCommitted = claim.commits.some((commit) => ledger.appliedCommits.has(commit));
-    const isOver =
-      ledger.closed.has(claim) || hasCommitted || (old?.minHoldUntil > now && !old.surelyLives(now));
-    return claim.check(isOver, "safe resend", "was told that it had ended, and had not");
-  }
-  judgeLateArrival(run, claim, step);
 
   if (old?.held && old.mayLive(now) && step.granted === old.token) {
     run.history.count("outcome: grant repeated for a resend");
-    return old.holdUntil(Math.max(old.maybeUntil, now + step.ttl));
+    return old.holdUntil(Math.max(old.maybeUntil, now + step.ttl), now);
   }
   if (old?.held) {
     claim.check(!old.surelyLives(now), "safe resend", `holds the lock, and a resend got "${step.status}"`);
     claim.check(!old.surelyStands(now), "minHold", "a late copy of its request cut its minimum hold short");
   }
+  if (step.intent === "leave") {
+    claim.check(step.status === "busy", "queueing", `asked to leave, and got "${step.status}"`);
+    ledger.remove(claim);
+    return ledger.close(claim);
+  }
 
   const ticket = takePlace(run, claim, old);
-  if (step.status === "held") judgeGrant(run, claim, ticket, step);
+  if (step.granted) judgeGrant(run, claim, ticket, step);
   else judgeRefusal(run, claim, ticket, step);
 }
 
-function judgeLateArrival({ ledger, history }, claim, step) {
-  claim.check(!ledger.cancelled.has(claim), "late acquire", "was let in after its cancel");
-  if (!ledger.closed.has(claim)) return;
-  // The known limit: a client cannot cancel a copy that it never knew of.
-  claim.check(
-    step.unknownToClient || claim.metLoss,
-    "late acquire",
-    "an unanswered request outlived its release",
-  );
-  if (step.status === "held") history.count("outcome: late duplicate took a released key");
+/** Returns whether the store turned the request away because its call is past asking. */
+export function judgeLateCopy({ ledger, history }, claim, { status }) {
+  const { now } = ledger;
+  if (status === "ended" || (status === "busy" && ledger.closed.has(claim))) {
+    const old = ledger.tickets.get(claim);
+    const rests = old?.minHoldUntil > now && !old.surelyLives(now);
+    claim.check(ledger.closed.has(claim) || rests, "safe resend", "was told that it had ended, and had not");
+    history.count("outcome: late copy refused");
+    return true;
+  }
+  claim.check(!ledger.surelyClosed(claim), "late copy", `got "${status}" after its call was over`);
+  if (ledger.closed.delete(claim) && !claim.metLoss) history.count("limit: a copy outlasted its note");
+  return false;
 }
 
 function takePlace({ ledger, history }, claim, old) {
   const { now } = ledger;
   const waited = old && !old.held;
-  if (waited && old.surelyLives(now)) return old;
-  if (waited) claim.check(!claim.calm, "arrival order", "asked too seldom to keep its place");
+  if (waited && old.surelyLives(now)) {
+    if (claim.hungAt > old.askedAt) history.count("outcome: kept its place over a lost poll");
+    return old;
+  }
+  if (waited && now >= old.surelyUntil)
+    claim.check(!claim.mustKeepPlace, "arrival order", "asked too seldom to keep its place");
   if (waited && old.mayLive(now)) {
-    old.latestArrival = ++ledger.arrivals;
+    old.mayHaveRejoined(++ledger.arrivals, now);
     return old;
   }
   if (waited) history.count("outcome: silent waiter rejoined at the back");
   ledger.remove(claim);
-  const ticket = new Ticket(claim, ++ledger.arrivals);
+  const ticket = new Ticket(claim, ++ledger.arrivals, now);
   ledger.tickets.set(claim, ticket);
   return ticket;
 }
 
-function judgeRefusal({ ledger, history, world }, claim, ticket, step) {
+function judgeRefusal(run, claim, ticket, step) {
+  const { ledger, history, world } = run;
   const ahead = ledger.maybeAhead(ticket);
   claim.check(!fits(ticket, ahead), "no needless wait", "was refused with nobody alive in its way");
-  claim.check(
-    step.queues === (step.status === "queued"),
-    "queueing",
-    `got "${step.status}" against its wish`,
-  );
+  const isQueued = step.status === "queued";
+  if (step.intent === "queue") judgeRoomToWait(run, claim, ticket, isQueued);
+  else claim.check(!isQueued, "queueing", "was queued against its wish");
   if (ahead.every(({ held, surelyUntil }) => held && surelyUntil === 0))
     history.count("outcome: refused by a minimum hold");
   if (ahead.every(({ held }) => !held)) history.count("outcome: refused by waiters alone");
+  judgeStandstill(run, ticket, isQueued);
+
   claim.refusal = {
     at: world.clock.now,
     storeTime: ledger.now,
     ahead,
     versions: ahead.map(({ version }) => version),
   };
-  if (step.status === "queued") ticket.wait(ledger.now);
-  else ledger.tickets.delete(claim);
+  if (isQueued) {
+    ticket.wait(ledger.now, world.clock.now);
+    ledger.waiters.add(ticket);
+  } else {
+    ledger.tickets.delete(claim);
+    ledger.close(claim);
+  }
+}
+
+/** Only a newcomer is turned away, and exactly when `maxWaiters` wait for one of its keys. */
+function judgeRoomToWait({ ledger, history }, claim, ticket, isQueued) {
+  const { now } = ledger;
+  const isFull = (waits) =>
+    ticket.places.some((place) => {
+      const there = ledger.all.filter((other) => other !== ticket && other.places.includes(place));
+      return there.filter((other) => !other.held && waits(other)).length >= claim.maxWaiters;
+    });
+  if (isQueued) {
+    const isNewcomer = ticket.earliestArrival === ledger.arrivals && !ticket.version;
+    const isLetIn = isNewcomer && isFull((other) => other.surelyLives(now));
+    return claim.check(!isLetIn, "maxWaiters", "joined a queue that was full");
+  }
+  const hasReason = !ticket.surelyLives(now) && isFull((other) => now < other.end);
+  claim.check(hasReason, "maxWaiters", "was turned away from a queue that had room");
+  claim.foundQueueFull = true;
+  history.count("outcome: turned away by maxWaiters");
 }
 
 function judgeGrant(run, claim, ticket, step) {
   const { ledger, history } = run;
   const { now } = ledger;
   judgeExclusion(run, claim, ticket);
-  const ahead = ledger.surelyAhead(ticket);
-  claim.check(fits(ticket, ahead), "arrival order", `overtook ${names(ahead)}`);
-  if (ahead.length)
+  const holders = ledger.surelyAhead(ticket).filter(({ held }) => held);
+  claim.check(fits(ticket, holders), "arrival order", `overtook ${names(holders)}`);
+  if (holders.length)
     history.count(`outcome: joined other holders (${ticket.capacity < Infinity ? "limit" : "shared"})`);
+  if (holders.some(({ capacity }) => capacity !== ticket.capacity))
+    history.count("outcome: different limits shared a key");
+  if (claim.refusal && claim.faultless) judgeSilence(run, claim, ticket);
+  judgeOvertaking(run, ticket);
   if (!ticket.restored) judgeToken(ledger, claim, ticket, step.granted);
-  if (claim.refusal && claim.faultless) judgeStall(run, claim);
 
   ticket.token = step.granted;
+  ticket.grantedAt = now;
   ticket.minHoldUntil = claim.minHold ? now + claim.minHold : 0;
-  ticket.holdUntil(now + step.ttl);
+  ticket.holdUntil(now + step.ttl, now);
   ledger.grants.push(ticket);
   for (const other of run.holders) if (other !== claim && conflict(other, claim)) other.judgeWarned(claim);
 }
@@ -115,16 +146,4 @@ function judgeToken(ledger, claim, ticket, token) {
     (earlier) => earlier.token >= token && conflict(earlier, ticket) && earlier.surelyMeets(ticket),
   );
   claim.check(!higher, "rising tokens", `its token is not above that of ${higher?.name}`);
-}
-
-/** Where all in its way fell silent, a waiter must be in soon after the last of their tickets has gone. */
-function judgeStall({ ledger, history, scenario }, claim) {
-  const { ahead, versions, storeTime } = claim.refusal;
-  if (ahead.some((ticket, index) => ticket.broken || ticket.doubtful || ticket.version !== versions[index]))
-    return;
-  const late = ledger.now - Math.max(storeTime, ...ahead.map(({ end }) => end)) - TIME_TO_NOTICE;
-  claim.check(late <= scenario.slack, "stall", `got in ${late} ms late after ${names(ahead)} fell silent`);
-  history.count(
-    `outcome: got past ${ahead.some(({ held }) => held) ? "a silent holder" : "silent waiters"} in time`,
-  );
 }

@@ -1,19 +1,28 @@
 // Who may hold what, over plain data. A capacity is 1, a limit, or Infinity when shared.
 
+/** For so long the store remembers that a call is over, and refuses late copies of its requests. */
+export const NOTES_LAST = 120_000;
+
 /** Each segment is closed, so that one place is under another exactly when its text starts with the other's. */
 export const placeOf = (segments) => segments.map((segment) => `<${segment}>`).join("");
 
 export const covers = (ticket, place) => ticket.places.some((own) => place.startsWith(own));
 
-export const overlap = (one, other) =>
-  one.places.some((place) => covers(other, place)) || other.places.some((place) => covers(one, place));
+export const touches = (ticket, place) =>
+  ticket.places.some((own) => place.startsWith(own) || own.startsWith(place));
+
+export const overlap = (one, other) => one.places.some((place) => touches(other, place));
 
 export const shareKey = (one, other) => one.places.some((place) => other.places.includes(place));
 
-/** Whether two tickets can never be held together. */
-export const conflict = (one, other) =>
-  overlap(one, other) && (one.capacity !== other.capacity || one.capacity === 1);
+export const isShared = ({ capacity }) => capacity === Infinity;
 
-/** Whether a ticket may be held along with the others, which all overlap it. */
+/** Whether a ticket may be held along with the others, which all overlap it. The smallest limit counts. */
 export const fits = (ticket, others) =>
-  others.length < ticket.capacity && others.every(({ capacity }) => capacity === ticket.capacity);
+  others.every((other) => isShared(other) === isShared(ticket)) &&
+  [ticket, ...others].every(({ capacity }) => others.length < capacity);
+
+/** Whether two tickets can never be held together. */
+export const conflict = (one, other) => overlap(one, other) && !fits(one, [other]);
+
+export const names = (tickets) => tickets.map(({ name }) => name).join(", ");

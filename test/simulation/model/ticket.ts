@@ -23,23 +23,49 @@ export class Ticket {
   hidden = false;
   /** A rollback brought it back, with a token from before the grants that were undone. */
   restored = false;
+  /** A waiter that a later one may have passed. It rejoins at the back, and its other keys may stay taken. */
+  passed = false;
+  /** At its last ask it surely waited for a holder, directly or through sound waiters. */
+  isBlocked = false;
+  /** When it was taken out of the store. */
+  removedAt = Infinity;
   /** Rises whenever it changes. */
   version = 0;
 
-  constructor({ name, places, capacity }, arrival) {
-    Object.assign(this, { name, places, capacity, earliestArrival: arrival, latestArrival: arrival });
+  constructor(claim, arrival, now) {
+    const { name, places, capacity } = claim;
+    Object.assign(this, { claim, name, places, capacity });
+    Object.assign(this, {
+      earliestArrival: arrival,
+      latestArrival: arrival,
+      earliestTime: now,
+      latestTime: now,
+    });
   }
 
   copy(changes = {}) {
-    return Object.assign(new Ticket(this, 0), this, changes);
+    return Object.assign(new Ticket(this.claim), this, changes);
   }
 
   get end() {
     return Math.max(this.maybeUntil, this.minHoldUntil);
   }
 
+  get heldUntil() {
+    return Math.min(this.end, this.removedAt);
+  }
+
+  get #isSure() {
+    return !this.broken && !this.doubtful && !this.passed;
+  }
+
+  state(now) {
+    if (!this.held) return "waiting";
+    return now < this.maybeUntil ? "running" : "resting";
+  }
+
   surelyLives(now) {
-    return !this.broken && !this.doubtful && now < this.surelyUntil;
+    return this.#isSure && now < this.surelyUntil;
   }
 
   mayLive(now) {
@@ -47,22 +73,35 @@ export class Ticket {
   }
 
   surelyStands(now) {
-    return !this.broken && !this.doubtful && now < Math.max(this.surelyUntil, this.minHoldUntil);
+    return this.#isSure && now < Math.max(this.surelyUntil, this.minHoldUntil);
   }
 
   surelyMeets(other) {
     return this.hidden || other.hidden ? shareKey(this, other) : overlap(this, other);
   }
 
-  wait(now) {
+  mayBeNew(now) {
+    return this.latestTime === now;
+  }
+
+  mayHaveRejoined(arrival, now) {
+    this.latestArrival = arrival;
+    this.latestTime = now;
+  }
+
+  /** `now` is the store's time. */
+  wait(now, trueTime) {
+    this.askedAt = trueTime;
     this.surelyUntil = now + WAITER_LASTS[0];
     this.maybeUntil = Math.max(this.maybeUntil, now + WAITER_LASTS[1]);
+    this.waitedUntil = this.maybeUntil;
     this.version++;
   }
 
-  holdUntil(time) {
+  holdUntil(time, now) {
     this.held = true;
-    this.doubtful = false;
+    this.doubtful = this.passed = false;
+    this.confirmedAt = now;
     this.surelyUntil = this.maybeUntil = time;
     this.version++;
   }

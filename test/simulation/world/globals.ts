@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { SimulatedProcess } from "./process.js";
 
 // Node loads these on first use, which would read a process's clock in one run and not in its replay.
@@ -24,6 +25,10 @@ export function replaceGlobals(clock, network, random) {
     return array;
   }
 
+  // The real one answers from another thread, at a moment that no seed decides.
+  const digest = async (algorithm, data) =>
+    new Uint8Array(createHash(algorithm).update(data).digest()).buffer;
+
   replace(Date, "now", wallTime, () => clock.host !== undefined);
   replace(performance, "now", () => clock.host.steadyTime());
   replace(globalThis, "setTimeout", (action, ms) => clock.host.setTimeout(action, ms));
@@ -31,6 +36,7 @@ export function replaceGlobals(clock, network, random) {
   replace(globalThis, "fetch", (url, options) => network.fetch(clock.host, url, options));
   replace(Math, "random", random.fraction);
   replace(crypto, "getRandomValues", fillRandomly);
+  replace(crypto.subtle, "digest", digest);
   replace(crypto, "randomUUID", () => fillRandomly([0, 0, 0, 0]).join("-"));
   return () => {
     for (const restore of undo) restore();

@@ -28,6 +28,7 @@ export class Network {
   /**
    * Takes a request to the store and its answer back. Replace it to inject faults: `exchange.apply()` runs the
    * request and returns its answer, `answer({ status, text })` delivers one, and `fail()` resets the connection.
+   * Set `exchange.onAnswer` to hear when the process gets an answer.
    */
   carry = (exchange) => {
     this.clock.after(this.oneWay(), () => {
@@ -60,7 +61,11 @@ export class Network {
         apply: channel
           ? openStream(this, process, decodeURIComponent(channel), signal)
           : () => this.#serve(url, headers, exchange),
-        answer: (answer) => process.deliver(() => resolve(toResponse(answer))),
+        answer: (answer) =>
+          process.deliver(() => {
+            exchange.onAnswer?.(answer);
+            resolve(toResponse(answer));
+          }),
         fail: () => process.deliver(() => reject(new TypeError("fetch failed", { cause }))),
       };
       if (process.paused) this.clock.at(process.now, () => this.carry(exchange));

@@ -76,7 +76,7 @@ export class SimulatedProcess {
     this.beforeStep();
     // Node rounds a delay down to whole milliseconds, and up to one.
     const due = this.steadyTime() + Math.max(1, Math.trunc(ms));
-    const timer = { ms, event: undefined, unref: () => timer };
+    const timer = { ms, event: undefined, unref: () => Object.assign(timer, { inBackground: true }) };
     const arm = () => {
       const left = Math.max(0, due - this.steadyTime()) / this.rate;
       timer.event = this.#clock.at(this.now + left + this.timerLag, fire, this);

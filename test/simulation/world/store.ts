@@ -73,6 +73,16 @@ export class Store {
     });
   }
 
+  /** A string's `{ value, expiresAt }`, if it is there. Bills nothing. */
+  peek(key) {
+    return this.#onOwnClock(() => {
+      const value = toReply(this.#run(["GET", key]));
+      return value === null
+        ? undefined
+        : { value, expiresAt: this.#database.getExpiration(toBuffer(key)).expiresAt };
+    });
+  }
+
   neverExpires(key) {
     return this.#onOwnClock(() => this.#database.getExpiration(toBuffer(key)).kind === "persistent");
   }

@@ -21,7 +21,8 @@ export function openStream(network, process, channel, signal) {
 
   function detach() {
     unsubscribe?.();
-    network.streams.delete(stream);
+    // Upstash bills the UNSUBSCRIBE too.
+    if (network.streams.delete(stream)) store.billed++;
   }
 
   const stream = {

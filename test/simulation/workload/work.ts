@@ -1,4 +1,5 @@
-import { judgeCommitResult, planCommit } from "./model/commits.js";
+import { judgeCommitResult, planCommit } from "../model/commits.js";
+import { chooseShape } from "./choices.js";
 
 const WORK_ERROR = new Error("the work failed");
 const WORK_RESULT = "the work's result";
@@ -9,21 +10,24 @@ export class Work {
   /** What `run` must go by, as it stood when the work returned. */
   #ending;
 
-  constructor(run, client, claim) {
+  constructor(claim) {
+    const { run, client } = claim;
     Object.assign(this, { run, client, claim, random: run.world.random });
   }
 
   async insideRun(lease) {
+    const { claim, random, run } = this;
     await this.#perform(lease, true);
-    const { claim, run } = this;
+    if (this.#mayCommit && !claim.givenUp && random.chance(0.12)) this.#commitUnheeded();
     const ending = { ownEnd: claim.givenUp, aborted: lease.signal.aborted, revoked: false };
     this.client.observe(() => {
       ending.revoked = run.ledger.revokedTokens.has(claim.token);
     });
     this.#ending = ending;
+    claim.threw = random.chance(0.12);
+    claim.mustBeDismissed = claim.threw && !claim.givenUp;
     claim.givenUp = true;
-    claim.workFailed = this.random.chance(0.12);
-    if (claim.workFailed) throw WORK_ERROR;
+    if (claim.threw) throw WORK_ERROR;
     return WORK_RESULT;
   }
 
@@ -37,41 +41,51 @@ export class Work {
     const { claim, run } = this;
     const { ownEnd, aborted, revoked } = this.#ending;
     const check = (holds, problem) => claim.check(holds, "result of run", problem);
-    const committed = claim.commits.length > 0 && claim.commits.every(({ reported }) => reported === "done");
-    if (claim.workFailed) {
+    if (claim.threw) {
       check(error === WORK_ERROR, `hid the work's error behind ${error}`);
+    } else if (claim.unheeded?.error) {
+      check(error === claim.unheeded.error, `gave ${error} for a failed commit that was not awaited`);
+      run.history.count("outcome: run reported a commit that was not awaited");
     } else if (error) {
+      const committed = claim.commits.filter(({ reported }) => reported === "done").length;
       check(error.code === "LOCK_LOST" && claim.warned, `rejected with ${error}`);
-      check(!committed, "failed after commits that all succeeded");
+      check(!claim.isDone, "failed after a commit that released");
+      check(error.committed === committed, `counted ${error.committed} commits of ${committed}`);
       check(!claim.calm || claim.undercut, "reported a loss that never was");
+      if (committed) run.history.count("outcome: loss reported after a commit");
     } else {
       check(value === WORK_RESULT, `resolved to ${value}`);
       check(
-        committed || ownEnd || !(aborted || (revoked && claim.calm)),
+        claim.isDone || !(aborted || (revoked && claim.calm && !ownEnd)),
         "resolved though the lease was lost",
       );
     }
-    run.history.record(
-      claim.name,
-      `outcome: run ${claim.workFailed ? "threw" : (error?.code ?? "returned")}`,
-    );
-    if (!claim.transferred) claim.judgeReleased();
+    run.history.record(claim.name, `outcome: run ${claim.threw ? "threw" : (error?.code ?? "returned")}`);
+    if (!claim.transferred) claim.judgeReleased({ isFinal: true });
     run.holders.delete(claim);
+  }
+
+  get #mayCommit() {
+    return this.claim.capacity === 1;
   }
 
   async #perform(lease, insideRun) {
     const { claim, client, random, run } = this;
+    const { longestWork, longHolds, transfers } = run.scenario;
     this.#begin(lease, insideRun);
-    const writes = claim.capacity === 1;
+    const writes = this.#mayCommit;
+    // Long enough for the other keys of those who wait for it to look stalled.
+    const worksFor = claim.worksFor ?? (random.chance(longHolds) && random.between(3500, 7000));
+    if (worksFor) await client.process.sleep(worksFor);
     for (let steps = random.pick([0, 1, 1, 2, 3]); steps > 0; steps--) {
       // Some work outlasts the lease, which then depends on renewal.
-      const longest = random.chance(0.06) ? Math.min(2 * claim.ttl, 4000) : run.scenario.longestWork;
+      const longest = random.chance(0.06) ? Math.min(2 * claim.ttl, 4000) : longestWork;
       await client.process.sleep(random.between(0, longest));
       if (this.#signalAborted() && random.chance(0.5)) return;
       if (writes && random.chance(0.1)) await Promise.all([this.#commit(false), this.#commit(false)]);
       else if (writes && random.chance(0.7)) await this.#commit(false);
     }
-    if (random.chance(run.scenario.transfers)) await this.#transfer();
+    if (random.chance(transfers)) await this.#transfer();
     else if (writes && random.chance(0.4)) await this.#commit(true);
     else if (random.chance(0.2)) await this.#release();
     if (writes && claim.givenUp && random.chance(0.1)) await this.#commit(false);
@@ -82,7 +96,8 @@ export class Work {
     this.started = true;
     this.lease = lease;
     claim.token = lease.token;
-    claim.counterRead = Number(lease.values[0]);
+    claim.leasedAt = client.process.now;
+    claim.counterRead = Number(lease.value(claim.counter));
     client.observe(() => {
       run.holders.add(claim);
       run.history.record(
@@ -90,17 +105,14 @@ export class Work {
         `outcome: ${claim.giver ? "adopted" : "granted"}`,
         `token ${lease.token}`,
       );
+      claim.judgeDuration();
       if (insideRun)
         claim.check(claim.live || claim.undercut, "work under a lease", "started without a lease");
     });
     const { signal } = lease;
     const onAbort = () => {
       claim.warned = true;
-      client.observe(() => {
-        run.history.record(claim.name, "outcome: signal aborted", signal.reason.message);
-        claim.check(signal.reason.code === "LOCK_LOST", "signal", `aborted with ${signal.reason}`);
-        claim.judgeSignal(true);
-      });
+      client.observe(() => claim.judgeAbort(signal.reason));
     };
     if (signal.aborted) onAbort();
     else signal.addEventListener("abort", onAbort);
@@ -109,21 +121,32 @@ export class Work {
 
   #signalAborted() {
     const { aborted } = this.lease.signal;
-    if (!aborted) this.client.observe(() => this.claim.judgeSignal(false));
+    if (!aborted) this.client.observe(() => this.claim.judgeTrust());
     return aborted;
   }
 
-  async #commit(release) {
+  #commit(release) {
+    const commit = planCommit(this.claim, { release, shape: chooseShape(this.run) });
+    return this.#send(commit, (promise) => promise);
+  }
+
+  /** The library sees an `await` or a `then`, but not this way of watching. */
+  #commitUnheeded() {
+    this.claim.unheeded = planCommit(this.claim, { release: false, shape: chooseShape(this.run) });
+    this.#send(this.claim.unheeded, (promise) => Promise.prototype.then.call(promise));
+  }
+
+  async #send(commit, watch) {
     const { claim, client, lease, run } = this;
-    const commit = planCommit(claim, { release, fails: this.random.chance(0.06) });
+    const { release, name, commands } = commit;
     const afterEnd = claim.givenUp;
     claim.givenUp ||= release;
-    const { error } = await client.call(
-      release ? "commit and release" : "commit",
-      claim.name,
-      commit.name,
-      () => lease.commit(commit.commands, { release }),
+    const { error } = await client.call(release ? "commit and release" : "commit", claim.name, name, () =>
+      watch(lease.commit(commands, { release })),
     );
+    commit.error = error;
+    commit.isSettled = true;
+    claim.isDone ||= release && !error;
     client.observe(() => {
       judgeCommitResult(run, claim, commit, error);
       if (error) claim.judgeSecrecy(error);
