@@ -114,9 +114,9 @@ test("a renewal refused because the commit has released is no loss", async () =>
   const lease = await proxy.locks.acquire("a", { ttl: "4s" });
   proxy.once("commit", async ({ apply, answer }) => {
     const reply = await apply();
-    proxy.once("renew", ({ pass, response }) => {
-      response.on("finish", () => setTimeout(() => answer(200, reply), 50));
-      pass();
+    proxy.once("renew", async (renewal) => {
+      renewal.answer(200, await renewal.apply());
+      setTimeout(() => answer(200, reply), 50);
     });
   });
   await lease.commit([["SET", "x", 1]], { release: true });

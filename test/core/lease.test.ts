@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { takeHold } from "../../src/core/hold.js";
@@ -195,10 +196,13 @@ test("an abandoned lease aborts, commits no more, and is not handed on", async (
 test("no timer outlives a release, even with a renewal on its way", async () => {
   const proxy = await watched();
   const timers = new Set();
+  // The releases of earlier tests may still be retried in the background.
+  const thisLease = new AsyncLocalStorage();
   const [set, clear] = [setTimeout, clearTimeout];
   onTestFinished(() => vi.unstubAllGlobals());
   vi.stubGlobal("setTimeout", (action, ms, ...rest) => {
-    if (!new Error().stack.split("\n")[2].includes("src/core")) return set(action, ms, ...rest);
+    const isFromCore = new Error().stack.split("\n")[2].includes("src/core");
+    if (!isFromCore || !thisLease.getStore()) return set(action, ms, ...rest);
     const timer = set(() => timers.delete(timer) && action(), ms);
     timers.add(timer);
     return timer;
@@ -208,10 +212,10 @@ test("no timer outlives a release, even with a renewal on its way", async () => 
     clear(timer);
   });
   proxy.always("renew", hang);
-  const lease = await proxy.locks.acquire("a", { ttl: "3s" });
+  const lease = await thisLease.run(true, () => proxy.locks.acquire("a", { ttl: "3s" }));
   expect(timers.size).toBe(1);
   await expect.poll(() => proxy.requests).toContain("renew");
-  await lease.release();
+  await thisLease.run(true, () => lease.release());
   expect(timers.size).toBe(0);
 });
 

@@ -6,6 +6,7 @@ import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { freePort } from "../support/redis-server.js";
 import { useStore } from "../support/store.js";
+import { TCP_LIBRARY } from "../support/tcp.js";
 import { hang, lockKeys, loseReply, serverError } from "./support.js";
 
 const store = useStore();
@@ -54,7 +55,11 @@ test("NOSCRIPT inside a key does not pass for a flushed cache", async () => {
 test.each([
   ["a 500", serverError, /ERR internal/],
   ["a 429", ({ answer }) => answer(429, { error: "ERR max requests limit exceeded" }), /max requests limit/],
-  ["a page of HTML", ({ answer }) => answer(502, "<html>my-key</html>"), /parse response/],
+  [
+    "a page of HTML",
+    ({ answer }) => answer(502, "<html>my-key</html>"),
+    TCP_LIBRARY ? /^ECONNRESET$/ : /parse response/,
+  ],
   ["a made-up result", ({ answer }) => answer(200, { result: "OK" }), /unexpected reply/],
   ["silence", hang, /no reply within 300 ms/],
 ])("%s is unavailable, never busy, and the error names the cause alone", async (_, spoil, cause) => {

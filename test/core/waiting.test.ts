@@ -3,6 +3,7 @@ import { takeHold } from "../../src/core/hold.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
+import { TCP_LIBRARY } from "../support/tcp.js";
 import { hang, labels, lockKeys, notes, serverError } from "./support.js";
 
 const store = useStore();
@@ -11,7 +12,7 @@ const pushes = {
   working: ({ pass }) => pass(),
   absent: ({ answer }) => answer(400, { error: "ERR not served" }),
   hanging: hang,
-  silent: ({ response }) => response.writeHead(200).write("data: subscribe,channel,1\n\n"),
+  silent: ({ openSilently }) => openSilently(),
   cut: ({ answer }) => answer(200, "data: subscribe,channel,1\n\n"),
 };
 
@@ -48,7 +49,7 @@ test("a newcomer cannot pass a waiter who has not yet asked again", async () => 
   await (await waiter).release();
 });
 
-test("a waiter's stream is closed once it is granted", async () => {
+test.skipIf(TCP_LIBRARY)("a waiter's stream is closed once it is granted", async () => {
   const proxy = await startProxy(store);
   const [opened, closed] = [gate(), gate()];
   proxy.once("subscribe", ({ pass, response }) => {
@@ -64,20 +65,23 @@ test("a waiter's stream is closed once it is granted", async () => {
   expect(await closed).toBe("closed");
 });
 
-test("the client keeps the grant's sync token although a stream never opened", async () => {
-  const proxy = await startProxy(store);
-  proxy.always("subscribe", hang);
-  proxy.always("acquire", async ({ apply, response }) => {
-    response.writeHead(200, { "upstash-sync-token": "fresh" }).end(await apply());
-  });
-  const holder = await store.locks.acquire("a");
-  const waiter = proxy.locks.acquire("a", { wait: "1m" });
-  await expect.poll(() => proxy.requests).toContain("subscribe");
-  await holder.release();
-  await using _lease = await waiter;
-  await store.redis.ping();
-  expect(proxy.redis.readYourWritesSyncToken).toBe("fresh");
-});
+test.skipIf(TCP_LIBRARY)(
+  "the client keeps the grant's sync token although a stream never opened",
+  async () => {
+    const proxy = await startProxy(store);
+    proxy.always("subscribe", hang);
+    proxy.always("acquire", async ({ apply, response }) => {
+      response.writeHead(200, { "upstash-sync-token": "fresh" }).end(await apply());
+    });
+    const holder = await store.locks.acquire("a");
+    const waiter = proxy.locks.acquire("a", { wait: "1m" });
+    await expect.poll(() => proxy.requests).toContain("subscribe");
+    await holder.release();
+    await using _lease = await waiter;
+    await store.redis.ping();
+    expect(proxy.redis.readYourWritesSyncToken).toBe("fresh");
+  },
+);
 
 test("a cancelled waiter leaves the queue and gets the signal's reason", async () => {
   await using _holder = await store.locks.acquire("a");

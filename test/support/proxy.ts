@@ -5,12 +5,15 @@ import { Redis } from "@upstash/redis";
 import { createLocks } from "lockstile";
 import { onTestFinished } from "vitest";
 import { scripts } from "../../src/core/lua.generated.js";
+import { withFaults } from "./tcp.js";
+
+const nameOfScript = (script) =>
+  Object.entries(scripts).find(([, { sha, text }]) => [sha, text].includes(script))?.[0];
 
 function nameOf(url, body) {
   if (url.startsWith("/subscribe")) return "subscribe";
   const [command, script] = JSON.parse(body);
-  const found = Object.entries(scripts).find(([, { sha, text }]) => [sha, text].includes(script));
-  return found?.[0] ?? String(command).toLowerCase();
+  return nameOfScript(script) ?? String(command).toLowerCase();
 }
 
 /**
@@ -19,18 +22,25 @@ function nameOf(url, body) {
  *
  * A fault gets `{ pass, apply, reset, answer, response }`. `pass()` forwards as usual, `apply()` runs the request
  * and keeps the reply back, `reset()` cuts the connection, `answer(status, body)` replies in the store's place.
- * A fault that does none of them hangs.
+ * `openSilently()` confirms a subscription on which nothing will come.
+ * A fault that does none of them hangs. Where the store's locks are over TCP, so are these, and there is no `response`.
  */
 export async function startProxy(store, { locks: lockOptions = {}, redis: redisOptions = {} } = {}) {
   // Loaded up front, so that a count of requests or a one-time fault is not spent on NOSCRIPT.
   await Promise.all(Object.values(scripts).map(({ text }) => store.redis.scriptLoad(text)));
   const requests = [];
   let faults = [];
+  async function route(name, means) {
+    requests.push(name);
+    const fault = faults.find((each) => each.times > 0 && (each.name === name || each.name === "*"));
+    if (!fault) return means.pass();
+    fault.times--;
+    await fault.spoil(means);
+  }
   const server = createServer(async (request, response) => {
     const body = await text(request).catch(() => "");
     if (!request.complete) return;
     const name = nameOf(request.url, body);
-    requests.push(name);
     const send = () =>
       forward(store.url + request.url, { method: "POST", headers: request.headers }).end(body);
     const reset = () => response.destroy();
@@ -42,10 +52,8 @@ export async function startProxy(store, { locks: lockOptions = {}, redis: redisO
     const apply = async () => text((await once(send(), "response"))[0]);
     const answer = (status, reply) =>
       response.writeHead(status).end(typeof reply === "string" ? reply : JSON.stringify(reply));
-    const fault = faults.find((each) => each.times > 0 && (each.name === name || each.name === "*"));
-    if (!fault) return pass();
-    fault.times--;
-    await fault.spoil({ pass, apply, reset, answer, response });
+    const openSilently = () => response.writeHead(200).write("data: subscribe,channel,1\n\n");
+    await route(name, { pass, apply, reset, answer, openSilently, response });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => {
@@ -54,11 +62,12 @@ export async function startProxy(store, { locks: lockOptions = {}, redis: redisO
 
   const url = `http://127.0.0.1:${server.address().port}`;
   const redis = new Redis({ url, token: store.token, ...redisOptions });
+  const overTcp = store.transport && withFaults(store.transport, { route, nameOfScript });
   return {
     url,
     requests,
     redis,
-    locks: createLocks({ redis, ...lockOptions }),
+    locks: createLocks({ redis: overTcp ?? redis, ...lockOptions }),
     /** Spoils the next request of this name, or of any with "*". */
     once: (name, spoil) => faults.push({ name, spoil, times: 1 }),
     always: (name, spoil) => faults.push({ name, spoil, times: Infinity }),

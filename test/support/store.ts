@@ -3,6 +3,7 @@ import { createLocks } from "lockstile";
 import { startLocalUpstash } from "lockstile/local";
 import { afterAll, beforeAll, beforeEach } from "vitest";
 import { startRedisServer } from "./redis-server.js";
+import { connectOverTcp, TCP_LIBRARY } from "./tcp.js";
 
 /**
  * Gives a test file its own local Upstash, emptied before each test: the embedded engine, or a real Redis
@@ -15,6 +16,8 @@ export function useStore() {
     /** Returns values as they are stored. */
     redis: undefined,
     locks: undefined,
+    /** Set in the modes "ioredis" and "node-redis", where `locks` is over TCP. */
+    transport: undefined,
     /** Resolves once the key has this many waiters. */
     async queued(key, count) {
       for (let tries = 0; tries < 2000; tries++) {
@@ -26,18 +29,24 @@ export function useStore() {
   };
   let engine;
   let local;
+  let tcp;
   beforeAll(async () => {
     engine = process.env.TEST_ENGINE === "redis" ? await startRedisServer() : undefined;
     local = await startLocalUpstash({ redisUrl: engine?.url });
     store.url = local.url;
     store.token = local.token;
     store.redis = new Redis({ url: local.url, token: local.token, automaticDeserialization: false });
-    store.locks = createLocks({ redis: new Redis({ url: local.url, token: local.token }) });
+    tcp = TCP_LIBRARY && (await connectOverTcp(engine.url));
+    store.transport = tcp?.transport;
+    store.locks = createLocks({
+      redis: store.transport ?? new Redis({ url: local.url, token: local.token }),
+    });
   });
   beforeEach(async () => {
     await store.redis.flushall();
   });
   afterAll(async () => {
+    tcp?.close();
     await local?.close();
     await engine?.stop();
   });
