@@ -12,6 +12,7 @@ const store = useStore();
 const held = () => isHeld(store.locks);
 const count = async () => Number(await store.redis.get("count"));
 const resume = () => store.redis.set("resume", 1);
+const many = (length, make) => Array.from({ length }, (_, at) => make(at));
 let script;
 
 beforeAll(async () => {
@@ -31,11 +32,13 @@ beforeAll(async () => {
 
 async function startWorker(adapter, compatibilityFlags = []) {
   const proxy = await startProxy(store);
+  const logged = [];
   const miniflare = new Miniflare({
     script,
     modules: true,
     compatibilityDate: "2026-04-01",
     compatibilityFlags,
+    handleStructuredLogs: ({ message }) => void logged.push(message),
     cf: false,
     host: "127.0.0.1",
     telemetry: { enabled: false },
@@ -61,9 +64,9 @@ async function startWorker(adapter, compatibilityFlags = []) {
   async function reset(sending) {
     sending.on("error", () => {}).socket.resetAndDestroy();
     // A later request's answer shows that workerd has seen the reset.
-    await send("default", { key: null });
+    await send("arrivals");
   }
-  return { proxy, open, send, reset };
+  return { proxy, logged, open, send, reset };
 }
 
 describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
@@ -75,13 +78,14 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
   });
 
   test("a throw releases, and a bad key, a busy lock and a refusing store are answered", async () => {
-    const { send, proxy } = await startWorker(adapter);
+    const { send, proxy, logged } = await startWorker(adapter);
     expect([await send("default", { action: "throw" }), await held()]).toEqual([[500, "boom"], false]);
     expect(await send("default", { key: null })).toEqual([400, expect.stringContaining("LOCK_BAD_KEY")]);
     await store.locks.acquire("k");
     expect(await send("impatient")).toEqual([409, expect.stringContaining("LOCK_BUSY")]);
     proxy.always("*", ({ answer }) => answer(401, { error: "WRONGPASS" }));
     expect(await send("default")).toEqual([503, expect.stringContaining("LOCK_UNAVAILABLE")]);
+    await expect.poll(() => logged.filter((line) => /answered 503.*WRONGPASS/.test(line))).toHaveLength(1);
   });
 
   test.each([
@@ -113,8 +117,6 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
   });
 
   describe("on one module-level locks", () => {
-    const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
-
     test("a crowd on one key loses no update", async () => {
       const { send } = await startWorker(adapter);
       expect(await Promise.all(many(40, () => send("shared")))).toEqual(Array(40).fill([200, "counted"]));
@@ -176,6 +178,20 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
     await expect.poll(() => proxy.requests).toContain("release");
     await expect.poll(held).toBe(false);
   });
+});
+
+test("calls that workerd stops in the queue of a module-level locks hold up none of the rest", async () => {
+  const { open, send } = await startWorker("bare");
+  const arrived = (total) => expect.poll(async () => (await send("arrivals"))[1]).toBe(`${total}`);
+  const holder = await store.locks.acquire("k");
+  const leaving = many(12, () => open("run").on("error", () => {}));
+  await arrived(12);
+  const staying = many(12, () => send("run"));
+  await arrived(24);
+  for (const { socket } of leaving) socket.resetAndDestroy();
+  await arrived(24);
+  await holder.release();
+  expect(await Promise.all(staying)).toEqual(Array(12).fill([200, "counted"]));
 });
 
 test("a full default wait takes at most 25 subrequests, with push and without, on a cold script cache", async () => {

@@ -43,16 +43,24 @@ export function holdBody(hold: Hold, reader: BodyReader): HeldBody {
     return ending;
   }
 
-  /** A reader that is still there must not take a part of the body for the whole. */
-  function interrupt(reason: unknown): Promise<void> {
-    if (!ending) output.error(reason);
-    return stop(reason).catch(() => {});
+  async function giveUp(reason: unknown): Promise<void> {
+    if (ending) return released;
+    await stop(reason);
+    // A reader that is still there must not take a part for the whole. Most have cancelled by now, and log nothing.
+    output.error(reason);
+  }
+
+  function onLost(): void {
+    // A loss found by the release comes after the work, and `finish` judges it.
+    if (ending) return;
+    output.error(signal.reason);
+    stop(signal.reason);
   }
 
   const source: UnderlyingDefaultSource = {
     start(controller) {
       output = controller;
-      signal.addEventListener("abort", () => interrupt(signal.reason));
+      signal.addEventListener("abort", onLost);
     },
     async pull(controller) {
       const { done, value } = await reader.read().catch(async (error: unknown) => {
@@ -68,5 +76,5 @@ export function holdBody(hold: Hold, reader: BodyReader): HeldBody {
     cancel: stop,
   };
   // No reading ahead: the source does its work only as fast as it would without us.
-  return { stream: new ReadableStream(source, { highWaterMark: 0 }), stop: interrupt, released };
+  return { stream: new ReadableStream(source, { highWaterMark: 0 }), stop: giveUp, released };
 }
