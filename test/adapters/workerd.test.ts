@@ -116,15 +116,19 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
     expect(proxy.requests).toContain("release");
   });
 
-  describe("on one module-level locks", () => {
+  describe.each([
+    ["today's", []],
+    // Here a promise that another request resolves never continues in its own.
+    ["older", ["no_handle_cross_request_promise_resolution"]],
+  ])("on one module-level locks, with %s compatibility flags", (_, baseFlags) => {
     test("a crowd on one key loses no update", async () => {
-      const { send } = await startWorker(adapter);
+      const { send } = await startWorker(adapter, baseFlags);
       expect(await Promise.all(many(40, () => send("shared")))).toEqual(Array(40).fill([200, "counted"]));
       expect([await count(), await held()]).toEqual([40, false]);
     });
 
     test("a crowd on as many keys is served", async () => {
-      const { send } = await startWorker(adapter);
+      const { send } = await startWorker(adapter, baseFlags);
       expect(await Promise.all(many(80, (key) => send("shared", { key })))).toEqual(
         Array(80).fill([200, "counted"]),
       );
@@ -134,7 +138,7 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
       ["off", []],
       ["on", ["enable_request_signal"]],
     ])("with request signals %s, clients that leave the crowd hold up none of the rest", async (_, flags) => {
-      const { open, send, reset } = await startWorker(adapter, flags);
+      const { open, send, reset } = await startWorker(adapter, [...baseFlags, ...flags]);
       const holder = await store.locks.acquire("k");
       const leaving = many(1, () => open("shared"));
       await store.queued("k", 1);
@@ -153,7 +157,7 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
     });
 
     test("duplicates under once all get the one answer", async () => {
-      const { send } = await startWorker(adapter);
+      const { send } = await startWorker(adapter, baseFlags);
       expect(await Promise.all(many(20, () => send("once")))).toEqual(Array(20).fill([200, "counted"]));
       expect(await count()).toBe(1);
     });
