@@ -7,6 +7,7 @@ import { Presets, SingleBar } from "cli-progress";
 import { exitOnSignals } from "../scripts/signals.js";
 import { startRig } from "./rig.js";
 import { type Figures, toMarkdown } from "./section.js";
+import { adapters } from "./sections/adapters.js";
 import { cost } from "./sections/cost.js";
 import { crowds } from "./sections/crowds.js";
 import { HOT_ITEMS, rush } from "./sections/hot-item.js";
@@ -15,7 +16,7 @@ import { once } from "./sections/once.js";
 import { scripts } from "./sections/scripts.js";
 
 const PAGE = "docs/performance.md";
-const SECTIONS = [cost, ...HOT_ITEMS, rush, once, ...HOT_KEYS, crowds, scripts];
+const SECTIONS = [cost, ...HOT_ITEMS, rush, once, ...HOT_KEYS, crowds, scripts, adapters];
 
 const { values: flags } = parseArgs({
   options: {

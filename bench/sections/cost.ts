@@ -12,22 +12,19 @@ import {
 } from "../contenders.js";
 import type { Rig } from "../rig.js";
 import type { Figures, Section } from "../section.js";
-import { median } from "../statistics.js";
+import { medianTime } from "../statistics.js";
 
 const ROUND_TRIP = 20;
 const CALLS = 15;
 /** Upstash's pay-as-you-go price of $0.20 for 100,000 commands. */
 const DOLLARS_PER_MILLION_COMMANDS = 2;
 
-async function timeEach(call: (index: number) => Promise<unknown>): Promise<{ served: number; ms: number }> {
-  const times: number[] = [];
-  for (let index = 0; index < CALLS; index++) {
-    const start = performance.now();
-    await call(index);
-    times.push(performance.now() - start);
-  }
-  return { served: CALLS, ms: median(times) };
-}
+const timeEach = async (
+  call: (index: number) => Promise<unknown>,
+): Promise<{ served: number; ms: number }> => ({
+  served: CALLS,
+  ms: await medianTime(CALLS, call),
+});
 
 const toRow = ({
   requests,

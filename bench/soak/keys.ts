@@ -1,4 +1,5 @@
 import type { Redis } from "ioredis";
+import { sum } from "../statistics.js";
 import { type Tally, TTL } from "./workload.js";
 
 export interface Batch {
@@ -6,19 +7,29 @@ export interface Batch {
   endedAt: number;
 }
 
-/** The keys that outlast a release by design: for how many milliseconds at most, and what leaves one. */
-const NOTES = {
-  receipt: { life: 60_000, cause: "commits" },
-  cancelled: { life: 600_000, cause: "cancellations" },
-  marker: { life: TTL + 5000, cause: "paths" },
-} as const;
+const NOTE = 125_000;
+
+/** The keys that outlast a release by design: for how many milliseconds at most, and how many a batch may leave. */
+const NOTES: Record<string, { life: number; most(tally: Tally): number }> = {
+  receipt: { life: NOTE, most: ({ commits, batched, shared }) => commits + batched + shared },
+  // Every owner leaves one.
+  cancelled: {
+    life: 600_000,
+    most: (tally) =>
+      tally.acquired + tally.cancellations + tally.refusals + tally.shared + 2 * tally.reservations,
+  },
+  marker: { life: TTL + 5000, most: ({ paths }) => paths },
+  about: { life: TTL, most: ({ paths }) => paths },
+  stall: { life: 10_000, most: ({ streams, batched, shared }) => streams + batched + shared },
+  result: { life: TTL, most: ({ shared }) => shared },
+  inputs: { life: NOTE, most: ({ batched }) => batched },
+  answer: { life: NOTE, most: ({ batched }) => batched },
+};
 
 const PERMANENT = ["lockstile:lock-counter", "total"];
 
 export interface KeyCount {
-  receipt: number;
-  cancelled: number;
-  marker: number;
+  notes: number;
   /** Keys that should not exist: of another kind, due to live too long, or more than recent work explains. */
   strayKeys: number;
 }
@@ -27,18 +38,13 @@ export async function countKeys(redis: Redis, batches: Batch[]): Promise<KeyCoun
   const now = Date.now();
   const keys = (await redis.keys("*")).filter((key) => !PERMANENT.includes(key));
   const lives = await Promise.all(keys.map((key) => redis.pttl(key)));
-  const count: KeyCount = { receipt: 0, cancelled: 0, marker: 0, strayKeys: 0 };
 
-  for (const [index, key] of keys.entries()) {
-    const kind = key.split(":")[1] as keyof typeof NOTES;
-    const life = lives[index] as number;
-    const expiresInTime = kind in NOTES && life !== -1 && life <= NOTES[kind].life;
-    count[expiresInTime ? kind : "strayKeys"]++;
-  }
-  for (const [kind, { life, cause }] of Object.entries(NOTES)) {
+  let notes = 0;
+  for (const [kind, { life, most }] of Object.entries(NOTES)) {
+    const expiresInTime = (index: number): boolean => lives[index] !== -1 && (lives[index] as number) <= life;
+    const found = keys.filter((key, index) => key.split(":")[1] === kind && expiresInTime(index));
     const recent = batches.filter(({ endedAt }) => endedAt + life >= now);
-    const explained = recent.reduce((total, { tally }) => total + tally[cause], 0);
-    count.strayKeys += Math.max(0, count[kind as keyof typeof NOTES] - explained);
+    notes += Math.min(found.length, sum(recent.map(({ tally }) => most(tally))));
   }
-  return count;
+  return { notes, strayKeys: keys.length - notes };
 }

@@ -1,6 +1,8 @@
 import { EventEmitter, once, setMaxListeners } from "node:events";
 import type { Redis } from "@upstash/redis";
 import { createLocks, isLockError, type Locks, path } from "lockstile";
+import type { Transport } from "../../src/core/store/transport.js";
+import { overRest } from "../../src/core/store/upstash.js";
 
 /** Long, so that a timer or a record that was left behind is still there when the soak looks. */
 export const TTL = 120_000;
@@ -15,6 +17,9 @@ export interface Tally {
   refusals: number;
   transfers: number;
   renewals: number;
+  batched: number;
+  shared: number;
+  reservations: number;
 }
 
 export interface Workload {
@@ -33,6 +38,9 @@ const emptyTally = (): Tally => ({
   refusals: 0,
   transfers: 0,
   renewals: 0,
+  batched: 0,
+  shared: 0,
+  reservations: 0,
 });
 
 /** One client and one main `locks` throughout, and a new key for each job, so that a cache would grow. */
@@ -46,13 +54,16 @@ export function createWorkload(redis: Redis): Workload {
   function observedLocks(): { locks: Locks; events: EventEmitter } {
     const events = new EventEmitter().on("stream", () => tally.streams++);
     events.on("acquired", () => tally.acquired++).on("renewed", () => tally.renewals++);
-    function subscribe<Message>(channel: string | string[]): ReturnType<typeof redis.subscribe<Message>> {
-      const stream = redis.subscribe<Message>(channel);
-      stream.on("subscribe", () => events.emit("stream"));
-      return stream;
-    }
+    const rest = overRest(redis);
+    const subscribe: Transport["subscribe"] = (channel, listener) => {
+      const onOpen = (): void => {
+        listener.onOpen();
+        events.emit("stream");
+      };
+      return rest.subscribe?.(channel, { ...listener, onOpen }) ?? (() => {});
+    };
     const locks = createLocks({
-      redis: { exec: (command) => redis.exec(command), subscribe },
+      redis: { ...rest, subscribe },
       ttl: TTL,
       wait: TTL,
       timeout: TTL / 2,
@@ -123,11 +134,38 @@ export function createWorkload(redis: Redis): Workload {
     await lease.release();
   }
 
+  const inBatch = locks.batch({ name: "soak", key: (key: string) => key }, (results) => ({
+    results,
+    writes: [["INCR", "total"]],
+  }));
+
+  /** The first holds, and the second takes the third along. */
+  async function batch(key: string): Promise<void> {
+    await Promise.all([1, 2, 3].map(() => inBatch(key, { signal })));
+    tally.batched += 3;
+  }
+
+  async function share(key: string): Promise<void> {
+    await Promise.all([1, 2].map(() => locks.once(key, { signal, keep: TTL }, () => key)));
+    tally.shared++;
+  }
+
+  async function reserve(key: string): Promise<void> {
+    const reservation = locks.reservation(key, "soak");
+    await reservation.take({ for: TTL, signal });
+    await reservation.run({ signal }, () => {});
+    await reservation.release();
+    tally.reservations++;
+  }
+
   const mix: ((key: string) => Promise<void>)[] = [
     ...Array(10).fill(plain),
     ...Array(5).fill(commit),
     ...Array(4).fill(paths),
     transfer,
+    batch,
+    share,
+    reserve,
     contend,
     refuse,
     (key) => cancel(key, false),

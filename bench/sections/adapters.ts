@@ -1,0 +1,151 @@
+// The library's own time: no round trip is added, and nobody else wants the lock.
+import middy from "@middy/core";
+import { Hono } from "hono";
+import { Redis as TcpRedis } from "ioredis";
+import { type Command, createLocks, type Locks, type OnceLease } from "lockstile";
+import { locked } from "lockstile/decorator";
+import { leaseOf, withLock as withEdgeLock } from "lockstile/edge";
+import { lock as honoLock } from "lockstile/hono";
+import { lockEachRecord, withLock as withLambdaLock } from "lockstile/lambda";
+import { lock as middyLock } from "lockstile/middy";
+import { overTcp } from "lockstile/tcp";
+import { connectLocks } from "../clients.js";
+import type { Figures, Section } from "../section.js";
+import { medianTime } from "../statistics.js";
+
+const CALLS = 60;
+/** How many keys are locked, read and written, and the bytes of each value and of the answer. */
+const SIZES = { small: { keys: 1, answer: 10_000 }, large: { keys: 10, answer: 100_000 } };
+const VALUE = "x".repeat(1000);
+
+interface Job {
+  options: { locks: Locks; key: () => string[]; read?: string[]; once?: boolean };
+  work(lease?: OnceLease): Promise<string>;
+}
+
+const context = { functionName: "bench", awsRequestId: "1", getRemainingTimeInMillis: () => 60_000 };
+const post = (): Request => new Request("http://127.0.0.1/", { method: "POST" });
+
+/** Each returns the function that makes one call. */
+const INTERFACES: Record<string, (job: Job) => () => Promise<unknown>> = {
+  "`run` and `once`":
+    ({ options: { locks, key, once, read }, work }) =>
+    () =>
+      once ? locks.once(key(), work) : locks.run(key(), { read }, work),
+  Middy({ options, work }) {
+    const handler = middy()
+      .use(middyLock(options))
+      .handler((_, { lease }) => work(lease));
+    return () => handler({}, { ...context } as never);
+  },
+  Lambda({ options, work }) {
+    const handler = withLambdaLock(options, (_, { lease }) => work(lease));
+    return () => handler({}, { ...context });
+  },
+  SQS({ options, work }) {
+    const handler = lockEachRecord(options, (_, lease) => work(lease));
+    return () => handler({ Records: [{ messageId: "1", body: "" }] }, context);
+  },
+  Edge({ options, work }) {
+    const handler = withEdgeLock(options, async (request) => new Response(await work(leaseOf(request))));
+    return async () => (await handler(post())).text();
+  },
+  Hono({ options, work }) {
+    const app = new Hono().post("/", honoLock(options), async (c) => c.text(await work(c.var.lease)));
+    return async () => (await app.request(post())).text();
+  },
+  // A decorated method has no lease, so it does not commit.
+  Decorator({ options, work }) {
+    class Shop {
+      @locked(options)
+      async sell(): Promise<string> {
+        return work();
+      }
+    }
+    return () => new Shop().sell();
+  },
+};
+
+async function timeFeatures(locks: Locks, name: string): Promise<Figures[string]> {
+  const row: Figures[string] = {};
+  for (const [size, { keys, answer }] of Object.entries(SIZES)) {
+    const stock = Array.from({ length: keys }, (_, index) => `stock:${index}`);
+    const writes = stock.map((key): Command => ["SET", key, VALUE]);
+    const body = "x".repeat(answer);
+    const time = (options: Omit<Job["options"], "locks">, work: Job["work"]): Promise<number> =>
+      medianTime(
+        CALLS,
+        (INTERFACES[name] as (typeof INTERFACES)[string])({ options: { locks, ...options }, work }),
+      );
+
+    row[`Order, ${size}`] = await time({ key: () => stock, read: stock }, async (lease) => {
+      await lease?.commit(writes);
+      return "sold";
+    });
+    const fresh = (): string[] => stock.map(() => crypto.randomUUID());
+    const stored = fresh();
+    row[`First \`once\`, ${size}`] = await time({ key: fresh, once: true }, async () => body);
+    row[`Repeat, ${size}`] = await time({ key: () => stored, once: true }, async () => body);
+  }
+  return row;
+}
+
+/** An order through the calls that no adapter offers. */
+async function timeOrders(
+  order: (stock: string[], writes: Command[]) => () => Promise<unknown>,
+): Promise<Figures[string]> {
+  const row: Figures[string] = {};
+  for (const [size, { keys }] of Object.entries(SIZES)) {
+    const stock = Array.from({ length: keys }, (_, index) => `stock:${index}`);
+    row[`Order, ${size}`] = await medianTime(
+      CALLS,
+      order(
+        stock,
+        stock.map((key) => ["SET", key, VALUE]),
+      ),
+    );
+  }
+  return row;
+}
+
+const FEATURES = ["Order", "First `once`", "Repeat"];
+
+export const adapters: Section = {
+  name: "adapters",
+  subject: "Milliseconds",
+  columns: Object.fromEntries(
+    FEATURES.flatMap((feature) => Object.keys(SIZES).map((size) => [`${feature}, ${size}`, 1])),
+  ),
+  async measure(rig) {
+    const figures: Figures = {};
+    const tcp = new TcpRedis(rig.admin.options);
+    const transports = {
+      REST: connectLocks(await rig.endpoint(0)),
+      TCP: createLocks({ redis: overTcp(tcp) }),
+    };
+    for (const [transport, locks] of Object.entries(transports)) {
+      await rig.reset();
+      // Once before the timing, while the code is being compiled.
+      await timeFeatures(locks, "Edge");
+      for (const name of Object.keys(INTERFACES))
+        figures[`${name}, ${transport}`] = await timeFeatures(locks, name);
+      figures[`\`batch\`, ${transport}`] = await timeOrders((stock, writes) => {
+        const sell = locks.batch({ name: "sell", key: stock, read: stock }, (results) => ({
+          results,
+          writes,
+        }));
+        return () => sell("order");
+      });
+      figures[`A reservation's step, ${transport}`] = await timeOrders((stock, writes) => {
+        const seats = locks.reservation(
+          stock.map((key) => `${key} of ${stock.length}`),
+          "cart",
+        );
+        const taken = seats.take({ for: "10m" });
+        return () => taken.then(() => seats.run({ read: stock }, (lease) => lease.commit(writes)));
+      });
+    }
+    tcp.disconnect();
+    return figures;
+  },
+};
