@@ -1,0 +1,44 @@
+// The examples that a newcomer copies first.
+import { readFileSync } from "node:fs";
+import { expect, test, vi } from "vitest";
+import { useStore } from "../support/store.js";
+import { codeUnder, lambdaContext, load, setEnv } from "./support.js";
+
+const store = useStore();
+const times = (count, call) => Promise.all(Array.from({ length: count }, call));
+
+test("the README's handler sells what there is, whatever else the order says", async () => {
+  setEnv({ UPSTASH_REDIS_REST_URL: store.url, UPSTASH_REDIS_REST_TOKEN: store.token });
+  const { handler } = await load(/```ts\n(.*?)```/s.exec(readFileSync("README.md", "utf8"))[1], {});
+  const order = async (event) => (await handler(event, lambdaContext())).sold;
+  await store.redis.mset({ "stock:tea": 3, "stock:jam": "plenty" });
+  const sold = await Promise.all([-5, null, 0.1, 1, 7].map((quantity) => order({ sku: "tea", quantity })));
+  expect([sold.filter(Boolean).length, await store.redis.get("stock:tea")]).toEqual([3, "0"]);
+  expect([await order({ sku: "jam" }), await order({ sku: "unknown" })]).toEqual([false, false]);
+  await expect(order({})).rejects.toMatchObject({ code: "LOCK_BAD_KEY" });
+});
+
+test("the batch sells what there is", async () => {
+  const { sell } = await load(codeUnder("batch", "Batch"), { locks: store.locks });
+  await store.redis.set("stock:tea", 4);
+  const sold = await times(10, () => sell({ sku: "tea" }));
+  expect([sold.filter(Boolean).length, await store.redis.get("stock:tea")]).toEqual([4, "0"]);
+});
+
+test("a payment that is clicked three times is charged once", async () => {
+  const chargeCard = vi.fn(async () => ({ chargeId: "ch_1" }));
+  const { pay } = await load(codeUnder("once", "Once"), { locks: store.locks, chargeCard });
+  expect(await times(3, () => pay("7", "10 EUR"))).toEqual(Array(3).fill({ chargeId: "ch_1" }));
+  expect(chargeCard.mock.calls).toEqual([["10 EUR", "7"]]);
+});
+
+test("seats go to the cart that reserved them", async () => {
+  const { reserve, checkOut } = await load(codeUnder("reservations", "Reservations"), {
+    locks: store.locks,
+    pay: vi.fn(),
+  });
+  await reserve("mine");
+  await expect(reserve("other")).rejects.toMatchObject({ code: "LOCK_BUSY" });
+  await checkOut("mine");
+  expect(await store.redis.mget("owner:A1", "owner:A2")).toEqual(["mine", "mine"]);
+});
