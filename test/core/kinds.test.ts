@@ -152,6 +152,12 @@ describe("minHold", () => {
     expect(await tick(() => "ran")).toBe("ran");
   });
 
+  test("is given up by work that fails too late for its lease to be released", async () => {
+    const hold = await takeHold(store.locks, "cron", { minHold: "1h" });
+    await hold.abandon("out of time", true);
+    expect((await store.locks.inspect("cron")).holders[0].timeLeft).toBeLessThanOrEqual(30_000);
+  });
+
   test("outlasts the deadline of a holder that timed out", async () => {
     const hold = await takeHold(store.locks, path("cron", 1), { minHold: "1h", deadline: Date.now() + 9000 });
     await hold.abandon("out of time");

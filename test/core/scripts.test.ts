@@ -218,3 +218,15 @@ test("a reader finds the one writer among many readers", async () => {
     (await ticketFor(["a", "b"]).ask(shared)).status,
   ]).toEqual(["queued", "queued"]);
 });
+
+test.each([
+  ["of this release is passed", "Labc123", "held"],
+  ["of release 0.1, which cannot say what it waits for, is not passed", "abc123", "queued"],
+])("after a stall, a waiter %s", async (_, owner, status) => {
+  const ends = 4_000_000_000_000;
+  await store.redis.mset({
+    'lockstile:lock:["a"]': `\n${owner}\t1700000000000000\t1\tw\t${ends}\t0\t0\t""\n1\t${ends}`,
+    'lockstile:stall:["a"]': "1 1",
+  });
+  expect((await ticketFor(["a"]).ask()).status).toBe(status);
+});

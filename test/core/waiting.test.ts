@@ -145,6 +145,9 @@ test.each([
   });
   await proxy.locks.run("a", work);
   await deliver();
+  // A request that is known to be out may take as long as fetch waits for it.
+  const [note] = [...(await notes(store)), ...(await store.redis.keys("lockstile:receipt:*"))];
+  expect(await store.redis.pttl(note)).toBeGreaterThan(300_000);
   expect((await store.locks.inspect("a")).holders).toEqual([]);
 });
 

@@ -19,6 +19,11 @@ test.each([
   ["a failed assertion", "caught", failing("AssertionError: expected 1 to be 2")],
   ["a timeout", "unclear", failing("Error: Test timed out in 60000ms.")],
   ["a crash in Lua", "unclear", failing("ERR user_script:1: attempt to index a nil value")],
+  [
+    "a crash in Lua that the client has placed",
+    "unclear",
+    failing("ERR lua/include/turn.lua:9: bad argument"),
+  ],
   ["a compile error", "unclear", reportOf({ assertionResults: [], message: "Transform failed" })],
   ["a run of no tests", "unclear", { success: true, numPassedTests: 0, testResults: [] }],
   ["a run that was killed", "unclear", undefined],

@@ -3,7 +3,8 @@ import { basename } from "node:path";
 /** A slow machine could cause these with no mutant at all. */
 const TIMEOUT = /(Test|Hook) timed out|did not succeed in time/;
 /** These show that the mutant is not a working program, rather than that its check is missed. */
-const CRASH = /user_script|ReferenceError|SyntaxError|is not a function|is not defined/;
+const CRASH =
+  /user_script|\.lua:\d+: (?!unknown lock record)|ReferenceError|SyntaxError|is not a function|is not defined/;
 
 /**
  * Reads vitest's JSON report, which is missing if vitest never got to the end.

@@ -1,18 +1,12 @@
-// Each breaks one safety check in the client.
+// Each breaks one safety check in how the client asks, and what it makes of the reply.
 import { inFile } from "./in-file.js";
 
 export const CLIENT_MUTANTS = [
-  ...inFile("src/core/grant.ts", [
+  ...inFile("src/core/wait/ask.ts", [
     {
       name: "a lease is counted from the reply",
       find: "return { ...reply, term };",
-      put: "return { ...reply, term: { ...term, age: stopwatch() } };",
-      tryFirst: "lease",
-    },
-    {
-      name: "the holder's count of a lease has no margin",
-      find: "ttl - Math.min(ttl / 10, 500) - age()",
-      put: "ttl - age()",
+      put: "return { ...reply, term: startTerm(settings) };",
       tryFirst: "lease",
     },
     {
@@ -22,119 +16,136 @@ export const CLIENT_MUTANTS = [
       tryFirst: "lease",
     },
     {
-      name: "a deadline does not trim the lease",
-      find: "ttl: Math.min(ttl, allowed)",
-      put: "ttl",
+      name: "a poll that gets no answer is repeated too late",
+      find: "RESEND_TO_KEEP_PLACE = 750",
+      put: "RESEND_TO_KEEP_PLACE = 2000",
+      tryFirst: "slow-store",
     },
     {
-      name: "an unanswered acquire is forgotten",
-      find: "ticket.inDoubt = true;",
-      put: "",
+      name: "a call outlasts its wait by two timeouts",
+      find: "waitLeft() + timeout + GRACE",
+      put: "waitLeft() + 2 * timeout + GRACE",
+      tryFirst: "slow-store",
     },
   ]),
-  ...inFile("src/core/lease.ts", [
-    {
-      name: "a refused renewal is no loss",
-      find: "else if (!releasing) lose(TAKEN);",
-      put: "",
-    },
-    {
-      name: "an unanswered renewal is a loss",
-      find: "tries again.\n      () => {},",
-      put: "tries again.\n      () => ended || lose(TAKEN),",
-      tryFirst: "lease",
-    },
-    {
-      name: "a refused renewal extends the holder's count",
-      find: "if (renewed && !isLost() &&",
-      put: "if (!isLost() &&",
-      tryFirst: "commit",
-    },
-    {
-      name: "renewal goes on after a release",
-      find: "ended = how;\n    stopRenewing();",
-      put: "ended = how;",
-    },
-    {
-      name: "the signal waits for its timer after a pause",
-      find: "get signal() {\n      isLost();",
-      put: "get signal() {",
-    },
-    {
-      name: "a lease commits again after a failed commit",
-      find: "commitError = error as LockError;",
-      put: "",
-    },
-    {
-      name: "a resent commit takes a new number",
-      find: "store.commit(ticket, number,",
-      put: "store.commit(ticket, ++commits,",
-    },
-    {
-      name: "commits do not wait their turn",
-      find: "lastStep.then(step)",
-      put: "step()",
-    },
-    {
-      name: "a refusal after the receipt has expired counts as not applied",
-      find: " && sent() < store.RECEIPT_TTL",
-      put: "",
-      tryFirst: "commit",
-    },
-    {
-      name: "run hides a loss",
-      find: "if (lost && !committed) throw loss.signal.reason;",
-      put: "",
-    },
-    {
-      name: "run fails after commits that all succeeded",
-      find: "lost && !committed",
-      put: "lost",
-    },
-    {
-      name: "the giver releases what it has transferred",
-      find: 'end("transferred");',
-      put: "stopRenewing();",
-      tryFirst: "transfer",
-    },
-  ]),
-  ...inFile("src/core/hold.ts", [
-    {
-      name: "work starts on a lease that ran out during a pause",
-      find: "hold.lease.signal.throwIfAborted();",
-      put: "",
-      tryFirst: "lease",
-    },
-    {
-      name: "work that throws keeps its lock",
-      find: "await hold.fail();",
-      put: "",
-    },
-  ]),
-  ...inFile("src/core/time.ts", [
-    {
-      name: "time is told by the steady clock alone",
-      find: "Math.max(Date.now() - wall, performance.now() - steady)",
-      put: "performance.now() - steady",
-      tryFirst: "lease",
-    },
-    {
-      name: "time is told by the wall clock alone",
-      find: "Math.max(Date.now() - wall, performance.now() - steady)",
-      put: "Date.now() - wall",
-      tryFirst: "lease",
-    },
-  ]),
-  ...inFile("src/core/waiting.ts", [
-    {
-      name: "a cancelled waiter stays in the queue",
-      find: "await withdraw(ticket, settings);\n    throw error;",
-      put: "throw error;",
-    },
+  ...inFile("src/core/wait/turn.ts", [
     {
       name: "a waiter's stream stays open",
-      find: "} finally {\n    stopListening();",
+      find: "} finally {\n      this.#hints.close();",
       put: "} finally {",
+    },
+  ]),
+  ...inFile("src/core/acquire.ts", [
+    {
+      name: "a cancelled waiter stays in the queue",
+      find: 'await withdraw(attempt, { keepsRest: rest === "reservation" });',
+      put: "",
+    },
+  ]),
+  ...inFile("src/core/store/ticket.ts", [
+    {
+      name: "an unanswered acquire is forgotten",
+      find: "this.#inDoubt = true;",
+      put: "",
+      tryFirst: "waiting",
+    },
+    {
+      name: "a commit declares no keys",
+      find: "declared: { written, ",
+      put: "declared: { ",
+      tryFirst: "atomic",
+    },
+  ]),
+  ...inFile("src/core/store/retry.ts", [
+    {
+      name: "a late reply does not count",
+      find: "this.reply ??= reply;",
+      put: "if (number === this.#started) this.reply ??= reply;",
+      tryFirst: "slow-store",
+    },
+    {
+      name: "replies that waited through a block are not read",
+      find: "if (left() < -LATE_TIMER)",
+      put: "if (false)",
+      tryFirst: "slow-store",
+    },
+  ]),
+  ...inFile("src/core/store/store.ts", [
+    {
+      name: "one process opens any number of connections",
+      find: "transport.multiplexed ? Infinity : count",
+      put: "Infinity",
+      tryFirst: "crowds",
+    },
+  ]),
+  ...inFile("src/core/store/wire.ts", [
+    {
+      name: "two requests are alike",
+      find: ", nonce: randomId()",
+      put: "",
+      tryFirst: "endings",
+    },
+  ]),
+  ...inFile("src/core/store/replies.ts", [
+    {
+      name: "bytes that are no text are read as text",
+      find: "return isIntact ?",
+      put: "return true ?",
+      tryFirst: "reading",
+    },
+  ]),
+  ...inFile("src/core/store/command-keys.ts", [
+    {
+      name: "the later keys of JSON.MSET are missed",
+      find: '"JSON.MSET", every(3)',
+      put: '"JSON.MSET", first(1)',
+      tryFirst: "atomic",
+    },
+  ]),
+  ...inFile("src/core/store/commit-plan.ts", [
+    {
+      name: "a command that nothing proves runs without a copy",
+      find: 'return need ? "safe" : "unproven";',
+      put: 'return "safe";',
+      tryFirst: "atomic",
+    },
+  ]),
+  ...inFile("src/core/once.ts", [
+    {
+      name: "another fingerprint gets the result",
+      find: "fingerprint !== ownFingerprint",
+      put: "false",
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("src/core/batch/index.ts", [
+    {
+      name: "an input is offered again after the store may have forgotten it",
+      find: "LONGEST_SILENCE = NOTE_LASTS / 2",
+      put: "LONGEST_SILENCE = Infinity",
+      tryFirst: "batch",
+    },
+    {
+      name: "a call that could not leave the queue is told that it did",
+      find: "if (!attempt.ticket.mayBeStored) throw error;",
+      put: "throw error;",
+      tryFirst: "batch",
+    },
+  ]),
+  ...inFile("src/core/batch/serve.ts", [
+    {
+      name: "followers get each other's results",
+      find: "answerOf(index + 1)",
+      put: "answerOf(index)",
+      tryFirst: "batch",
+    },
+  ]),
+  ...inFile("src/core/batch/deliver.ts", [
+    {
+      name: "large results pass the request size",
+      find: "MOST_ANSWER_BYTES = 4_000_000",
+      put: "MOST_ANSWER_BYTES = Infinity",
+      tryFirst: "batch",
     },
   ]),
 ];

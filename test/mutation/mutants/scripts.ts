@@ -1,147 +1,12 @@
-// Each breaks one safety check in the Lua.
+// Each breaks one safety check in the Lua of one operation.
 import { inFile } from "./in-file.js";
 
 export const SCRIPT_MUTANTS = [
-  ...inFile("lua/prelude.lua", [
-    {
-      name: "any owner passes with the right token",
-      find: 'find("\\n" .. owner .. "\\t", 1, true)',
-      put: 'find("\\n" .. (token == 0 and owner or "%w+") .. "\\t")',
-      tryFirst: "scripts",
-    },
-    {
-      name: "any token passes with the right owner",
-      find: "(token == 0 or ticket.token == token)",
-      put: "true",
-      tryFirst: "scripts",
-    },
-    {
-      name: "an expired lease counts as live",
-      find: "not ticket or ticket.expiry <= now",
-      put: "not ticket",
-    },
-    {
-      name: "a lease counts as live with only its first key",
-      find: "for path = 1, lockedCount do\n    ticket = ownTicket(path)",
-      put: "for path = 1, 1 do\n    ticket = ownTicket(path)",
-    },
-    {
-      name: "a release ignores the minimum hold",
-      find: "if ticket.rest > now then",
-      put: "if false then",
-    },
-    {
-      name: "a released lease lives on through its minimum hold",
-      find: "ticket.expiry = 0\n",
-      put: "\n",
-    },
-    {
-      name: "a record never expires",
-      find: ', "PXAT", record:sub(-13))',
-      put: ")",
-    },
-    {
-      name: "a descendant set never expires",
-      find: 'call("PEXPIREAT", set, digits(expiry))',
-      put: "",
-    },
-    {
-      name: "a marker is never extended",
-      find: "local extend = expiry < ends",
-      put: "local extend = expiry == 0",
-    },
-  ]),
-  ...inFile("lua/acquire.lua", [
-    {
-      name: "a newcomer passes the waiters",
-      find: "if endOf(other) > now then",
-      put: "if other.held and endOf(other) > now then",
-    },
-    {
-      name: "a dead ticket stays in the way",
-      find: "if endOf(other) > now then",
-      put: "if true then",
-    },
-    {
-      name: "a limit admits one too many",
-      find: "earlier >= capacity",
-      put: "earlier >= capacity + (capacity > 1 and 1 or 0)",
-    },
-    {
-      name: "readers and writers mix",
-      find: "blocked or other.capacity ~= capacity or",
-      put: "blocked or",
-    },
-    {
-      name: "a path overlooks its ancestors",
-      find: "for path = 1, pathCount do",
-      put: "for path = 1, lockedCount do",
-    },
-    {
-      name: "a path overlooks its descendants",
-      find: "if below.token < place then",
-      put: "if false then",
-    },
-    {
-      name: "a path waits for later descendants, which wait for it",
-      find: "if below.token < place then",
-      put: "if below.owner ~= owner then",
-    },
-    {
-      name: "a cancel note is ignored",
-      find: "stored[CANCELLED] or stored[RECEIPT]",
-      put: "stored[RECEIPT]",
-      tryFirst: "waiting",
-    },
-    {
-      name: "an acquire is let in after its owner's commit",
-      find: "stored[CANCELLED] or stored[RECEIPT]",
-      put: "stored[CANCELLED]",
-    },
-    {
-      name: "a late acquire cuts its own minimum hold short",
-      find: "if old and old.rest > now then",
-      put: "if false then",
-      tryFirst: "scripts",
-    },
-    {
-      name: "a waiter that is refused stays in the queue",
-      find: 'removeTicket()\n  return { "busy" }',
-      put: 'return { "busy" }',
-    },
-    {
-      name: "a dead waiter stalls the queue for over three seconds",
-      find: "WAITER_TTL = 2750",
-      put: "WAITER_TTL = 3500",
-    },
-    {
-      name: "tokens ignore the counter",
-      find: "tonumber(stored[COUNTER] or 0) + 1, microseconds",
-      put: "0, microseconds",
-    },
-    {
-      name: "tokens ignore the clock",
-      find: "+ 1, microseconds)",
-      put: "+ 1, 0)",
-      tryFirst: "locking",
-    },
-    {
-      name: "a repeated grant is not extended",
-      find: "ticket.expiry = max(ticket.expiry, now + ttl)",
-      put: "",
-    },
-  ]),
   ...inFile("lua/commit.lua", [
     {
       name: "a stale holder commits",
-      find: 'if not (ticket and ticket.held) then\n  return { "lost" }',
-      put: "if not (ticket and ticket.held) then\n  ticket, release = { commits = 0 }, true",
-    },
-    {
-      name: "a waiter commits",
-      find: "ticket and ticket.held",
-      put: "ticket",
-      tryFirst: "scripts",
+      find: "if not ticket then\n  return Reply.LOST",
+      put: 'if not ticket then\n  ticket, call.args.release = { commits = 0 }, "always"',
     },
     {
       name: "a resent commit does not get its first answer",
@@ -155,60 +20,178 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "scripts",
     },
     {
-      name: "commands run on after one has failed",
-      find: 'while ARGV[at] and outcome == "=" do',
-      put: "while ARGV[at] do",
+      name: "a failed commit ends a reservation",
+      find: '"ifApplied" and not failure',
+      put: '"ifApplied"',
+      tryFirst: "reservation",
     },
   ]),
-  ...inFile("lua/renew.lua", [
+  ...inFile("lua/include/writes.lua", [
     {
-      name: "a waiter renews",
-      find: "not (ticket and ticket.held)",
-      put: "not ticket",
-      tryFirst: "scripts",
+      name: "commands run on after one has failed",
+      find: "    if failure then\n      return {",
+      put: "    if failure and number == #lists - checkCount then\n      return {",
+      tryFirst: "commit",
     },
     {
-      name: "a late renewal shortens the lease",
-      find: "max(ticket.expiry, now + ttl)",
-      put: "now + ttl",
-      tryFirst: "scripts",
+      name: "a failed commit is not undone",
+      find: "      restore(existed)\n",
+      put: "",
+      tryFirst: "atomic",
     },
+    {
+      name: "a key that a failed commit made stays",
+      find: '      redis.call("DEL", key)\n',
+      put: "",
+      tryFirst: "commit",
+    },
+    {
+      name: "checks always pass",
+      find: "proven = proven and passes(lists[index])",
+      put: "proven = proven",
+      tryFirst: "atomic",
+    },
+  ]),
+  ...inFile("lua/adopt.lua", [
     {
       name: "a transfer can be adopted twice",
-      find: "if not ticket and previous and not stored[CANCELLED] then\n  owner = previous",
-      put: 'if not ticket and previous and not stored[CANCELLED] then\n  owner = records[1]:match("\\n(%w+)\\t" .. ARGV[2]) or previous',
+      find: "owner = call.args.giver,",
+      put: 'owner = paths[1].record.text:match("\\n(%w+)\\t" .. call.args.token) or call.args.giver,',
+      tryFirst: "transfer",
     },
     {
       name: "an adoption is let in after its cancel",
-      find: " and not stored[CANCELLED]",
+      find: "not Note.read() and ",
       put: "",
       tryFirst: "scripts",
+    },
+    {
+      name: "the giver's late acquire is let in",
+      find: 'call.set(call.key("giverCancelled"),',
+      put: 'call.set(call.key("giverCancelled") .. "-unread",',
+      tryFirst: "endings",
     },
   ]),
   ...inFile("lua/release.lua", [
     {
-      name: "a cancel leaves no note",
-      find: 'if ARGV[7] ~= "0" then',
-      put: "if false then",
-    },
-    {
       name: "a resent release is reported as a loss",
-      find: 'if ARGV[7] ~= "0" then',
-      put: 'if token ~= 0 and not ownTicket(1) then\n  return { "lost" }\nend\nif ARGV[7] ~= "0" then',
+      find: "Queue.release(Tree.open(),",
+      put: 'if Note.read() and call.args.token ~= "0" then\n  return Reply.LOST\nend\nQueue.release(Tree.open(),',
+      tryFirst: "outages",
     },
   ]),
   ...inFile("lua/revoke.lua", [
     {
       name: "a forced release leaves no note",
-      find: 'call("SET", KEYS[REVOKED],',
-      put: 'call("SET", KEYS[REVOKED] .. "-unread",',
+      find: 'call.set(revoked, "1"',
+      put: 'call.set(revoked .. "-unread", "1"',
       tryFirst: "operating",
     },
     {
       name: "a resent forced release hits the next holder",
-      find: 'owner = records[1]:match("\\n(%w+)\\t" .. ARGV[2] .. "\\t")',
-      put: 'owner, token = records[1]:match("\\n(%w+)\\t%d+\\t"), 0',
+      find: 'Record.findByToken(paths[1].record, call.number("token"))',
+      put: "Record.next(paths[1].record)",
       tryFirst: "operating",
+    },
+  ]),
+  ...inFile("lua/include/answer.lua", [
+    {
+      name: "a caller who got the result stays in the queue",
+      find: "if answer and how.isShared and not Note.read() then",
+      put: "if false then",
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("lua/forget.lua", [
+    {
+      name: "a late forget drops the next result",
+      find: "if not Note.read() then",
+      put: "if true then",
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("lua/combine.lua", [
+    {
+      name: "an input that was taken joins the queue again",
+      find: " or Followers.takerOf(caller.owner)",
+      put: "",
+      tryFirst: "batch",
+    },
+    {
+      name: "followers are told that a live holder is gone",
+      find: "holder and Queue.findLease(paths, holder) and",
+      put: "false and",
+      tryFirst: "batch",
+    },
+  ]),
+  ...inFile("lua/include/followers.lua", [
+    {
+      name: "a batch overtakes waiters on related keys",
+      find: "stop and candidates[index].token > stop",
+      put: "false",
+      tryFirst: "batch",
+    },
+    {
+      name: "a batch ignores maxSize",
+      find: ' and count + 1 < call.number("maxSize")',
+      put: "",
+      tryFirst: "batch",
+    },
+    {
+      name: "a resent grant takes another batch",
+      find: "if not turn.isNewGrant then",
+      put: "if false then",
+      tryFirst: "batch",
+    },
+    {
+      name: "followers stay in the queue",
+      find: "    removeTickets(paths, holder, owners)\n",
+      put: "",
+      tryFirst: "batch",
+    },
+  ]),
+  ...inFile("lua/reserve.lua", [
+    {
+      name: "a late take brings a released reservation back",
+      find: "if not Note.read() then\n  Note.leave()",
+      put: "if false then\n  Note.leave()",
+      tryFirst: "reservation",
+    },
+    {
+      name: "a repeated take queues behind its own reservation",
+      find: "local ticket = Reservation.find(paths)",
+      put: "local ticket",
+      tryFirst: "reservation",
+    },
+  ]),
+  ...inFile("lua/begin-step.lua", [
+    {
+      name: "two steps run at once",
+      find: "elseif ticket.expiry > call.now() then",
+      put: "elseif false then",
+      tryFirst: "reservation",
+    },
+  ]),
+  ...inFile("lua/end-reservation.lua", [
+    {
+      name: "a release takes the keys from a running step",
+      find: "if ticket and Queue.findLease(paths, ticket) then",
+      put: "if false then",
+      tryFirst: "reservation",
+    },
+    {
+      name: "a late release ends the next reservation",
+      find: "if Note.read() then",
+      put: "if false then",
+      tryFirst: "reservation",
+    },
+  ]),
+  ...inFile("lua/extend-reservation.lua", [
+    {
+      name: "an extension moves the end earlier",
+      find: "math.max(ticket.restsUntil, ",
+      put: "math.max(0, ",
+      tryFirst: "reservation",
     },
   ]),
 ];

@@ -1,0 +1,272 @@
+// Each breaks one safety check in the Lua that keeps the queue.
+import { inFile } from "./in-file.js";
+
+export const QUEUE_MUTANTS = [
+  ...inFile("lua/include/record.lua", [
+    {
+      name: "any owner passes with the right token",
+      find: 'textOf(record):find("\\n" .. owner .. "\\t", 1, true)',
+      put: 'textOf(record):find("\\n" .. (call.args.token == "0" and owner or "%w+") .. "\\t")',
+      tryFirst: "scripts",
+    },
+    {
+      name: "a record never expires",
+      find: ', "PXAT", text:sub(-EXPIRY_DIGITS))',
+      put: ")",
+    },
+    {
+      name: "a record does not read back as it was written",
+      find: "  if patch then",
+      put: "  if false then",
+      tryFirst: "link",
+    },
+    {
+      name: "a record may not last as long as the note that it becomes",
+      find: "call.now() + Note.LASTS)",
+      put: "0)",
+      tryFirst: "endings",
+    },
+  ]),
+  ...inFile("lua/include/queue.lua", [
+    {
+      name: "any token passes with the right owner",
+      find: "(who.token == 0 or ticket.token == who.token)",
+      put: "true",
+      tryFirst: "scripts",
+    },
+    {
+      name: "an expired lease counts as live",
+      find: "not ticket or ticket.expiry <= call.now()",
+      put: "not ticket",
+    },
+    {
+      name: "a lease counts as live with only its first key",
+      find: "  local ticket\n  for _, path in ipairs(paths.locked) do",
+      put: "  local ticket\n  for _, path in ipairs({ paths[1] }) do",
+      tryFirst: "operating",
+    },
+    {
+      name: "a waiter renews and commits",
+      find: "ticket and ticket.held and ticket or nil",
+      put: "ticket",
+      tryFirst: "scripts",
+    },
+    {
+      name: "a release ignores the minimum hold",
+      find: "if how.dropMinHold or not ticket",
+      put: "if true or not ticket",
+    },
+    {
+      name: "a released lease lives on through its minimum hold",
+      find: "  ticket.expiry = 0\n",
+      put: "\n",
+    },
+    {
+      name: "a late renewal shortens the lease",
+      find: "math.max(ticket.expiry, call.now() + ttl)",
+      put: "call.now() + ttl",
+      tryFirst: "scripts",
+    },
+    {
+      name: "a release leaves no note",
+      find: "local needsNote = how.leaveNote",
+      put: "local needsNote = false",
+      tryFirst: "endings",
+    },
+    {
+      name: "a release into a minimum hold leaves no note",
+      find: "  if how.leaveNote then\n",
+      put: "  if false then\n",
+      tryFirst: "endings",
+    },
+  ]),
+  ...inFile("lua/include/tree.lua", [
+    {
+      name: "a descendant set never expires",
+      find: 'redis.call("PEXPIREAT", path.below, call.digits(expiry))',
+      put: "",
+    },
+    {
+      name: "a marker is never extended",
+      find: "local extends = expiry < ends",
+      put: "local extends = expiry == 0",
+    },
+    {
+      name: "a descendant that holds can be passed like a waiter",
+      find: "held = score % 1 == 0",
+      put: "held = false",
+    },
+  ]),
+  ...inFile("lua/include/admission.lua", [
+    {
+      name: "a newcomer passes the waiters",
+      find: "if Ticket.ends(other) > call.now() then",
+      put: "if other.held and Ticket.ends(other) > call.now() then",
+    },
+    {
+      name: "a dead ticket stays in the way",
+      find: "if Ticket.ends(other) > call.now() then",
+      put: "if true then",
+    },
+    {
+      name: "a limit admits one too many",
+      find: "tally.count >= tally.room",
+      put: "tally.count >= tally.room + (tally.room > 1 and 1 or 0)",
+    },
+    {
+      name: "a larger limit overrides a smaller one",
+      find: "math.min(tally.room, other.capacity)",
+      put: "tally.room",
+      tryFirst: "kinds",
+    },
+    {
+      name: "readers and writers mix",
+      find: "~= tally.shared then\n    tally.full = true",
+      put: "~= tally.shared then\n    tally.full = tally.full",
+    },
+    {
+      name: "a reader overlooks a writer that waits behind readers",
+      find: "Record.seek(record, { held = false, skipShared = true }, other)",
+      put: "nil",
+      tryFirst: "kinds",
+    },
+    {
+      name: "a path overlooks its ancestors",
+      find: "  for _, path in ipairs(paths) do\n    if scanRecord",
+      put: "  for _, path in ipairs(paths.locked) do\n    if scanRecord",
+    },
+    {
+      name: "a path overlooks its descendants",
+      find: "if below.token < asker.token then",
+      put: "if false then",
+    },
+    {
+      name: "a path waits for later descendants, which wait for it",
+      find: "if below.token < asker.token then",
+      put: "if below.owner ~= asker.owner then",
+    },
+    {
+      name: "a holder can be passed like a waiter",
+      find: "return not ticket.held and Ticket.kind",
+      put: "return Ticket.kind",
+    },
+    {
+      name: "a waiter of the earlier release can be passed",
+      find: " and Ticket.kind(ticket) ~= nil",
+      put: "",
+      tryFirst: "scripts",
+    },
+  ]),
+  ...inFile("lua/include/stall.lua", [
+    {
+      name: "a stall never ends",
+      find: "PATIENCE = 3000",
+      put: "PATIENCE = 300000",
+      tryFirst: "crowds",
+    },
+    {
+      name: "waiters are passed after a second",
+      find: "PATIENCE = 3000",
+      put: "PATIENCE = 1000",
+    },
+    {
+      name: "a waiter that a holder blocks elsewhere is passed",
+      find: "return Stall.clear(paths)",
+      put: "return",
+      tryFirst: "crowds",
+    },
+    {
+      name: "a chain of carts is taken for a stall",
+      find: "note.since and note.moved < newest or ",
+      put: "",
+      tryFirst: "crowds",
+    },
+    {
+      name: "waiters that were passed stay in the queue",
+      find: "    Record.remove(path.record, lines)\n",
+      put: "",
+    },
+  ]),
+  ...inFile("lua/include/note.lua", [
+    {
+      name: "a cancel note is ignored",
+      find: 'call.get(call.key("cancelled")) or call.get(call.key("receipt"))',
+      put: 'call.get(call.key("receipt")) or not call.args.intent and call.get(call.key("cancelled"))',
+      tryFirst: "waiting",
+    },
+    {
+      name: "an acquire is let in after its owner's commit",
+      find: ' or call.get(call.key("receipt"))',
+      put: "",
+      tryFirst: "waiting",
+    },
+  ]),
+  ...inFile("lua/include/turn.lua", [
+    {
+      name: "a late acquire cuts its own minimum hold short",
+      find: "if old and old.restsUntil > call.now() then",
+      put: "if false then",
+      tryFirst: "scripts",
+    },
+    {
+      name: "a waiter that is refused stays in the queue",
+      find: "  Queue.remove(paths, caller, {})\n  return { reply = Reply.busy",
+      put: "  return { reply = Reply.busy",
+    },
+    {
+      name: "a dead waiter stalls the queue for over three seconds",
+      find: "WAITER_TTL = 2750",
+      put: "WAITER_TTL = 3500",
+    },
+    {
+      name: "tokens ignore the counter",
+      find: "tonumber(call.get(counter) or 0) + 1,",
+      put: "0,",
+      tryFirst: "locking",
+    },
+    {
+      name: "tokens ignore the clock",
+      find: "+ 1, call.microseconds())",
+      put: "+ 1, 0)",
+      tryFirst: "locking",
+    },
+    {
+      name: "a repeated grant is not extended",
+      find: '    Queue.extend(paths, ticket, call.number("ttl"))\n',
+      put: "",
+      tryFirst: "scripts",
+    },
+    {
+      name: "a descendant that was passed keeps its place",
+      find: "and not isNewcomer then",
+      put: "and false then",
+      tryFirst: "crowds",
+    },
+    {
+      name: "maxWaiters is ignored",
+      find: "isNewcomer and hasFullQueue(paths)",
+      put: "false",
+      tryFirst: "crowds",
+    },
+    {
+      name: "a grant leaves the stall note running",
+      find: "    Stall.clear(paths)\n",
+      put: "",
+      tryFirst: "crowds",
+    },
+  ]),
+  ...inFile("lua/include/reply.lua", [
+    {
+      name: "a refusal leaves no note",
+      find: "  Note.leave(BUSY_NOTE .. detail)\n",
+      put: "",
+      tryFirst: "endings",
+    },
+    {
+      name: "a key of another type reads as missing",
+      find: "found > 0 and withoutString",
+      put: "false and withoutString",
+      tryFirst: "reading",
+    },
+  ]),
+];
