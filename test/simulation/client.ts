@@ -6,6 +6,10 @@ export class Client {
   pausedUntil = -Infinity;
   hiccupAt = -Infinity;
   stepsClock = false;
+  /** How many other callers' inputs its batches are working on. */
+  inputsInHand = 0;
+  /** Its calls without a label whose first request has not left yet. */
+  errands = [];
   /** It may still be giving a lock back until then. */
   retriesUntil = -Infinity;
   /** The serial number of its newest request to have reached the store. */

@@ -8,6 +8,7 @@ const under = (group, names) => names.map((name) => `${group}: ${name}`);
 export const COMMON_EVENTS = [
   ...under("call", ["run", "acquire", "tryAcquire", "release", "commit", "commit and release"]),
   ...under("call", ["transfer", "adopt", "inspect", "forceRelease"]),
+  ...under("call", ["batch", "once", "forget", "take", "step", "extendReservation", "endReservation"]),
   ...under("kind", [
     "exclusive",
     "shared",
@@ -29,7 +30,7 @@ export const COMMON_EVENTS = [
   ...under("fault", ["store's clock jumped back", "store's clock jumped forward"]),
   ...under("outcome", [
     "a late reply came",
-    "acquire cancelled",
+    "lock cancelled",
     "adopted",
     "commit done",
     "different limits shared a key",
@@ -57,6 +58,34 @@ export const COMMON_EVENTS = [
     "turned away by maxWaiters",
     "waiter kept its place on a free key",
     "waiter kept its place through a chain of carts",
+  ]),
+  ...under("outcome", [
+    "batch of one",
+    "batch of two",
+    "batch of more",
+    "batch stopped at another waiter",
+    "batch holder answered",
+    "batch follower answered",
+    "batch follower failed, applied 0",
+    "batch LOCK_BUSY",
+    "batch cancelled",
+  ]),
+  ...under("outcome", [
+    "once stored its result",
+    "once got a stored result",
+    "once got LOCK_MISMATCH",
+    "waiter left with the result of once",
+    "result forgotten",
+  ]),
+  ...under("outcome", [
+    "later take got the same reservation",
+    "concurrent take got the same reservation",
+    "step waited for another",
+    "step LOCK_LOST",
+    "reservation extended",
+    "reservation released",
+    "step kept the keys of a released reservation",
+    "inspect showed reserved",
   ]),
 ];
 

@@ -8,7 +8,7 @@ import { judgeCommand } from "./model/index.js";
 import { Ledger } from "./model/ledger.js";
 import { judgeIdleProcess, judgeIdleStore } from "./model/leftovers.js";
 import { createScenario } from "./scenario.js";
-import { callAndDie, keepBusy } from "./workload/index.js";
+import { callAndDie, chooseCommonKeys, keepBusy } from "./workload/index.js";
 import { createWorld } from "./world/index.js";
 import { createRandom } from "./world/random.js";
 
@@ -28,8 +28,9 @@ export async function simulate(seed, { keepLines = false } = {}) {
     clients: new Map(),
     claimsByName: new Map(),
     claimsByOwner: new Map(),
-    /** Of the requests so far. */
+    /** Of the requests so far: their bodies, and by nonce when they were made. */
     bodies: new Set(),
+    madeAt: new Map(),
     /** Claims whose caller has a lease in hand. */
     holders: new Set(),
     inspections: new Set(),
@@ -43,6 +44,7 @@ export async function simulate(seed, { keepLines = false } = {}) {
     },
   };
 
+  Object.assign(run, chooseCommonKeys(run));
   world.store.execute(["SET", TEXT, "text"]);
   injectNetworkFaults(run);
   const afterCommand = injectStoreFaults(run);

@@ -35,8 +35,16 @@ const carts = () => ({
   longHolds: 0.15,
 });
 
+/** Most callers want one batch. */
+const hotItem = (random) => ({
+  batches: 0.8,
+  processes: 6,
+  operations: 70,
+  longestWork: random.pick([10, 30, 100]),
+});
+
 /** By the seed's remainder. Other seeds have no crowd. */
-const CROWDS = { 1: dyingCallers, 2: carts };
+const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem };
 
 /**
  * The settings of one run. Each run switches on only some features and faults, since a rare interleaving of two
@@ -46,7 +54,7 @@ export function createScenario(seed, random) {
   const sometimes = (probability, value) => (random.chance(probability) ? value : 0);
   const some = (choices) => [random.pick(choices), ...choices.filter(() => random.chance(0.3))];
   const crowd = CROWDS[seed % 8];
-  const stormy = random.chance(crowd ? 0.4 : 0.9);
+  const stormy = random.chance(crowd === dyingCallers || crowd === carts ? 0.4 : 0.9);
   const rate = (probability, least, most) =>
     stormy ? sometimes(probability, random.anyScale(least, most)) : 0;
   const roundTrip = random.pick([2, 8, 20]);
@@ -74,6 +82,9 @@ export function createScenario(seed, random) {
     cancels: sometimes(0.5, 0.2),
     transfers: sometimes(0.5, 0.2),
     forcedReleases: sometimes(0.4, 0.1),
+    batches: sometimes(0.3, random.between(0.2, 0.6)),
+    onces: sometimes(0.35, random.between(0.2, 0.7)),
+    reservations: sometimes(0.4, random.between(0.2, 0.8)),
 
     networkFaults: some(Object.keys(NETWORK_FAULTS)),
     networkFaultRate: rate(0.85, 0.02, 0.25),

@@ -28,15 +28,30 @@ export function readRequest([, script, keyCount, ...rest]) {
     /** "queue"; "try", which leaves if it is refused; or "leave". */
     intent: named.intent,
     dropsMinHold: named.dropMinHold === "true",
+    /** The same in all copies of one request. */
+    nonce: named.nonce,
     /** Of a commit. */
     number: Number(named.number),
     words,
+    /** The followers that a commit answers, and where it stores the result of `once`. */
+    answered: words.map(readKey).flatMap(({ kind, subject }) => (kind === "answer" ? [subject] : [])),
+    resultKey: words.find((word) => readKey(word).kind === "result"),
+    /** The token of the holder who took a follower's input, once the follower knows it. */
+    taker: Number(named.taker),
     segments: action === "revoke" ? firstPath() : undefined,
   };
 }
 
-export function readReply([status, token]) {
-  return { status, granted: status === "held" ? Number(token) : 0 };
+export function readReply([status, token, timeLeft, ...rest]) {
+  const isGranted = status === "held" || status === "reserved";
+  return {
+    status,
+    granted: isGranted ? Number(token) : 0,
+    /** Of a reservation. */
+    timeLeft: Number(timeLeft),
+    /** The owners whose inputs came with the grant of a batch. */
+    followers: rest.flatMap((word) => /^=(\w+) \{"input"/.exec(word)?.slice(1) ?? []),
+  };
 }
 
 /** `kind` is one of those in src/core/store/wire.ts or "counter", and missing for the workload's own keys. */

@@ -15,6 +15,7 @@ export function injectProcessFaults(run, client, onKilled) {
   const freeze = !client.stepsClock && random.chance(0.5);
 
   const role = () => {
+    if (client.inputsInHand) return "batch holder";
     if ([...run.holders].some((claim) => claim.client === client)) return "holder";
     const waits = [...run.ledger.tickets].some(([claim, { held }]) => claim.client === client && !held);
     return waits ? "waiter" : "caller";
@@ -50,8 +51,10 @@ export function injectProcessFaults(run, client, onKilled) {
 
   process.beforeStep = () => {
     if (run.healed || process.dead || client.finished) return;
-    if (random.chance(scenario.pauseRate)) pause();
-    else if (random.chance(scenario.killRate)) kill();
+    // The moments with other callers' inputs in hand are few, and matter most.
+    const aim = client.inputsInHand ? 8 : 1;
+    if (random.chance(aim * scenario.pauseRate)) pause();
+    else if (random.chance(aim * scenario.killRate)) kill();
     else if (client.stepsClock && random.chance(0.005)) stepClock();
   };
 }

@@ -51,6 +51,9 @@ function evict(run, done) {
 
   const place = segments && placeOf(segments);
   if (kind === "cancelled" || kind === "receipt") ledger.doubtNote(run.claimsByOwner.get(subject));
+  if (kind === "answer") ledger.answers.set(run.claimsByOwner.get(subject), 0);
+  if (kind === "taken") for (const claim of ledger.taken.keys()) ledger.taken.set(claim, 0);
+  for (const [name, result] of ledger.results) if (result.key === String(key)) ledger.results.delete(name);
   for (const [claim, ticket] of ledger.tickets) {
     const lostKey = kind === "lock" && ticket.places.includes(place);
     if (lostKey || (kind === "revoked" && ticket.token === Number(subject))) {
@@ -78,13 +81,18 @@ function jumpBack(run, done) {
   noteLoss(run, "store's clock jumped back", `by ${ms} ms`);
   // What had expired lives again, unless it was swept away in the meantime.
   for (const ticket of ledger.tickets.values()) {
-    if (ticket.surelyUntil > ledger.now) continue;
+    if (Math.max(ticket.surelyUntil, ticket.minHoldUntil) > ledger.now) continue;
     Object.assign(ticket, { doubtful: true, hidden: true });
     // Its record may be gone while its ancestors still list it, and then its release cannot clear it away.
     ledger.shadows.push(asShadow(ticket));
   }
   ledger.shadows.push(...ledger.lapsed.splice(0).map((ticket) => asShadow(ticket)));
-  for (const [claim, until] of ledger.closed) if (until <= ledger.now) ledger.doubtNote(claim);
+  for (const notes of [ledger.closed, ledger.taken, ledger.answers]) {
+    for (const [claim, until] of notes) if (until <= ledger.now) notes.set(claim, 0);
+  }
+  for (const [name, result] of ledger.results) {
+    if (result.until <= ledger.now) ledger.results.set(name, { ...result, doubtful: true });
+  }
   world.store.skew -= ms;
   done();
 }

@@ -15,7 +15,14 @@ const RETRY_GAPS = { first: 500, later: 6500 };
 /** Longer than a fault can hold up a waiter's polls. */
 const RECENT = 12_000;
 
-const DEFAULT_WISH = { wait: 0, minHold: 0, maxHold: Infinity, deadline: Infinity };
+const DEFAULT_WISH = {
+  kind: "lock",
+  ttl: STURDY_TTL,
+  wait: 0,
+  minHold: 0,
+  maxHold: Infinity,
+  deadline: Infinity,
+};
 
 /** One call that asks for a lock, and the lease that it may get. Judges what the caller sees of both. */
 export class Claim {
@@ -31,12 +38,20 @@ export class Claim {
   warned = false;
   /** When the network did something to one of its requests. */
   faultsAt = [];
+  /** What the store has told it: the statuses of its effects, the tokens of its reservation, the authors of its result. */
+  outcomes = [];
+  tokens = [];
+  authors = [];
+  hasStored = false;
+  /** The holders who took its input along, and those whose work got it. */
+  takenBy = [];
+  servedBy = [];
   #isListening = true;
   /** A reply that ends the wait, and that came while the call was listening. */
   #heard;
   #lastSentAt = -Infinity;
 
-  /** `wish` has places, capacity, counterPlace, the call's options, and for an adoption the giver. */
+  /** `wish` has places, capacity, counterPlace, the call's options, its `kind`, and for an adoption the giver. */
   constructor(run, client, wish) {
     Object.assign(this, DEFAULT_WISH, wish, { run, client, startedAt: client.process.now });
     this.name = `${client.process.name}.${run.claimsByName.size + 1}`;
@@ -79,7 +94,7 @@ export class Claim {
   /** One lost request, however it was lost, is no excuse for a waiter. */
   get mustKeepPlace() {
     const recentFaults = this.faultsAt.filter((at) => at > this.run.world.clock.now - RECENT);
-    const isWaiting = this.#isListening && !this.token;
+    const isWaiting = this.#isListening && !this.token && !this.batchToken;
     return this.calm || (isWaiting && this.#runsSteadily && !this.metLoss && recentFaults.length < 2);
   }
 
@@ -115,7 +130,8 @@ export class Claim {
     if (took > this.client.timeout && status !== "queued")
       this.run.history.count("outcome: a late reply came");
     if (commit) commit.wasAnswered ||= status === "done" && !commit.isSettled;
-    else if (status === "busy" || (status === "held" && took < 0.8 * ttl - HICCUP)) this.#heard = status;
+    else if (/^(busy|answered|reserved)$/.test(status) || (status === "held" && took < 0.8 * ttl - HICCUP))
+      this.#heard = status;
   }
 
   /** Hears of each request that asks the store for a stretch of time. */
@@ -137,7 +153,8 @@ export class Claim {
     const { history } = this.run;
     history.record(this.name, "outcome: signal aborted", message);
     this.check(code === "LOCK_LOST", "signal", `aborted with ${code}`);
-    const mayBeDismissed = this.threw || (this.unheeded && this.commits.some(({ fails }) => fails));
+    const mayBeDismissed =
+      this.threw || ((this.unheeded || this.writes) && this.commits.some(({ fails }) => fails));
     this.check(
       !this.calm || this.undercut || mayBeDismissed,
       "no needless loss",
@@ -188,7 +205,7 @@ export class Claim {
   /** The call gave no lease. */
   judgeDenial(outcome) {
     const { history, ledger } = this.run;
-    history.record(this.name, `outcome: ${this.giver ? "adopt" : "acquire"} ${outcome}`);
+    history.record(this.name, `outcome: ${this.giver ? "adopt" : this.kind} ${outcome}`);
     const check = (holds, problem) => this.check(holds, "error class", problem);
     if (outcome === "LOCK_BUSY") {
       // The wait stops short of a deadline.
@@ -197,19 +214,23 @@ export class Claim {
       const earliest = this.startedAt + (waits ? Math.min(this.wait, allowed) / DRIFT - HICCUP : 0);
       check(this.refusal?.at >= earliest, "is busy, though the store did not say so at the end of its wait");
     } else if (outcome === "LOCK_UNAVAILABLE") {
-      check(!this.calm, "found the store unavailable, though it answered");
+      // A reservation can be over before the resend of its own grant.
+      const wasOver = this.kind === "take" && this.tokens.length > 0;
+      check(!this.calm || wasOver, "found the store unavailable, though it answered");
       const isIgnored = this.#heard && this.#runsSteadily && this.deadline === Infinity;
       check(!isIgnored, `found the store unavailable, though "${this.#heard}" came`);
     } else if (outcome === "LOCK_LOST") {
       // `run` also says so when its process slept through the lease before the work could start.
-      check(this.giver || !this.calm, "lost a lease that it never had");
+      check(this.giver || this.outcomes.includes("lost") || !this.calm, "lost a lease that it never had");
     } else {
       check(outcome === "cancelled", `rejected with ${outcome}`);
     }
     this.judgeDuration();
     // An adoption can be ended by force before its resend, and then its other keys run out by themselves.
     const left = ledger.tickets.get(this);
-    if (this.calm) this.check(!left || left.broken, "leaves the queue", "gave up and left its ticket");
+    const isReserved = this.reservation && left?.held && !left.mayLive(ledger.now);
+    if (this.calm)
+      this.check(!left || left.broken || isReserved, "leaves the queue", "gave up and left its ticket");
     else this.#expectRetries(() => ledger.tickets.get(this));
   }
 
@@ -225,7 +246,8 @@ export class Claim {
   judgeReleased({ isFinal = false } = {}) {
     if (!this.calm) return this.#expectRetries(() => this.ticket);
     this.check(!this.live, "release", "its lease outlived its release");
-    if (isFinal && this.workFailed && !this.isDone)
+    if (this.endsReservation) this.check(!this.ticket, "reservation", "outlived the release by its step");
+    if (isFinal && this.workFailed && !this.isDone && !this.reservation)
       this.check(!this.ticket, "minHold", "its work failed, and the lock stayed taken");
   }
 

@@ -1,6 +1,9 @@
 // Judges commits by what became of the workload's own keys, whatever the reply says.
+import { readKey } from "../wire.js";
 import { EPOCH } from "../world/process.js";
+import { noteDelivery } from "./batch.js";
 import { judgeLiveness } from "./leases.js";
+import { noteResult } from "./once.js";
 import { covers } from "./rules.js";
 
 const LAST_COMMIT = "data:last";
@@ -48,16 +51,27 @@ export function planCommit(claim, { release, shape }) {
 }
 
 export function judgeCommit(run, claim, step) {
-  const commit = claim.commits.find(({ name }) => step.words.includes(name));
+  const commit = claim.commits.find(({ name }) => step.words.includes(name)) ?? ownCommit(claim, step);
   step.commit = commit;
-  if (judgeFence(run, claim, commit, step)) apply(run, claim, commit);
+  if (judgeFence(run, claim, commit, step)) apply(run, claim, commit, step);
   judgeData(run, claim, commit);
 }
+
+/** One that the library makes to store a result or answers, without any write of the workload's. */
+function ownCommit(claim, { number }) {
+  const name = `${claim.name}'s commit ${number}`;
+  if (!claim.commits.some((commit) => commit.name === name))
+    claim.commits.push({ name, release: true, isOwn: true });
+  return claim.commits.find((commit) => commit.name === name);
+}
+
+const isWrite = ([name, key]) =>
+  String(key).startsWith("data:") || (String(name) === "SET" && /^(answer|result)$/.test(readKey(key).kind));
 
 /** Returns whether the commands ran. */
 function judgeFence(run, claim, commit, { token, status, calls }) {
   const { ledger, history } = run;
-  const ran = calls.some(([, key]) => String(key).startsWith("data:"));
+  const ran = calls.some(isWrite);
   if (ledger.appliedCommits.has(commit)) {
     claim.check(!ran, "commit once", `${commit.name} ran twice`);
     if (status === "done") history.count("outcome: resent commit got its first answer");
@@ -67,13 +81,20 @@ function judgeFence(run, claim, commit, { token, status, calls }) {
     claim.check(!ran, "commit once", `${commit.name} ran after a later commit`);
     return false;
   }
-  judgeLiveness(run, claim, ledger.lease(claim, token), ran, "no stale commit");
+  const ticket = ledger.lease(claim, token);
+  if (claim.isSuperseded && !claim.metLoss) {
+    claim.check(!ran, "no stale commit", `${commit.name} ran after the next step had begun`);
+    history.count("outcome: dead step's commit refused");
+  }
+  // A late copy can give a step its lease back, but not its right to commit.
+  const mayBeRevived = ticket?.revived || (claim.kind === "step" && claim.metLoss && status === "unknown");
+  if (ran || !mayBeRevived) judgeLiveness(run, claim, ticket, ran, "no stale commit");
   if (!ran)
     history.count(`${claim.metLoss ? `weaker (${ledger.loss.kind})` : "outcome"}: stale commit refused`);
   return ran;
 }
 
-function apply(run, claim, commit) {
+function apply(run, claim, commit, step) {
   const { ledger, history } = run;
   claim.check(
     commit.reported !== "lost" || claim.metLoss,
@@ -81,12 +102,19 @@ function apply(run, claim, commit) {
     `${commit.name} ran after "lost"`,
   );
   if (commit.ran) history.count(`weaker (${ledger.loss.kind}): an undone commit ran again`);
-  history.count(`commit: ${commit.shape}`);
+  if (commit.shape) history.count(`commit: ${commit.shape}`);
   commit.ran = true;
   ledger.appliedCommits.add(commit);
   ledger.close(claim);
-  if (!commit.fails) judgeCounter(run, claim, commit);
-  if (commit.release) ledger.release(claim);
+  if (!commit.fails && !commit.isOwn) judgeCounter(run, claim, commit);
+  const ticket = ledger.tickets.get(claim);
+  // Only a plain lock is released by a commit that fails.
+  if (!ticket || !commit.release || (commit.fails && claim.kind !== "lock")) return;
+  claim.judgeDismissed();
+  if (claim.kind === "batch") noteDelivery(run, claim, ticket, step);
+  if (claim.kind === "once") noteResult(run, claim, step);
+  if (claim.kind === "step") ledger.remove(claim);
+  else ledger.release(claim);
 }
 
 /** The end-to-end test of read and commit: nobody wrote between the two. */

@@ -1,15 +1,26 @@
 // Hands each script that the store ran to the part of the model that judges it.
 import { readKey, readReply } from "../wire.js";
+import { judgeCombine } from "./batch.js";
 import { judgeCommit } from "./commits.js";
-import { judgeAdopt, judgeRelease, judgeRenew, judgeRevoke } from "./leases.js";
+import { judgeAdopt, judgeRead, judgeRelease, judgeRenew, judgeRevoke } from "./leases.js";
+import { judgeForget, judgeOnce } from "./once.js";
 import { judgeAcquire } from "./queue.js";
+import { isStale } from "./requests.js";
+import { judgeBeginStep, judgeEndReservation, judgeExtend, judgeReserve } from "./reservation.js";
 
 const JUDGES = {
-  acquire: judgeAcquire,
+  acquire: (run, claim, step) => (claim.kind === "once" ? judgeOnce : judgeAcquire)(run, claim, step),
   renew: judgeRenew,
   adopt: judgeAdopt,
   commit: judgeCommit,
   release: judgeRelease,
+  combine: judgeCombine,
+  read: judgeRead,
+  forget: judgeForget,
+  reserve: judgeReserve,
+  beginStep: judgeBeginStep,
+  extendReservation: judgeExtend,
+  endReservation: judgeEndReservation,
 };
 
 export function judgeCommand(run, reply, exchange) {
@@ -21,6 +32,7 @@ export function judgeCommand(run, reply, exchange) {
   }
   const step = { ...request, ...readReply(reply), calls: world.store.calls };
   exchange.step = step;
+  if (claim && isStale(run, request)) claim.hadStaleCopy = true;
   const detail =
     history.lines &&
     `token ${step.granted || step.token || "-"}, ttl ${step.ttl ?? "-"} ${step.intent ?? ""}`;

@@ -23,6 +23,11 @@ export function judgeRenew(run, claim, { status, token, ttl }) {
   else claim.renewalRefusedAt ??= world.clock.now;
 }
 
+export function judgeRead(run, claim, { status, token }) {
+  judgeLiveness(run, claim, run.ledger.lease(claim, token), status === "done", "work under a lease");
+  run.history.count("outcome: batch read its followers' keys");
+}
+
 export function judgeAdopt(run, claim, step) {
   const { ledger } = run;
   if (ledger.lease(claim, step.token)) return judgeRenew(run, claim, step);
@@ -45,11 +50,14 @@ export function judgeRelease({ ledger }, claim, { status, token, dropsMinHold })
   const ticket = token ? ledger.lease(claim, token) : ledger.tickets.get(claim);
   if (!ticket) return;
   if (dropsMinHold && ticket.minHoldUntil > ledger.now) {
-    claim.check(
-      !claim.token || (claim.workFailed && !claim.isDone),
-      "minHold",
-      "gave up the minimum hold of work that went well",
-    );
+    if (claim.kind === "step")
+      claim.check(claim.endsReservation, "reservation", "was ended by a step that did not ask to");
+    else
+      claim.check(
+        !claim.token || (claim.workFailed && !claim.isDone),
+        "minHold",
+        "gave up the minimum hold of work that went well",
+      );
   }
   if (dropsMinHold || revoked) ledger.remove(claim);
   else ledger.release(claim);

@@ -11,6 +11,11 @@ export class Ledger {
   shadows = [];
   /** Claims that the store knows to be past asking, each with the time until which it surely remembers. */
   closed = new Map();
+  /** The same for claims whose inputs were taken along, and for those whose answers wait for them. */
+  taken = new Map();
+  answers = new Map();
+  /** Of `once`, by its keys. */
+  results = new Map();
   revokedTokens = new Set();
   appliedCommits = new Set();
   counters = new Map();
@@ -130,6 +135,9 @@ export class Ledger {
       tickets: new Map([...this.tickets].map(([claim, ticket]) => [claim, ticket.copy()])),
       shadows: [...this.shadows],
       closed: new Map(this.closed),
+      taken: new Map(this.taken),
+      answers: new Map(this.answers),
+      results: new Map(this.results),
       revokedTokens: new Set(this.revokedTokens),
       appliedCommits: new Set(this.appliedCommits),
       counters: new Map(this.counters),

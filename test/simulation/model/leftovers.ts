@@ -5,6 +5,8 @@ import { NOTES_LAST, placeOf } from "./rules.js";
 /** Of a caller who knows that a request is unanswered. */
 const LONGEST_NOTE = 600_000;
 
+const LONGEST_KEEP = 3000;
+
 /** How long each kind of key may outlast the last ticket. A record lasts as long as a note, since it can become one. */
 const LINGERS = {
   lock: NOTES_LAST + 5000,
@@ -13,6 +15,10 @@ const LINGERS = {
   stall: 10_000,
   about: NOTES_LAST,
   revoked: 60_000,
+  inputs: NOTES_LAST,
+  taken: NOTES_LAST,
+  answer: NOTES_LAST,
+  result: LONGEST_KEEP,
   receipt: LONGEST_NOTE,
   cancelled: LONGEST_NOTE,
 };

@@ -1,4 +1,5 @@
 // Judges the store's answer to each request for a turn.
+import { judgeLateCopy } from "./notes.js";
 import { conflict, fits, names, overlap } from "./rules.js";
 import { judgeOvertaking, judgeSilence, judgeStandstill } from "./stall.js";
 import { Ticket } from "./ticket.js";
@@ -28,21 +29,6 @@ export function judgeAcquire(run, claim, step) {
   else judgeRefusal(run, claim, ticket, step);
 }
 
-/** Returns whether the store turned the request away because its call is past asking. */
-export function judgeLateCopy({ ledger, history }, claim, { status }) {
-  const { now } = ledger;
-  if (status === "ended" || (status === "busy" && ledger.closed.has(claim))) {
-    const old = ledger.tickets.get(claim);
-    const rests = old?.minHoldUntil > now && !old.surelyLives(now);
-    claim.check(ledger.closed.has(claim) || rests, "safe resend", "was told that it had ended, and had not");
-    history.count("outcome: late copy refused");
-    return true;
-  }
-  claim.check(!ledger.surelyClosed(claim), "late copy", `got "${status}" after its call was over`);
-  if (ledger.closed.delete(claim) && !claim.metLoss) history.count("limit: a copy outlasted its note");
-  return false;
-}
-
 function takePlace({ ledger, history }, claim, old) {
   const { now } = ledger;
   const waited = old && !old.held;
@@ -52,6 +38,7 @@ function takePlace({ ledger, history }, claim, old) {
   }
   if (waited && now >= old.surelyUntil)
     claim.check(!claim.mustKeepPlace, "arrival order", "asked too seldom to keep its place");
+  claim.mayHaveRejoined ||= Boolean(old);
   if (waited && old.mayLive(now)) {
     old.mayHaveRejoined(++ledger.arrivals, now);
     return old;
@@ -124,7 +111,7 @@ function judgeGrant(run, claim, ticket, step) {
   if (!ticket.restored) judgeToken(ledger, claim, ticket, step.granted);
 
   ticket.token = step.granted;
-  ticket.grantedAt = now;
+
   ticket.minHoldUntil = claim.minHold ? now + claim.minHold : 0;
   ticket.holdUntil(now + step.ttl, now);
   ledger.grants.push(ticket);

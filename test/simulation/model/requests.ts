@@ -1,5 +1,6 @@
 // Judges what a client sends, and notes what it hears back.
 import { readRequest } from "../wire.js";
+import { NOTES_LAST } from "./rules.js";
 
 /** Ties an owner id to its claim when it first leaves the client, since the cancel may reach the store first. */
 export function noteRequest(run, exchange) {
@@ -11,13 +12,26 @@ export function noteRequest(run, exchange) {
   run.bodies.add(body);
 
   const known = run.claimsByOwner.get(request.owner);
-  const claim = request.label ? run.claimsByName.get(request.label) : known;
+  const claim = request.label ? run.claimsByName.get(request.label) : (known ?? takeErrand(run, exchange));
   // A forced release names the holder's owner id.
   if (!claim || request.action === "revoke") return;
   claim.check((known ?? claim) === claim, "exclusion", `has the owner id of ${known?.name}`);
   run.claimsByOwner.set(request.owner, claim);
+  claim.owner = request.owner;
   exchange.claim = claim;
   claim.noteSent(request);
+  if (!run.madeAt.has(request.nonce)) run.madeAt.set(request.nonce, exchange.madeAt);
+}
+
+/** A call that has no label is told by the order in which its process sends. */
+function takeErrand(run, { process, request }) {
+  const { errands } = run.clients.get(process);
+  return errands[0]?.kind === request.action ? errands.shift() : undefined;
+}
+
+/** Whether a request has been on its way for longer than the store can remember its call. */
+export function isStale({ madeAt, world }, { nonce }) {
+  return world.clock.now > madeAt.get(nonce) + NOTES_LAST;
 }
 
 /** The SDK repeats a request as it was after a reset, which no cache can have answered. */

@@ -29,6 +29,10 @@ export class Ticket {
   isBlocked = false;
   /** When it was taken out of the store. */
   removedAt = Infinity;
+  /** The claims whose inputs its holder took along. */
+  followers = [];
+  /** A late copy gave it back to a step that had lost it. */
+  revived = false;
   /** Rises whenever it changes. */
   version = 0;
 
@@ -61,7 +65,8 @@ export class Ticket {
 
   state(now) {
     if (!this.held) return "waiting";
-    return now < this.maybeUntil ? "running" : "resting";
+    if (now < this.maybeUntil) return "running";
+    return this.claim.reservation ? "reserved" : "resting";
   }
 
   surelyLives(now) {

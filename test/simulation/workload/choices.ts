@@ -12,6 +12,10 @@ export const toKey = (segments) => (segments.length > 1 ? path(...segments) : se
 
 export const toKeys = (keys) => (keys.length > 1 ? keys.map(toKey) : toKey(keys[0]));
 
+/** The same keys name the same batch, result or reservation, however they are listed. */
+export const toKeysInAnyOrder = ({ world }, { keys }) =>
+  toKeys(world.random.chance(0.5) ? keys : keys.toReversed());
+
 export function chooseLock({ scenario, world: { random } }, { exclusive = false } = {}) {
   const limited = !exclusive && random.chance(scenario.limited);
   const count = !limited && random.chance(scenario.manyKeys) ? random.pick([2, 2, 3]) : 1;
@@ -81,13 +85,30 @@ function countKinds(history, { places, capacity, minHold, maxHold, deadline }) {
   if (deadline < Infinity) history.count("kind: deadline");
 }
 
-/** For a call that gave no lease. Without an error it was `tryAcquire`, whose null says "busy". */
+/** Makes a call that holds nothing and has no label. `isTrue` judges its `{ value }` or `{ error }`. */
+export async function runErrand(claim, action, isTrue) {
+  const { client, kind, name, places } = claim;
+  client.errands.push(claim);
+  const result = await client.call(kind, name, places.join(" "), action);
+  client.observe(() => {
+    const { value, error } = result;
+    if (error?.code === "LOCK_UNAVAILABLE") claim.check(!claim.calm, "error class", `rejected with ${error}`);
+    else
+      claim.check(isTrue(result), kind, `gave ${error ?? JSON.stringify(value)}, which is not what it did`);
+  });
+}
+
+/** Without an error it was `tryAcquire`, whose null says "busy". */
+export function outcomeOf(error) {
+  if (error === CANCELLED) return "cancelled";
+  return error ? (error.code ?? String(error)) : "LOCK_BUSY";
+}
+
+/** For a call that gave no lease. */
 export function deny(claim, error) {
   claim.stopListening();
   claim.client.observe(() => {
     if (error) claim.judgeSecrecy(error);
-    claim.judgeDenial(
-      error === CANCELLED ? "cancelled" : error ? (error.code ?? String(error)) : "LOCK_BUSY",
-    );
+    claim.judgeDenial(outcomeOf(error));
   });
 }

@@ -1,8 +1,8 @@
 import { judgeCommitResult, planCommit } from "../model/commits.js";
 import { chooseShape } from "./choices.js";
 
-const WORK_ERROR = new Error("the work failed");
-const WORK_RESULT = "the work's result";
+export const WORK_ERROR = new Error("the work failed");
+export const WORK_RESULT = "the work's result";
 
 /** What a holder does with its lease. It is careless on purpose: it may go on after its signal has aborted. */
 export class Work {
@@ -66,7 +66,7 @@ export class Work {
   }
 
   get #mayCommit() {
-    return this.claim.capacity === 1;
+    return this.claim.capacity === 1 && this.claim.kind !== "batch";
   }
 
   async #perform(lease, insideRun) {
@@ -85,9 +85,10 @@ export class Work {
       if (writes && random.chance(0.1)) await Promise.all([this.#commit(false), this.#commit(false)]);
       else if (writes && random.chance(0.7)) await this.#commit(false);
     }
-    if (random.chance(transfers)) await this.#transfer();
-    else if (writes && random.chance(0.4)) await this.#commit(true);
-    else if (random.chance(0.2)) await this.#release();
+    if (claim.kind === "batch" || claim.kind === "once") return;
+    if (claim.kind === "lock" && random.chance(transfers)) await this.#transfer();
+    else if (writes && random.chance(claim.reservation ? 0.15 : 0.4)) await this.#commit(true);
+    else if (random.chance(claim.reservation ? 0.1 : 0.2)) await this.#release();
     if (writes && claim.givenUp && random.chance(0.1)) await this.#commit(false);
   }
 
@@ -105,7 +106,8 @@ export class Work {
         `outcome: ${claim.giver ? "adopted" : "granted"}`,
         `token ${lease.token}`,
       );
-      claim.judgeDuration();
+      // A batch may have had its followers' keys to read first.
+      if (!claim.hasFollowers) claim.judgeDuration();
       if (insideRun)
         claim.check(claim.live || claim.undercut, "work under a lease", "started without a lease");
     });
@@ -159,7 +161,8 @@ export class Work {
   async #release() {
     const { claim, client, lease } = this;
     claim.givenUp = true;
-    const dispose = this.random.chance(0.2);
+    claim.endsReservation = claim.kind === "step";
+    const dispose = claim.kind === "lock" && this.random.chance(0.2);
     const { error } = await client.call("release", claim.name, "", () =>
       dispose ? lease[Symbol.asyncDispose]() : lease.release(),
     );

@@ -58,6 +58,7 @@ export class Network {
         process,
         body,
         subscribes: Boolean(channel),
+        madeAt: this.clock.now,
         apply: channel
           ? openStream(this, process, decodeURIComponent(channel), signal)
           : () => this.#serve(url, headers, exchange),
