@@ -116,6 +116,7 @@ describe("with its optional peers", () => {
 
 describe.each([
   ["NodeNext", { module: "nodenext" }, ".mts", "dist"],
+  ["Node16, from CommonJS", { module: "node16" }, ".cts", "dist/cjs"],
   ["bundler", { module: "preserve", moduleResolution: "bundler" }, ".mts", "dist"],
 ])("types resolve under %s", (_, resolution, extension, build) => {
   test.each([
@@ -156,7 +157,7 @@ describe("without its optional peers", () => {
       metafile: true,
       logLevel: "silent",
     });
-  const portable = entryPoints.filter((entry) => !/local|tcp/.test(entry));
+  const portable = entryPoints.filter((entry) => entry !== "lockstile/local");
 
   test.each(entryPoints)("%s has the same exports for require() as for import", async (entry) => {
     const program = `const print = (loaded) => console.log(Object.keys(loaded).sort().join());
@@ -172,7 +173,7 @@ describe("without its optional peers", () => {
     const { warnings, metafile } = await bundle(entry, "neutral");
     const [output] = Object.values(metafile.outputs);
     const foreign = Object.keys(metafile.inputs).filter(
-      (file) => !/lockstile\/dist\/(index|core|adapters)/.test(file),
+      (file) => !/lockstile\/dist\/(index|core|adapters|tcp)/.test(file),
     );
     expect({ warnings, foreign, imports: output.imports }).toEqual({
       warnings: [],

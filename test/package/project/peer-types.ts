@@ -1,11 +1,12 @@
 // Entry points whose types build on an optional peer's.
-import { Redis } from "@upstash/redis";
 import { Hono } from "hono";
+import { Redis } from "ioredis";
 import { createLocks } from "lockstile";
 import { lock as honoLock } from "lockstile/hono";
 import { lock } from "lockstile/middy";
+import { overTcp } from "lockstile/tcp";
 
-const locks = createLocks({ redis: Redis.fromEnv() });
+const locks = createLocks({ redis: overTcp(new Redis()) });
 
 // Middy is an ES module, which CommonJS can load only this way.
 export const handler = import("@middy/core").then(({ default: middy }) =>

@@ -5,6 +5,7 @@ import { locked } from "lockstile/decorator";
 import { withLock as withEdgeLock } from "lockstile/edge";
 import { withLock } from "lockstile/lambda";
 import { startLocalUpstash } from "lockstile/local";
+import { overTcp } from "lockstile/tcp";
 
 const locks = createLocks({ redis: Redis.fromEnv() });
 export const local = startLocalUpstash().then((server) => new Redis(server));
@@ -20,6 +21,8 @@ export class Shop {
 locks.acquire("a", { ttl: "soon" });
 // @ts-expect-error
 startLocalUpstash({ port: "80" });
+// @ts-expect-error
+overTcp("redis://127.0.0.1");
 // @ts-expect-error
 withEdgeLock({ locks }, () => new Response());
 // @ts-expect-error
