@@ -18,7 +18,11 @@ export default defineConfig(({ mode }) => ({
   },
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: [...defaultExclude, ...OWN_MODE.filter((name) => name !== mode).map((name) => `test/${name}`)],
+    exclude: [
+      ...defaultExclude,
+      "test/runtimes",
+      ...OWN_MODE.filter((name) => name !== mode).map((name) => `test/${name}`),
+    ],
     globalSetup: "test/support/global-setup.ts",
     // Generous, because no test measures time: these only end a test that hangs.
     testTimeout: 60_000,
