@@ -5,7 +5,6 @@
 --        The outcome is "=" alone, or "=", how many commands stay applied, the one that failed, and its error.
 
 local call = require("call")
-local Hints = require("hints")
 local Queue = require("queue")
 local Reply = require("reply")
 local Tree = require("tree")
@@ -35,7 +34,7 @@ call.set(call.key("receipt"), call.args.number .. outcome, "PX", call.args.keepN
 if call.args.release == "always" or call.args.release == "ifApplied" and not failure then
   Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), wokenKind = call.args.wake })
   if call.args.wake then
-    Hints.wakeKind(paths, call.args.wake)
+    require("hints").wakeKind(paths, call.args.wake)
   end
 else
   ticket.commits = number

@@ -10,10 +10,11 @@ local MOST_WORDS = 2000
 
 local keysSeen = 0
 for name, size in ARGV[1]:gmatch("(%a+):(%d+)") do
-  call.keys[name] = {}
-  for index = 1, tonumber(size) do
-    call.keys[name][index] = KEYS[keysSeen + index]
+  local group = size == "0" and {} or { KEYS[keysSeen + 1] }
+  for index = 2, tonumber(size) do
+    group[index] = KEYS[keysSeen + index]
   end
+  call.keys[name] = group
   keysSeen = keysSeen + size
 end
 
@@ -59,20 +60,22 @@ end
 -- By key: its string, or false where it has none.
 local stored = {}
 
--- Upstash bills each command, so one MGET fetches all of these that are not known yet.
-function call.load(keys)
-  local unknown, loaded = {}, 0
-  for _, key in ipairs(keys) do
-    if stored[key] == nil then
-      unknown[#unknown + 1] = key
+local function fetch(keys, count)
+  for from = 1, count, MOST_WORDS do
+    local values = redis.call("MGET", unpack(keys, from, math.min(count, from + MOST_WORDS - 1)))
+    for index = 1, #values do
+      stored[keys[from + index - 1]] = values[index]
     end
   end
-  call.inParts(unknown, function(...)
-    for _, value in ipairs(redis.call("MGET", ...)) do
-      loaded = loaded + 1
-      stored[unknown[loaded]] = value or false
-    end
-  end)
+end
+
+-- Upstash bills each command, so one MGET fetches all of these that are not known yet.
+function call.load(keys)
+  local unknown = {}
+  for _, key in ipairs(keys) do
+    unknown[#unknown + 1] = stored[key] == nil and key or nil
+  end
+  fetch(unknown, #unknown)
 end
 
 function call.get(key)
@@ -108,10 +111,6 @@ function call.now()
 end
 
 -- The client puts first the keys that the script is likely to read.
-local likely = {}
-for index = 1, call.number("preload") do
-  likely[index] = KEYS[index]
-end
-call.load(likely)
+fetch(KEYS, call.number("preload"))
 
 return call

@@ -1,7 +1,6 @@
 -- Finds, saves and removes one ticket across all the paths that it locks.
 
 local call = require("call")
-local Hints = require("hints")
 local Note = require("note")
 local Record = require("record")
 local Tree = require("tree")
@@ -90,7 +89,10 @@ function Queue.remove(paths, who, how)
   end
   if gone then
     Tree.unlink(paths.ancestors, { gone })
-    Hints.afterLeaving(paths, gone, how.wokenKind)
+  end
+  -- Required late, since an uncontended lock has no use for it, and building a module takes time.
+  if gone and not Tree.isVacant(paths) then
+    require("hints").afterLeaving(paths, gone, how.wokenKind)
   end
   return gone
 end

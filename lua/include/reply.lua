@@ -37,7 +37,10 @@ end
 
 -- Adds each key to read: "-" when it is missing, "!" when it is no string, or "=", a count, a space and its value.
 function Reply.withValues(reply)
-  local keys = call.keys.reads or {}
+  local keys = call.keys.reads
+  if not keys or #keys == 0 then
+    return reply
+  end
   call.load(keys)
   local otherTypes = findOtherTypes(keys)
   for _, key in ipairs(keys) do

@@ -44,6 +44,16 @@ function Tree.hasDescendants(path)
   return call.get(path.marker) ~= nil
 end
 
+-- Whether nobody has a ticket on these paths or below them.
+function Tree.isVacant(paths)
+  for _, path in ipairs(paths) do
+    if not Record.isEmpty(path.record) or path.locked and Tree.hasDescendants(path) then
+      return false
+    end
+  end
+  return true
+end
+
 -- The live tickets below a path, those that last longest first. They have no label.
 function Tree.descendants(path, most)
   local tickets = {}
@@ -102,6 +112,9 @@ end
 
 -- Takes tickets out of the sets of these paths.
 function Tree.unlink(paths, tickets)
+  if #paths == 0 then
+    return
+  end
   local names = {}
   for index, ticket in ipairs(tickets) do
     names[index] = Ticket.name(ticket)
