@@ -1,8 +1,9 @@
 // On the simulated clock, where the time between two holders is exact.
 import { createLocks } from "lockstile";
 import { expect, test } from "vitest";
-import { takeHold } from "../../src/core/hold.js";
+import { takeHold, takeOnce } from "../../src/core/hold.js";
 import { createWorld } from "../simulation/world/index.js";
+import { createStage } from "./simulated.js";
 
 /** Eight waiters hold in turn. Resolves to the mean time from one's end to the next one's start, in round trips. */
 async function meanGap({ roundTrip, hold, push = "working", wait = "5s", limits = {} }) {
@@ -41,4 +42,15 @@ test.each(["5s", "2m"])("a limit on requests does not delay the turn of a wait o
   expect(await meanGap({ roundTrip: 2, hold: 200, wait, limits: { maxRequests: 25 } })).toBeLessThanOrEqual(
     2,
   );
+});
+
+test("under a limit on requests, a result that came before the stream had opened is not slept through", async () => {
+  const { world, at } = createStage();
+  const share = async (locks) => {
+    const { hold } = await takeOnce(locks, "a", { wait: "50s" }, { maxRequests: 25 });
+    await hold?.store("value");
+  };
+  const calls = [1000, 1005].map((start) => at(start, share));
+  await world.run();
+  expect(calls.map(({ error, endedAt }) => error ?? endedAt < 1200)).toEqual([true, true]);
 });

@@ -1,5 +1,5 @@
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
@@ -8,7 +8,8 @@ const NEEDED = ["lua", "src", "scripts", "test", "package.json", "tsconfig.json"
 
 /** Copies what the tests need, so that no interruption can leave a mutant in the checkout. */
 export function copyProject(from, to) {
-  for (const name of NEEDED) cpSync(join(from, name), join(to, name), { recursive: true });
+  const filter = (path) => basename(path) !== "node_modules";
+  for (const name of NEEDED) cpSync(join(from, name), join(to, name), { recursive: true, filter });
   symlinkSync(join(CHECKOUT, "node_modules"), join(to, "node_modules"), "junction");
 }
 

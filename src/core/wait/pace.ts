@@ -107,19 +107,22 @@ function pauseWithHints({ goal, progress, now }: Situation): number {
 }
 
 function wantedPause(situation: Situation): number {
-  const { goal, progress, hints } = situation;
+  const { progress, hints } = situation;
   if (hints.arriving) return pauseWithHints(situation);
   const pause = pauseWithoutHints(situation);
-  if (hints.stream === "opening") return Math.max(pause, ROUND_TRIPS_TO_OPEN * progress.roundTrip);
-  // The hint may have gone out before the stream was there to hear it.
-  const mayHaveMissedHint = hints.stream === "open" && !hints.wasOpenAtAsk;
-  return mayHaveMissedHint && (goal === "result" || progress.ahead === 1) ? 0 : pause;
+  return hints.stream === "opening" ? Math.max(pause, ROUND_TRIPS_TO_OPEN * progress.roundTrip) : pause;
+}
+
+/** A hint has said to ask now, or may have said so before the stream was there to hear it. */
+function isCalled({ goal, progress, hints }: Situation): boolean {
+  const mayHaveMissedHint = hints.stream === "open" && !hints.wasOpenAtAsk && !hints.arriving;
+  return hints.ahead === 0 || (mayHaveMissedHint && (goal === "result" || progress.ahead === 1));
 }
 
 export function planPause(situation: Situation): Plan {
-  const { goal, progress, hints, askWithin, ration } = situation;
+  const { goal, progress, askWithin, ration } = situation;
   const hurries = shouldHurry(situation);
-  if (hints.ahead === 0 && ration.yieldsToHints) return { pause: 0, worthListening: false, hurries: false };
+  if (isCalled(situation) && ration.yieldsToHints) return { pause: 0, worthListening: false, hurries: false };
 
   const forExpiry = Math.max(askWithin, progress.ahead > 1 ? LEAST_PAUSE_FOR_EXPIRY : 1);
   const wanted = hurries ? 0 : Math.min(wantedPause(situation), forExpiry);
