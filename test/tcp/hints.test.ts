@@ -78,6 +78,17 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     await expect.poll(() => heard).toEqual(["error"]);
   });
 
+  test("a connection that has not opened is given up when its last listener leaves", async () => {
+    const { relay, transport } = await start();
+    relay.treatArrivals("ignore");
+    const stuck = listen(transport, "a");
+    await until(() => relay.count() === 2);
+    stuck.close();
+    relay.treatArrivals("pass");
+    const { heard } = listen(transport, "b");
+    await expect.poll(() => [heard, relay.count()]).toEqual([["open"], 2]);
+  });
+
   test("the connection stays while anybody listens, and closes once it has been idle", async () => {
     const { relay, transport } = await start();
     const first = listen(transport, "a");
