@@ -1,7 +1,8 @@
 -- Ends a stall that feeds itself: waiters who die before their turn keep a free key from those behind them, who
 -- then die in turn. A path's stall note says since when only waiters have been in the way there.
 --
--- A note is "<moved> <since>". `moved` is when a holder was last seen to matter there, which also takes `since` away.
+-- A note is "<moved> <granted> <since>". `moved` is when a holder was last seen to matter there, which also takes
+-- `since` away. `granted` is when a waiter last got the path itself, which the queues below it need to know.
 -- A waiter for several keys carries a newer `moved` from one key to its others and restarts their `since`. So a real
 -- holder keeps fresh every queue that waits for it, however indirectly, and dead queues cannot keep each other fresh.
 
@@ -18,12 +19,31 @@ local STAGGER, STAGGERED_PLACES = 10, 25
 local NOTE_LASTS = "10000"
 
 local function read(path)
-  local moved, since = (call.get(path.stall) or ""):match("^(%d*) ?(%d*)$")
-  return { moved = tonumber(moved) or 0, since = tonumber(since) }
+  local moved, granted, since = (call.get(path.stall) or ""):match("^(%d+) (%d+) ?(%d*)$")
+  return { moved = tonumber(moved or 0), granted = tonumber(granted or 0), since = tonumber(since or "") }
 end
 
-local function write(path, moved)
-  call.set(path.stall, call.digits(moved) .. " " .. call.digits(call.now()), "PX", NOTE_LASTS)
+local function write(path, note)
+  local since = note.since and " " .. call.digits(note.since) or ""
+  call.set(path.stall, call.digits(note.moved) .. " " .. call.digits(note.granted) .. since, "PX", NOTE_LASTS)
+end
+
+-- By path. A grant cannot reach the notes below it, so it ends their stalls here.
+local function readAll(paths)
+  local notes = {}
+  for _, path in ipairs(paths) do
+    notes[path] = read(path)
+  end
+  for _, above in ipairs(paths) do
+    local granted = notes[above].granted
+    for _, path in ipairs(granted > 0 and paths or {}) do
+      local note = notes[path]
+      if note.since and note.since <= granted and Tree.isAbove(above, path) then
+        note.moved, note.since = granted, nil
+      end
+    end
+  end
+  return notes
 end
 
 local function pathsWithWaiters(verdict)
@@ -35,39 +55,53 @@ local function pathsWithWaiters(verdict)
 end
 
 -- The queue moves, or waits for a holder.
-function Stall.clear(paths)
+local function clear(paths)
   for _, path in ipairs(paths) do
-    if read(path).since then
-      call.set(path.stall, call.digits(call.now()), "PX", NOTE_LASTS)
+    local note = read(path)
+    if note.since then
+      write(path, { moved = call.now(), granted = note.granted })
     end
   end
+end
+
+-- A newcomer who walks in, as a reader can beside a stalled sibling, shows nothing of its ancestors' queues.
+function Stall.noteGrant(paths, isNewcomer)
+  for _, path in ipairs(paths.locked) do
+    if not isNewcomer and Tree.hasDescendants(path) then
+      write(path, { moved = call.now(), granted = call.now() })
+    end
+  end
+  clear(isNewcomer and paths.locked or paths)
 end
 
 -- Notes what a waiter who keeps its place has found.
 function Stall.observe(paths, verdict, isNewcomer)
   if not verdict.stalled then
-    return Stall.clear(paths)
+    return clear(paths)
   end
-  local inTheWay, newest = pathsWithWaiters(verdict), 0
+  local notes, inTheWay, newest = readAll(paths), pathsWithWaiters(verdict), 0
   for path in pairs(inTheWay) do
-    newest = math.max(newest, read(path).moved)
+    newest = math.max(newest, notes[path].moved)
   end
   for _, path in ipairs(paths) do
-    local note = read(path)
-    if isNewcomer and not inTheWay[path] and call.get(path.stall) then
+    local note = notes[path]
+    if isNewcomer and not inTheWay[path] and (note.since or note.moved > 0) then
       -- It is left over from a queue that has gone.
-      call.delete(path.stall)
+      write(path, { moved = 0, granted = note.granted })
     elseif note.since and note.moved < newest or not note.since and inTheWay[path] then
-      write(path, newest)
+      write(path, { moved = newest, granted = note.granted, since = call.now() })
     end
   end
 end
 
 -- When the asker may pass the waiters in its way, as things stand.
-function Stall.due(verdict)
-  local since = verdict.stalled and 0 or math.huge
+function Stall.due(paths, verdict)
+  if not verdict.stalled then
+    return math.huge
+  end
+  local notes, since = readAll(paths), 0
   for path in pairs(pathsWithWaiters(verdict)) do
-    since = math.max(since, read(path).since or math.huge)
+    since = math.max(since, notes[path].since or math.huge)
   end
   return since + PATIENCE + STAGGER * math.min(verdict.ahead - 1, STAGGERED_PLACES)
 end
@@ -87,6 +121,7 @@ function Stall.pass(paths, verdict)
     Record.remove(path.record, lines)
   end
   Tree.unlink(paths, verdict.waiters)
+  clear(paths)
 end
 
 return Stall

@@ -56,11 +56,11 @@ end
 -- Returns why the ticket must wait, if it must, after passing the waiters of a queue that has stalled.
 local function judge(paths, ticket)
   local verdict = Admission.refuse(paths, ticket)
-  if verdict and Stall.due(verdict) <= call.now() then
+  if verdict and Stall.due(paths, verdict) <= call.now() then
     -- The first call sweeps, so that the second sees the records as they stay.
     Admission.refuse(paths, ticket, true)
     verdict = Admission.refuse(paths, ticket, true)
-    if verdict and Stall.due(verdict) <= call.now() then
+    if verdict and Stall.due(paths, verdict) <= call.now() then
       Stall.pass(paths, verdict)
       return nil
     end
@@ -73,10 +73,10 @@ local function refuse(paths, caller, blocker)
   return { reply = Reply.busy(blocker), refused = true }
 end
 
-local function queued(verdict)
+local function queued(paths, verdict)
   local askBy = verdict.soonestEnd
   if Stall.isNearFront(verdict) then
-    askBy = math.min(askBy, Stall.due(verdict))
+    askBy = math.min(askBy, Stall.due(paths, verdict))
   end
   return { reply = Reply.queued(verdict.ahead, askBy), queued = true }
 end
@@ -105,14 +105,14 @@ local function advance(paths, caller, ticket)
   end
 
   if not verdict then
-    Stall.clear(paths)
+    Stall.noteGrant(paths, isNewcomer)
     return { ticket = ticket, isNewGrant = true, hasWaited = not isNewcomer }
   end
   Stall.observe(paths, verdict, isNewcomer)
   if call.flag("echo") then
     Hints.send(caller.owner, "echo")
   end
-  return queued(verdict)
+  return queued(paths, verdict)
 end
 
 -- Where the caller holds the lock, returns its `ticket`, and `isNewGrant` and `hasWaited` unless it held it before.

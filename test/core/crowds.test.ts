@@ -52,7 +52,7 @@ test("a descendant that an ancestor has passed waits again, and gets a higher to
   const descendant = at(1000, tokenOf(path("w", "tea"), 10));
   const ancestor = at(1100, tokenOf("w", 3000));
   const holdBack = (ms) =>
-    world.store.execute(["SET", 'lockstile:stall:["w"]', `1 ${world.store.wallTime() - ms}`, "PX", 9000]);
+    world.store.execute(["SET", 'lockstile:stall:["w"]', `1 0 ${world.store.wallTime() - ms}`, "PX", 9000]);
   spoil(({ process }) =>
     process === descendant.process && world.clock.now > 1400 && world.clock.now < 2600 ? "lost" : 0,
   );

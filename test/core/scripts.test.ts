@@ -226,7 +226,7 @@ test.each([
   const ends = 4_000_000_000_000;
   await store.redis.mset({
     'lockstile:lock:["a"]': `\n${owner}\t1700000000000000\t1\tw\t${ends}\t0\t0\t""\n1\t${ends}`,
-    'lockstile:stall:["a"]': "1 1",
+    'lockstile:stall:["a"]': "1 0 1",
   });
   expect((await ticketFor(["a"]).ask()).status).toBe(status);
 });

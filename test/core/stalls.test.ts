@@ -1,0 +1,49 @@
+import { path } from "lockstile";
+import { expect, test } from "vitest";
+import { createStage, holding } from "./simulated.js";
+
+const HELD_UNTIL = 5000;
+
+/** Two callers a second, each killed after 3 s, behind one long hold of the shop. Returns when the first is served. */
+async function firstServed({ world, at }, callerOf) {
+  at(1000, holding("shop", HELD_UNTIL - 1000));
+  const calls = Array.from({ length: 24 }, (_, index) => {
+    const start = 1100 + 500 * index;
+    return at(start, holding(callerOf(index).key, 10, { wait: "1m", ...callerOf(index).options }), {
+      killedAt: start + 3000,
+    });
+  });
+  await world.run();
+  return Math.min(...calls.map(({ value = Infinity }) => value));
+}
+
+test("a stall on a path ends although new queues keep forming on its descendants", async () => {
+  const callerOf = (index) => ({ key: index % 3 ? path("shop", Math.floor(index / 3)) : "shop" });
+  expect(await firstServed(createStage(), callerOf)).toBeLessThan(HELD_UNTIL + 4000);
+});
+
+test("a stall on a path ends although readers keep coming and going on another descendant", async () => {
+  const stage = createStage();
+  for (let start = HELD_UNTIL + 100; start < 14_000; start += 500) {
+    stage.at(start, holding(path("shop", "other"), 10, { mode: "shared" }));
+  }
+  const callerOf = (index) =>
+    index % 2 ? { key: path("shop", 1) } : { key: "shop", options: { mode: "shared" } };
+  expect(await firstServed(stage, callerOf)).toBeLessThan(HELD_UNTIL + 4000);
+});
+
+test("an ancestor's turn ends the stall below it, so that the waiters there keep their order", async () => {
+  const { world, at } = createStage({ push: "absent" });
+  const patient = (key) => holding(key, 10, { wait: "1m" });
+  at(500, holding("shop", 500));
+  at(600, patient("shop"), { killedAt: 950 });
+  at(650, patient("shop"), { killedAt: 2900 });
+  const ancestor = at(700, patient("shop"));
+  const [first, second] = [800, 900].map((start) => at(start, patient(path("shop", 1))));
+  // Both sleep through the ancestor's turn, and the second wakes first.
+  world.clock.at(3900, () => first.process.pause(1100));
+  world.clock.at(3900, () => second.process.pause(800));
+  await world.run();
+  expect(ancestor.value).toBeLessThan(first.value);
+  expect(first.value).toBeLessThan(second.value);
+});
