@@ -4,6 +4,7 @@ import { type Segments, showKey, showKeys, toKey } from "./keys.js";
 import { check, type Defaults, type Settings } from "./options.js";
 import { describeBlocker } from "./store/look.js";
 import type { Busy } from "./store/replies.js";
+import type { RequestPolicy } from "./store/retry.js";
 import type { Store } from "./store/store.js";
 import { Ticket, type TicketIdentity } from "./store/ticket.js";
 import { stopwatch } from "./time.js";
@@ -18,8 +19,10 @@ export interface Context {
   onEvent: LocksOptions["onEvent"];
 }
 
-/** For the one short request with which a call that gets no lock may end. It fits in the second after a `timeout`. */
-export const LAST_WORD = { budget: 500, patience: 200, urgent: true };
+/** For the one short request with which a call that gets no lock may end. */
+export const LAST_WORD = { budget: 500, patience: 200 };
+/** A call ends within its `wait`, one `timeout` and a second, of which late timers may need the rest. */
+const LAST_SECOND = 950;
 
 const STATES: Record<Blocker["state"], string> = {
   running: "is held",
@@ -63,16 +66,22 @@ export class Attempt {
     }
   }
 
+  /** The policy for that request, cut to the time that the call has left, unless a pause has used it all up. */
+  lastWord({ budget, patience } = LAST_WORD): RequestPolicy {
+    const { wait, timeout, deadline } = this.settings;
+    const left = wait + timeout + LAST_SECOND - this.waited();
+    return { budget: Math.min(budget, left > 0 ? left : Infinity), patience, deadline, urgent: true };
+  }
+
   reportGrant(token: number): void {
     this.emit({ type: "acquired", token, waited: this.waited(), requests: this.ticket.requests });
   }
 
   /** Returns the error to throw. */
   async reportBusy(busy: Busy): Promise<LockBusyError> {
-    const { ticket, settings } = this;
+    const { ticket } = this;
     this.emit({ type: "busy", waited: this.waited(), requests: ticket.requests });
-    const policy = { ...LAST_WORD, deadline: settings.deadline };
-    const blockedBy = busy.blocker && (await describeBlocker(ticket, busy.blocker, policy));
+    const blockedBy = busy.blocker && (await describeBlocker(ticket, busy.blocker, this.lastWord()));
     const message = busyMessage(ticket.paths, busy, blockedBy);
     return new LockBusyError(message, { keys: ticket.paths.map(toKey), blockedBy });
   }

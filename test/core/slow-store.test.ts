@@ -77,3 +77,22 @@ test("a waiter keeps its place when any one of its polls gets no answer", async 
     expect([polls > lost, first.value < second.value]).toEqual([true, true]);
   }
 });
+
+test.each([
+  ["batch", (locks, signal) => locks.batch({ name: "sell", key: "a", wait: 0 }, (all) => all)(1, { signal })],
+  ["take", (locks, signal) => locks.reservation("a", "cart").take({ for: "1m", signal })],
+])(
+  "a %s that is cancelled late on a silent store still ends within one timeout and a second",
+  async (_, ask) => {
+    const { world, at, spoil } = createStage();
+    const call = at(1000, (locks) => {
+      const cancel = new AbortController();
+      setTimeout(() => cancel.abort(), 2000);
+      return ask(locks, cancel.signal);
+    });
+    spoil(({ process }) => (process === call.process ? "lost" : 0));
+    await world.run();
+    expect(call.error).toBeDefined();
+    expect(call.endedAt).toBeLessThanOrEqual(1000 + 2000 + 1000);
+  },
+);

@@ -13,9 +13,9 @@ export function withdrawInBackground({ ticket, settings }: Attempt, dropMinHold 
 
 /** Gives up the ticket, granted or not. Never rejects. */
 export async function withdraw(attempt: Attempt, { keepsRest = false } = {}): Promise<void> {
-  const { ticket, settings } = attempt;
+  const { ticket } = attempt;
   if (!ticket.requests) return;
-  const policy = { ...LAST_WORD, deadline: settings.deadline };
+  const policy = attempt.lastWord();
   await request(ticket.store, () => ticket.release({ dropMinHold: !keepsRest }), policy).catch((error) => {
     // A store that has refused this caller from the start has nothing of it.
     if (!wasRefused(error) || ticket.mayBeStored) withdrawInBackground(attempt, !keepsRest);
@@ -32,8 +32,8 @@ export async function leaveUnlessServed<Reply extends HasStatus>(
 ): Promise<Termed<Reply> | undefined> {
   const { ticket, settings } = attempt;
   const ask = (ttl: number): Promise<Reply> => send({ intent: "leave", ttl, echo: false, isFirst: false });
-  // A caller who has cancelled has some of its wait left, in which a slow store can still answer.
+  // A caller who has cancelled may have some of its wait left, in which a slow store can still answer.
   const budget = settings.signal?.aborted ? settings.timeout + LAST_WORD.budget : LAST_WORD.budget;
-  const policy = { budget, patience: budget, urgent: true, deadline: settings.deadline };
+  const policy = attempt.lastWord({ budget, patience: budget });
   return ticket.requestTurn(() => sendWithTerm(attempt, ask), policy).catch(() => undefined);
 }
