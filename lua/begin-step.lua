@@ -12,10 +12,12 @@ local Tree = require("tree")
 
 -- Steps have no queue, so none of them is told that it is next.
 local AHEAD = 2
+-- Keeps the answer for a resend.
+local LOST_NOTE = "lost"
 
 local paths, caller, ttl = Tree.open(), Queue.caller(), call.number("ttl")
 if Note.read() then
-  return Reply.toLateCopy()
+  return Note.read() == LOST_NOTE and Reply.LOST or Reply.toLateCopy()
 end
 
 local ticket = Queue.findLease(paths, caller)
@@ -27,7 +29,7 @@ end
 
 ticket = Reservation.find(paths)
 if not ticket then
-  Note.leave()
+  Note.leave(LOST_NOTE)
   return Reply.LOST
 elseif ticket.expiry > call.now() then
   return call.args.intent == "queue" and Reply.queued(AHEAD, ticket.expiry) or Reply.busy(ticket)

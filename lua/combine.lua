@@ -1,6 +1,7 @@
 -- Asks for a lock on behalf of one input of a batch. The caller gets its answer from a holder who took the input
 -- along, or gets the lock and the inputs of those behind it.
 --
+-- Keys   granted, the note that the caller has had a turn of its own
 -- Args   input, until the store has it; taker, the token of its holder once the client knows it
 -- Reply  answered | taken, the holder's token | orphaned, when that holder's lease is over | queued | busy | ended
 --        | held, followed by the text for `taken` and each follower's owner and input
@@ -8,6 +9,7 @@
 local call = require("call")
 local Answer = require("answer")
 local Followers = require("followers")
+local Note = require("note")
 local Queue = require("queue")
 local Record = require("record")
 local Reply = require("reply")
@@ -29,10 +31,13 @@ if taker then
 end
 
 local turn = Turn.ask(paths, caller)
-if turn.queued and call.args.input then
-  Followers.offerInput(caller.owner, call.args.input)
-elseif turn.refused then
+-- A holder who dies leaves no other note, and a late copy of its request must not offer its input to the next.
+if turn.isNewGrant then
+  call.set(call.key("granted"), "1", "PX", call.digits(Note.LASTS))
+elseif turn.refused or turn.queued and call.get(call.key("granted")) then
   Followers.dropInput(caller.owner)
+elseif turn.queued and call.args.input then
+  Followers.offerInput(caller.owner, call.args.input)
 end
 if turn.reply then
   return turn.reply

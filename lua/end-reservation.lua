@@ -12,8 +12,9 @@ if Note.read() then
   return { Note.read() }
 end
 
+local paths = Tree.open()
+local ticket = Reservation.find(paths)
 -- A forced release may have taken some of its keys.
-local paths, ticket = Tree.open(), nil
 for _, path in ipairs(paths.locked) do
   ticket = ticket or Reservation.findOn(path)
 end

@@ -13,10 +13,11 @@ local Tree = require("tree")
 local paths = Tree.open()
 local ticket = Reservation.find(paths)
 if not Note.read() then
-  Note.leave()
+  Note.leave(call.digits(ticket and ticket.token or 0))
   if ticket then
     ticket.restsUntil = math.max(ticket.restsUntil, call.now() + call.number("duration"))
     Queue.save(paths, ticket)
   end
 end
-return ticket and Reservation.reply(ticket) or Reply.LOST
+-- A reservation that was taken since the first copy has not been extended.
+return ticket and ticket.token == tonumber(Note.read()) and Reservation.reply(ticket) or Reply.LOST

@@ -7,7 +7,7 @@ import { type Busy, withoutMark } from "./replies.js";
 import { type RequestPolicy, request } from "./retry.js";
 import { type Store, StoreError } from "./store.js";
 import type { Ticket } from "./ticket.js";
-import { KINDS, keyOf } from "./wire.js";
+import { KINDS, keyOf, tagOf } from "./wire.js";
 
 /** Bounds the time for which a look holds the database. */
 const MOST_DESCENDANTS = 1000;
@@ -71,10 +71,12 @@ async function describeBelow(
   tickets: readonly StoredTicket[],
   policy?: RequestPolicy,
 ): Promise<Blocker[]> {
-  const keys = tickets.map(({ owner }) => keyOf(store.prefix, "about", owner));
+  // A reservation that was extended outlasts its owner's account, and has another under its tag.
+  const subjects = tickets.flatMap(({ owner }) => [owner, tagOf(owner)]);
+  const keys = subjects.map((subject) => keyOf(store.prefix, "about", subject));
   const { now, strings } = await request(store, () => look(store, keys), policy);
   return tickets.map(({ info }, index) => {
-    const [paths, line] = (strings[index] as string).split("\n");
+    const [paths, line] = ((strings[2 * index] || strings[2 * index + 1]) as string).split("\n");
     if (!paths || !line) return { ...info, key: toKey(ancestor) };
     const isBelow = (path: Segments): boolean => ancestorsOf(path).map(nameOf).includes(nameOf(ancestor));
     const own = (JSON.parse(paths) as Segments[]).find(isBelow) ?? ancestor;

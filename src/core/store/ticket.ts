@@ -135,7 +135,11 @@ export class Ticket {
   ): Promise<Exclude<TurnReply, Grant> | BatchGrant | FollowerReply> {
     const { prefix } = this.store;
     return this.#ask(scripts.combine, settings, ask, {
-      preloaded: { answer: keyOf(prefix, "answer", this.owner), taken: keyOf(prefix, "taken", group) },
+      preloaded: {
+        answer: keyOf(prefix, "answer", this.owner),
+        granted: keyOf(prefix, "granted", this.owner),
+        taken: keyOf(prefix, "taken", group),
+      },
       declared: { inputs: keyOf(prefix, "inputs", group) },
       args,
     });
@@ -199,7 +203,11 @@ export class Ticket {
   }
 
   async extendReservation(duration: number): Promise<ReservedReply | Lost> {
-    const reply = await this.#run(scripts.extendReservation, { args: { tag: this.tag, duration } });
+    const reply = await this.#run(scripts.extendReservation, {
+      // The ticket's owner is not known here, so the account that must last to the new end goes under the tag.
+      declared: { about: keyOf(this.store.prefix, "about", this.tag) },
+      args: { tag: this.tag, duration },
+    });
     return toOutcome<ReservedReply | Lost>(reply);
   }
 

@@ -9,6 +9,9 @@ export const NOTE_LASTS_IN_DOUBT = 600_000;
 /** Starts an owner id, and tells the scripts and `inspect` which call made a ticket. */
 export const KINDS = { lock: "L", once: "O", batch: "B", reservation: "R" } as const;
 
+/** The owner ids of one reservation start with its kind and the 32 digits of a digest. */
+export const tagOf = (owner: string): string => owner.slice(0, owner.startsWith(KINDS.reservation) ? 33 : 1);
+
 type KeyKind =
   // After these comes a path's name.
   | "lock"
@@ -22,6 +25,7 @@ type KeyKind =
   | "backup"
   | "answer"
   | "staged"
+  | "granted"
   // After this comes a token.
   | "revoked"
   // After these comes a digest.
