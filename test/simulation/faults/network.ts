@@ -102,8 +102,8 @@ export function injectNetworkFaults(run) {
     NETWORK_FAULTS[fault]({ ...steer, delay });
     // Nothing may depend on a stream, so trouble with one excuses nothing.
     if (exchange.subscribes) return;
-    exchange.claim?.faultsAt.push(clock.now);
-    if (exchange.claim && fault === "request hangs") exchange.claim.hungAt = clock.now;
+    exchange.claim?.noteFault(fault);
+
     if (!HICCUPS.includes(fault) || clock.now < client.hiccupAt + 1000)
       client.troubledUntil = Math.max(client.troubledUntil, clock.now);
     client.hiccupAt = clock.now;

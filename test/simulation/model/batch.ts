@@ -101,6 +101,8 @@ export function judgeServed(claim, holder) {
 
 export function judgeTurnedAway(claim) {
   if (!claim.turnedAway || !claim.servedBy.length) return;
+  if (claim.turnedAway === "LOCK_UNAVAILABLE" && claim.mayMistakeRefusal)
+    return claim.run.history.count("limit: an input was served though the store refused its resend");
   const holds = isExcused(claim, "an input reached the work though its call was turned away");
   claim.check(holds, "at most once", `reached the work, and was told ${claim.turnedAway}`);
 }

@@ -37,7 +37,7 @@ export class Claim {
   /** The lease's abort event has fired. */
   warned = false;
   /** When the network did something to one of its requests. */
-  faultsAt = [];
+  #faultsAt = [];
   /** What the store has told it: the statuses of its effects, the tokens of its reservation, the authors of its result. */
   outcomes = [];
   tokens = [];
@@ -93,7 +93,7 @@ export class Claim {
 
   /** One lost request, however it was lost, is no excuse for a waiter. */
   get mustKeepPlace() {
-    const recentFaults = this.faultsAt.filter((at) => at > this.run.world.clock.now - RECENT);
+    const recentFaults = this.#faultsAt.filter((at) => at > this.run.world.clock.now - RECENT);
     const isWaiting = this.#isListening && !this.token && !this.batchToken;
     return this.calm || (isWaiting && this.#runsSteadily && !this.metLoss && recentFaults.length < 2);
   }
@@ -113,6 +113,14 @@ export class Claim {
   /** Its lease may have ended in a way that it cannot know until it next asks. */
   get undercut() {
     return this.metLoss || this.run.ledger.revokedTokens.has(this.token);
+  }
+
+  noteFault(fault) {
+    const { now } = this.run.world.clock;
+    if (fault === "request hangs") this.hungAt = now;
+    // The SDK hides its resends, so the library takes this for a store that has never had anything of the call.
+    this.mayMistakeRefusal ||= /^(401|429 over quota)$/.test(fault) && this.#faultsAt.length > 0;
+    this.#faultsAt.push(now);
   }
 
   noteSent({ action, intent }) {
@@ -231,7 +239,7 @@ export class Claim {
     const isReserved = this.reservation && left?.held && !left.mayLive(ledger.now);
     if (this.calm)
       this.check(!left || left.broken || isReserved, "leaves the queue", "gave up and left its ticket");
-    else this.#expectRetries(() => ledger.tickets.get(this));
+    else this.#expectRetries(() => (this.mayMistakeRefusal ? undefined : ledger.tickets.get(this)));
   }
 
   /** Its wait is over, one way or another. */

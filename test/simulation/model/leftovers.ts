@@ -16,6 +16,7 @@ const LINGERS = {
   about: NOTES_LAST,
   revoked: 60_000,
   inputs: NOTES_LAST,
+  granted: NOTES_LAST,
   taken: NOTES_LAST,
   answer: NOTES_LAST,
   result: LONGEST_KEEP,

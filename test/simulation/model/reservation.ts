@@ -38,7 +38,8 @@ export function judgeBeginStep(run, claim, step) {
   const { ledger, history, world } = run;
   const { now } = ledger;
   const { status } = step;
-  if (judgeLateCopy(run, claim, step)) return;
+  const isLostAgain = status === "lost" && ledger.closed.has(claim) && claim.outcomes.includes("lost");
+  if (isLostAgain || judgeLateCopy(run, claim, step)) return;
   const own = ledger.tickets.get(claim);
   if (own?.mayLive(now) && own.token === step.granted) {
     return own.holdUntil(Math.max(own.maybeUntil, now + step.ttl), now);

@@ -1,5 +1,5 @@
 // Judges what becomes of a queue whose waiters do not take their turn: when order may yield, and when it must.
-import { fits, isShared, names, touches } from "./rules.js";
+import { covers, fits, isShared, names, touches } from "./rules.js";
 
 /** A key stands free for so long before arrival order yields. */
 const PATIENCE = 3000;
@@ -35,8 +35,8 @@ function mayWaitForHolder(ledger, ticket, known = new Map()) {
   return known.get(ticket);
 }
 
-function endStandstill({ freeSince }, ticket) {
-  for (const place of freeSince.keys()) if (touches(ticket, place)) freeSince.delete(place);
+function endStandstill({ freeSince }, ticket, reaches = touches) {
+  for (const place of freeSince.keys()) if (reaches(ticket, place)) freeSince.delete(place);
 }
 
 /** How long past their time the keys have stood free that this ticket waits for. */
@@ -86,7 +86,8 @@ export function judgeOvertaking(run, ticket) {
     history.count("outcome: passed waiters that stalled a free key");
   }
   if (!fits(ticket, maybe)) for (const waiter of waitersInTheWay(ticket, maybe)) waiter.passed = true;
-  endStandstill(ledger, ticket);
+  // A newcomer who walks in below a path does nothing for those who wait at that path.
+  endStandstill(ledger, ticket, !ticket.version && fits(ticket, maybe) ? covers : touches);
 }
 
 function judgeRightToPass({ ledger }, ticket, passed) {
