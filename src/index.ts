@@ -14,7 +14,7 @@ export { type Key, type Keys, type Path, path } from "./core/keys.js";
 export { createLocks } from "./core/locks.js";
 export type {
   AdoptOptions,
-  BatchLease,
+  BaseLease,
   BatchOptions,
   BatchOutcome,
   BatchWork,

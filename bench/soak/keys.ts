@@ -23,6 +23,7 @@ const NOTES: Record<string, { life: number; most(tally: Tally): number }> = {
   stall: { life: 10_000, most: ({ streams, batched, shared }) => streams + batched + shared },
   result: { life: TTL, most: ({ shared }) => shared },
   inputs: { life: NOTE, most: ({ batched }) => batched },
+  granted: { life: NOTE, most: ({ batched }) => batched },
   answer: { life: NOTE, most: ({ batched }) => batched },
 };
 

@@ -2,7 +2,7 @@
 import { Attempt, type Context } from "./attempt.js";
 import { LockLostError } from "./errors.js";
 import { type Keys, toPaths } from "./keys.js";
-import { type Rest, Tenure } from "./lease/phases.js";
+import { type Rest, Tenure } from "./lease/tenure.js";
 import { decodeTransfer } from "./lease/transfer.js";
 import { toValues, type Values } from "./lease/values.js";
 import { ADOPT_OPTIONS, resolveSettings, type Settings } from "./options.js";

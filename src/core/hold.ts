@@ -1,13 +1,13 @@
 // `run` and `once` in parts, for the adapters.
 import type { Keys } from "./keys.js";
-import type { Tenure } from "./lease/phases.js";
-import type { BatchLease, Lease, LockOptions, Locks, OnceLease, OnceOptions, Work } from "./types.js";
+import type { Tenure } from "./lease/tenure.js";
+import type { BaseLease, Lease, LockOptions, Locks, OnceLease, OnceOptions, Work } from "./types.js";
 import type { WaitLimits } from "./wait/limits.js";
 
 export type { WaitLimits };
 
 /** A lease and the three ways in which its work can end. */
-export interface Hold<Held extends BatchLease = Lease> {
+export interface Hold<Held extends BaseLease = Lease> {
   readonly lease: Held;
   /**
    * The work returned. Releases. Rejects with `LockLostError` if the lease ended under the work, or with the error
@@ -54,7 +54,7 @@ export const takeHold = (locks: Locks, ...args: Parameters<Holds["takeHold"]>): 
 export const takeOnce = (locks: Locks, ...args: Parameters<Holds["takeOnce"]>): Promise<OnceTurn> =>
   holdsOf(locks).takeOnce(...args);
 
-export function toHold<Held extends BatchLease>(tenure: Tenure, lease: Held): Hold<Held> {
+export function toHold<Held extends BaseLease>(tenure: Tenure, lease: Held): Hold<Held> {
   return {
     lease,
     finish: () => tenure.finish(),
@@ -64,7 +64,7 @@ export function toHold<Held extends BatchLease>(tenure: Tenure, lease: Held): Ho
 }
 
 /** Runs work under a hold, and ends the hold if the work throws. */
-export async function workUnder<Result, Held extends BatchLease>(
+export async function workUnder<Result, Held extends BaseLease>(
   hold: Hold<Held>,
   work: Work<Result, Held>,
 ): Promise<Result> {
@@ -78,7 +78,7 @@ export async function workUnder<Result, Held extends BatchLease>(
 }
 
 /** Runs work under a hold and ends the hold. The work's own error wins over a loss. */
-export async function runHeld<Result, Held extends BatchLease = Lease>(
+export async function runHeld<Result, Held extends BaseLease = Lease>(
   hold: Hold<Held>,
   work: Work<Result, Held>,
   hasFailed?: (result: Result) => boolean,

@@ -3,16 +3,16 @@ import { startTenure, unlessCancelled } from "./acquire.js";
 import { Attempt, type Context } from "./attempt.js";
 import { LockMismatchError } from "./errors.js";
 import { type OnceTurn, toHold } from "./hold.js";
-import { pack, unpack } from "./json.js";
+import { pack, reasonToPassOn, unpack } from "./json.js";
 import { type Keys, namesOf, type Segments, toPaths } from "./keys.js";
 import { onceLease } from "./lease/lease.js";
-import type { Tenure } from "./lease/phases.js";
-import { check, duration, LOCK_OPTIONS, resolveSettings, SHORTEST_HOLD } from "./options.js";
+import type { Tenure } from "./lease/tenure.js";
+import { check, durationOrForever, LOCK_OPTIONS, resolveSettings, SHORTEST_HOLD } from "./options.js";
 import { planCommit } from "./store/commit-plan.js";
 import type { Answered } from "./store/replies.js";
 import { request } from "./store/retry.js";
 import { KINDS, keyOf } from "./store/wire.js";
-import { cutToBytes, digest } from "./text.js";
+import { digest } from "./text.js";
 import type { OnceOptions } from "./types.js";
 import type { WaitLimits } from "./wait/limits.js";
 import { waitForTurn } from "./wait/turn.js";
@@ -24,7 +24,8 @@ const ONCE_OPTIONS = [
 ];
 export const MAX_RESULT_BYTES = 1024 * 1024;
 const RESULT = { what: "The result of once", mostBytes: MAX_RESULT_BYTES };
-const MOST_REASON_BYTES = 500;
+/** Redis keeps it, so no timer bounds it. Ten years is for ever, and still a whole number of milliseconds. */
+const LONGEST_KEEP = 3650 * 86_400_000;
 
 /** A stored result is the digest of its fingerprint, if any, and then one of these marks and its text. */
 const STORED = /^(?<fingerprint>\w*)(?<mark>[=!])(?<text>.*)/s;
@@ -32,7 +33,7 @@ const MARKS = { result: "=", unstorable: "!" };
 
 export function resolveOnce({ keep = "1h", fingerprint }: Pick<OnceOptions, "keep" | "fingerprint">) {
   check(fingerprint === undefined || typeof fingerprint === "string", "fingerprint", "a string");
-  return { keep: duration("keep", keep, SHORTEST_HOLD), fingerprint };
+  return { keep: Math.min(durationOrForever("keep", keep, SHORTEST_HOLD), LONGEST_KEEP), fingerprint };
 }
 
 const resultKey = async ({ store }: Context, paths: readonly Segments[]): Promise<string> =>
@@ -53,13 +54,15 @@ function toStored(result: unknown, fingerprint: string): string {
   try {
     return fingerprint + MARKS.result + pack(result, RESULT);
   } catch (error) {
-    return fingerprint + MARKS.unstorable + cutToBytes(MOST_REASON_BYTES, (error as Error).message);
+    return fingerprint + MARKS.unstorable + reasonToPassOn(error);
   }
 }
 
 async function storeResult(tenure: Tenure, key: string, stored: string, keep: number): Promise<void> {
   try {
     await tenure.promises.settle();
+    // Work that has heard of a loss may have stopped half way, even where the store would still take its result.
+    tenure.signal.throwIfAborted();
     const plan = planCommit([["SET", key, stored, "PX", keep]]);
     const outcome = await tenure.commitOwn(plan, { release: "ifApplied", wakeAll: true });
     if (outcome.status === "failed") throw outcome.error;

@@ -71,7 +71,7 @@ export function duration(name: string, value: unknown, least: number): number {
 }
 
 /** For a limit that no single timer has to reach. */
-function durationOrForever(name: string, value: unknown, least: number): number {
+export function durationOrForever(name: string, value: unknown, least: number): number {
   const ms = toMilliseconds(value);
   return ms > LONGEST_DURATION ? Math.ceil(ms) : duration(name, value, least);
 }

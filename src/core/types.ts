@@ -9,7 +9,7 @@ export type Duration = number | `${number}${"ms" | "s" | "m" | "h" | "d"}`;
 
 export type LockMode = "exclusive" | "shared";
 
-export type UpstashClient = Pick<Redis, "exec" | "subscribe">;
+export type UpstashClient = Pick<Redis, "exec">;
 
 export interface LocksOptions {
   /** Your `@upstash/redis` client with any settings, or `overTcp(client)` from `lockstile/tcp`. */
@@ -61,7 +61,7 @@ export interface LockOptions extends AdoptOptions {
 export type Command = readonly [name: string, ...args: (string | number)[]];
 
 /** The part of a lease that all work gets. */
-export interface BatchLease {
+export interface BaseLease {
   /** The fencing token: it rises across conflicting grants. */
   readonly token: number;
   /** Aborts with `LockLostError` when the lease is lost, or the work has thrown. */
@@ -72,7 +72,7 @@ export interface BatchLease {
   value(key: string): string | null;
 }
 
-export interface OnceLease extends BatchLease {
+export interface OnceLease extends BaseLease {
   /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
   commit(commands: readonly Command[]): Promise<void>;
 }
@@ -150,14 +150,15 @@ export interface BatchOptions<Input>
   maxSize?: number | undefined;
 }
 
-/** A result for each input, in order. An `Error` among them rejects that one call. */
+/** A result for each input, in order, or a promise of it. An `Error` or a rejection among them rejects that one call. */
+type BatchResults<Result> = readonly (Result | Error | PromiseLike<Result | Error>)[];
+
 export type BatchOutcome<Result> =
-  | readonly (Result | Error)[]
-  | { results: readonly (Result | Error)[]; writes?: readonly Command[] | undefined };
+  BatchResults<Result> | { results: BatchResults<Result>; writes?: readonly Command[] | undefined };
 
 export type BatchWork<Input, Result> = (
   inputs: [Input, ...Input[]],
-  lease: BatchLease,
+  lease: BaseLease,
 ) => BatchOutcome<Result> | PromiseLike<BatchOutcome<Result>>;
 
 export interface TakeOptions

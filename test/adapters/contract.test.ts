@@ -409,6 +409,15 @@ describe.each(drivers)(
         },
       );
 
+      test("an answer that the store did not take is stored when the store is back", async () => {
+        const proxy = await startProxy(store, { locks: { timeout: 500, onEvent() {} } });
+        proxy.always("commit", ({ answer }) => answer(500, { error: "ERR internal" }));
+        const work = counting();
+        expect(await adapt({ locks: proxy.locks, once: true }, work)({})).toEqual({ run: 1 });
+        proxy.heal();
+        expect(await adapt({ once: true, wait: "15s" }, work)({})).toEqual(replayed({ run: 1 }));
+      });
+
       test("a throw is not stored", async () => {
         const work = counting().mockRejectedValueOnce(new Error("boom"));
         const call = adapt({ once: true }, work);

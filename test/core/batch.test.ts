@@ -1,5 +1,5 @@
 import { createLocks, LockKeyError, path } from "lockstile";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
@@ -164,6 +164,14 @@ test("everyone sees inputs and results as JSON gives them back, and an Error rej
   expect(await failure(batch({ id: 4 }))).toEqual(new Error("no 4"));
 });
 
+test("results that are promises are awaited under the lock, and a rejection rejects one call", async () => {
+  const work = (ids) =>
+    ids.map(async (id) =>
+      id === 2 ? Promise.reject("no 2") : (await store.locks.inspect("a")).holders.length,
+    );
+  expect(await together(calling(doubling({}, { work }), 1, 2, 3))).toEqual([1, new Error("no 2"), 1]);
+});
+
 describe("a batch that fails", () => {
   const failed = { name: "LockBatchError", code: "LOCK_BATCH_FAILED", statusCode: 500, applied: 0 };
 
@@ -216,6 +224,34 @@ describe("a batch that fails", () => {
     expect(await together(calling(batch, 1, 2, 3))).toMatchObject([failed, failed, failed]);
     expect([batch.batches, await store.redis.get("x")]).toEqual([[[1, 2, 3]], null]);
   });
+
+  test("by stopping on its signal writes nothing, though the store still has its lease", async () => {
+    const work = (results) => {
+      skipTime(29_600);
+      return { results, writes: [["SET", "x", 1]] };
+    };
+    const results = await together(calling(doubling({}, { work }), 1, 2));
+    expect([results, await store.redis.get("x")]).toMatchObject([[failed, failed], null]);
+  });
+
+  test.runIf(process.env.TEST_ENGINE === "redis")(
+    "half way, by a write that the store forbids, tells nobody that nothing landed",
+    async () => {
+      await store.redis.exec(["ACL", "SETUSER", "default", "-rpush"]);
+      onTestFinished(() => store.redis.exec(["ACL", "SETUSER", "default", "+rpush"]));
+      const writes = [
+        ["INCR", "sold"],
+        ["RPUSH", "orders", 1],
+      ];
+      const results = await together(
+        calling(doubling({}, { work: (results) => ({ results, writes }) }), 1, 2),
+      );
+      expect([results.map(({ applied }) => applied), await store.redis.get("sold")]).toEqual([
+        ["unknown", "unknown"],
+        "1",
+      ]);
+    },
+  );
 
   test("by its holder's death tells the others when the lease ends", async () => {
     const proxy = await startProxy(store);

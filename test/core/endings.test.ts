@@ -29,6 +29,15 @@ describe("a failing commit", () => {
     expect([error.message, await holders()]).toEqual([expect.stringMatching(/^Command 1/), []]);
   });
 
+  test("that was malformed and not awaited stops the commits after it", async () => {
+    const work = (lease) => {
+      lease.commit([["SET", "debit", Number.NaN]]);
+      return lease.commit([["SET", "credit", 10]]);
+    };
+    expect((await failure(store.locks.run("a", work))).cause).toBeInstanceOf(TypeError);
+    expect(await store.redis.get("credit")).toBe(null);
+  });
+
   test("that the work has handled does not", async () => {
     const work = (lease) => lease.commit([["NO-SUCH", "x"]]).catch(() => "handled");
     expect(await store.locks.run("a", work)).toBe("handled");

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { hang, lockKeys, loseReply, serverError } from "./support.js";
+import { hang, lockKeys, loseReply, serverError, skipTime } from "./support.js";
 
 const store = useStore();
 const once = (...args) => store.locks.once("a", ...args);
@@ -63,6 +63,14 @@ test("the next caller runs the work after a dead holder, whose late result is re
   expect(await once(() => "third")).toBe("second");
 });
 
+test("work that stops on its signal is not stored as a result, though the store still has its lease", async () => {
+  const stopped = once(({ signal }) => {
+    skipTime(29_600);
+    return signal.aborted ? "half done" : "done";
+  });
+  expect([(await failure(stopped)).code, await resultKeys()]).toEqual(["LOCK_LOST", []]);
+});
+
 test("a lost reply to the storing request changes nothing", async () => {
   const proxy = await startProxy(store);
   proxy.once("commit", loseReply);
@@ -92,6 +100,8 @@ test("another fingerprint is a mismatch, and only its hash is stored", async () 
 
 test.each([
   ["past 1 MB", "x".repeat(1_100_000), /more than 1048576 bytes/],
+  ["that JSON would empty", { prices: new Map([["tea", 1]]) }, /holds a Map/],
+  ["that is a Response", new Response("paid"), /holds a Response/],
   ["that is no JSON", { amount: 1n }, /cannot be written as JSON/],
 ])("a result %s is an error for all, and the work does not run again", async (_, result, cause) => {
   const work = vi.fn(() => result);
@@ -103,6 +113,9 @@ test.each([
 test("a result is kept for an hour, or for as long as keep says", async () => {
   await once(() => 1);
   expect(await store.redis.pttl((await resultKeys())[0])).toBeGreaterThan(3_500_000);
+  await store.redis.flushall();
+  await once({ keep: "90d" }, () => 1);
+  expect(await store.redis.ttl((await resultKeys())[0])).toBeGreaterThan(89 * 86_400);
   await store.locks.once("b", { keep: 100 }, () => 1);
   await expect.poll(() => store.locks.once("b", { keep: "1h" }, () => 2)).toBe(2);
 });

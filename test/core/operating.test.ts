@@ -45,6 +45,9 @@ test("list pages through every held key, once each", async () => {
   const { locks, requests } = await startProxy(store);
   expect((await listed(locks)).map(String).sort()).toEqual([...batches.flat(), 'path("w","tea")'].sort());
   expect(requests.filter((name) => name === "scan").length).toBeGreaterThan(1);
+  const scanned = [];
+  for await (const _ of locks.list({ onProgress: (progress) => scanned.push(progress.scanned) }));
+  expect(scanned.slice(0, 2)).toEqual([500, 1000]);
   await Promise.all(leases.map((lease) => lease.release()));
   expect(await listed()).toEqual([]);
 });

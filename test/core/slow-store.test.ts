@@ -96,3 +96,17 @@ test.each([
     expect(call.endedAt).toBeLessThanOrEqual(1000 + 2000 + 1000);
   },
 );
+
+test("a silent store is not sent a socket's worth of every try, and is used again as soon as it is back", async () => {
+  const { world, at, spoil } = createStage();
+  let hanging = 0;
+  spoil(() => (world.clock.now >= 1000 && world.clock.now < 30_000 && ++hanging ? "lost" : 0));
+  const call = at(1000, async (locks, process) => {
+    await Promise.allSettled(Array.from({ length: 100 }, (_, key) => locks.run(key, () => {})));
+    await process.sleep(30_000 - process.now);
+    return locks.run("a", () => process.now);
+  });
+  await world.run();
+  expect(hanging).toBeLessThan(250);
+  expect(call.value).toBeLessThan(33_000);
+});

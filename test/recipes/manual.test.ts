@@ -32,13 +32,13 @@ test("a payment that is clicked three times is charged once", async () => {
   expect(chargeCard.mock.calls).toEqual([["10 EUR", "7"]]);
 });
 
-test("seats go to the cart that reserved them", async () => {
-  const { reserve, checkOut } = await load(codeUnder("reservations", "Reservations"), {
-    locks: store.locks,
-    pay: vi.fn(),
-  });
-  await reserve("mine");
-  await expect(reserve("other")).rejects.toMatchObject({ code: "LOCK_BUSY" });
-  await checkOut("mine");
-  expect(await store.redis.mget("owner:A1", "owner:A2")).toEqual(["mine", "mine"]);
+test("a job keeps other executions out from its start to its finish", async () => {
+  const exportPage = vi.fn().mockRejectedValueOnce(new Error("throttled"));
+  const job = await load(codeUnder("reservations", "Reservations"), { locks: store.locks, exportPage });
+  await times(2, () => job.start("first"));
+  await expect(job.step("first", 1)).rejects.toThrow("throttled");
+  await expect(job.start("second")).rejects.toMatchObject({ code: "LOCK_BUSY" });
+  await job.step("first", 1);
+  await job.finish("first");
+  await job.start("second");
 });

@@ -3,7 +3,7 @@ import { runHeld } from "../../core/hold.js";
 import { check, checkNames } from "../../core/options.js";
 import type { Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
-import { type AnswerFormat, type Entry, enter } from "../shared/enter.js";
+import { type Admission, type AnswerFormat, enter } from "../shared/enter.js";
 import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
@@ -58,7 +58,7 @@ export function locked(options: LockedOptions<unknown[]>): unknown {
     return standIn(method, async function (...args) {
       const claim = await claimOf(args, this);
       if (!claim) return method.apply(this, args);
-      let entry: Entry<unknown>;
+      let entry: Admission<unknown>;
       try {
         entry = await enter(locks, claim, valueFormat);
       } catch (error) {

@@ -3,7 +3,7 @@ import { runHeld } from "../../core/hold.js";
 import { type Segments, toPaths } from "../../core/keys.js";
 import type { Lease, Locks } from "../../core/types.js";
 import type { Claim, ClaimOf } from "../shared/claim.js";
-import type { AnswerFormat, Entry } from "../shared/enter.js";
+import type { Admission, AnswerFormat } from "../shared/enter.js";
 import { enterInLambda, lastMoments } from "../shared/lambda-context.js";
 import { Refusals } from "./refusals.js";
 import { KeyOrder, type Limiter, limiter } from "./turns.js";
@@ -25,7 +25,7 @@ export interface Consumer {
   onError: ((error: unknown, record: SqsRecord) => unknown) | undefined;
 }
 
-export interface Failure {
+export interface RecordFailure {
   record: SqsRecord;
   error: unknown;
 }
@@ -46,7 +46,7 @@ const doneFormat: AnswerFormat<void, null> = {
 };
 
 /** The records of one invocation. */
-export class Batch {
+export class SqsBatch {
   readonly #consumer: Consumer;
   readonly #context: object;
   readonly #isLate: () => boolean;
@@ -63,7 +63,7 @@ export class Batch {
   }
 
   /** Resolves once every record has ended, to the failures in the batch's order. */
-  async run(records: readonly SqsRecord[]): Promise<Failure[]> {
+  async run(records: readonly SqsRecord[]): Promise<RecordFailure[]> {
     const tasks: Task[] = [];
     const lastOfGroup = new Map<string | undefined, Task>();
     for (const record of records) {
@@ -117,7 +117,7 @@ export class Batch {
     });
   }
 
-  async #enter(claim: Claim, paths: Segments[]): Promise<Entry<void>> {
+  async #enter(claim: Claim, paths: Segments[]): Promise<Admission<void>> {
     this.#refusals.throwIfBlocked(paths);
     try {
       return await enterInLambda(this.#consumer.locks, claim, doneFormat, this.#context);

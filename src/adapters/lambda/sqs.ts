@@ -10,7 +10,7 @@ import {
   checkFunctions,
   checkHandler,
 } from "../shared/options.js";
-import { Batch, type SqsRecord } from "./batch.js";
+import { SqsBatch, type SqsRecord } from "./batch.js";
 
 const SQS_OPTIONS = [...ADAPTER_OPTIONS, "concurrency", "reportBatchItemFailures", "onError"];
 
@@ -74,7 +74,7 @@ export function lockEachRecord(
   return async (event, context) => {
     const isBatch = event?.Records?.every?.((record) => typeof record?.messageId === "string");
     check(isBatch, "The event", "an SQS batch, with Records that have a messageId");
-    const failures = await new Batch(consumer, context ?? {}).run(event.Records);
+    const failures = await new SqsBatch(consumer, context ?? {}).run(event.Records);
 
     const [first] = failures;
     if (first && !reports) {

@@ -2,7 +2,7 @@ import { runHeld } from "../../core/hold.js";
 import { check, checkNames } from "../../core/options.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
-import type { Entry } from "../shared/enter.js";
+import type { Admission } from "../shared/enter.js";
 import { concealMessage, type HttpAnswer } from "../shared/http.js";
 import { enterInLambda, type LambdaContext } from "../shared/lambda-context.js";
 import { lambdaFormat } from "../shared/lambda-format.js";
@@ -60,7 +60,7 @@ export function withLock(
   const claimOf = claims(shared);
 
   async function invoke(event: unknown, context: object, rest: unknown[]): Promise<unknown> {
-    let entry: Entry<unknown> | undefined;
+    let entry: Admission<unknown> | undefined;
     try {
       const claim = await claimOf([event, context]);
       entry = claim && (await enterInLambda(locks, claim, lambdaFormat, context));

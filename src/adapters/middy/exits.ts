@@ -4,7 +4,7 @@ import { type MiddyState, onWrite } from "./request.js";
 export type Exit = "returned" | "skipped" | "threw" | "timedOut";
 
 /** Ends the hold, and resolves to the response to send. */
-export type Leave = (exit: Exit, response?: unknown) => Promise<unknown>;
+export type EndHold = (exit: Exit, response?: unknown) => Promise<unknown>;
 
 interface MiddyError {
   name?: string;
@@ -16,7 +16,7 @@ interface MiddyError {
  * Middy skips our `after` and `onError` when another hook answers early or an `onError` throws.
  * Both show as writes to the request, so this calls `leave` from there.
  */
-export function watchExits(request: MiddyState, leave: Leave): void {
+export function watchExits(request: MiddyState, leave: EndHold): void {
   let exit: Exit = "skipped";
 
   onWrite(request, "error", (value) => {

@@ -4,13 +4,13 @@ import { checkNames } from "../../core/options.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
-import type { Entry } from "../shared/enter.js";
+import type { Admission } from "../shared/enter.js";
 import { enterInLambda, lastMoments } from "../shared/lambda-context.js";
 import { lambdaFormat } from "../shared/lambda-format.js";
 import { type OnBusy, refuse } from "../shared/lambda-http.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Always, checkFunctions } from "../shared/options.js";
 import { answerInstead, concealErrors, replay } from "./answers.js";
-import { type Leave, skipHandlerIfLost, watchExits } from "./exits.js";
+import { type EndHold, skipHandlerIfLost, watchExits } from "./exits.js";
 import { leaving } from "./leaving.js";
 
 const MIDDY_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil", "contextKey"];
@@ -53,14 +53,14 @@ export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unk
   const claimOf = claims(shared);
   // `once` has read the whole body by the time it answers.
   const untilBody = holdsBody(holdUntil) && !shared.once;
-  const exits = new WeakMap<object, Leave>();
+  const exits = new WeakMap<object, EndHold>();
 
   return {
     async before(request) {
       const { event, context } = request;
       const isLate = lastMoments(context);
       concealErrors(request);
-      let entry: Entry<unknown> | undefined;
+      let entry: Admission<unknown> | undefined;
       try {
         const claim = await claimOf([event, context]);
         entry = claim && (await enterInLambda(locks, claim, lambdaFormat, context));

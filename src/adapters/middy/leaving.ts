@@ -2,7 +2,7 @@ import { type HeldBody, holdBody } from "../shared/body.js";
 import type { Admitted } from "../shared/enter.js";
 import { isFailedResult } from "../shared/lambda-http.js";
 import { readerOf, withBody } from "../shared/lambda-stream.js";
-import type { Exit, Leave } from "./exits.js";
+import type { EndHold, Exit } from "./exits.js";
 
 interface LeavingOptions {
   /** Whether the invocation is in its last moments. */
@@ -11,7 +11,7 @@ interface LeavingOptions {
 }
 
 /** Decides how a hold ends. Middy may come here more than once, as when an outer `after` throws. */
-export function leaving({ hold, record }: Admitted<unknown>, { isLate, untilBody }: LeavingOptions): Leave {
+export function leaving({ hold, record }: Admitted<unknown>, { isLate, untilBody }: LeavingOptions): EndHold {
   let abandoned = false;
   /** The exit at which the handler was known to have ended, and what became of its response. */
   let first: { response: unknown; answer: Promise<unknown> } | undefined;

@@ -1,16 +1,16 @@
 import { type Hold, takeHold, takeOnce, type WaitLimits } from "../../core/hold.js";
-import type { Lease, Locks, OnceLease } from "../../core/types.js";
+import type { Command, Lease, Locks, OnceLease } from "../../core/types.js";
 import type { Claim } from "./claim.js";
 
 /** Stores JSON and releases the lock. Resolves to the data as JSON gives it back. */
-export type Store<Data> = (data: Data) => Promise<Data>;
+export type StoreData<Data> = (data: Data) => Promise<Data>;
 
 /** How `once` turns one kind of answer into JSON and back. */
 export interface AnswerFormat<Answer, Data = unknown> {
   /** Stored with the data, so that no adapter misreads what another has left under the same key. */
   kind: string;
   /** Stores the answer, unless it is not worth replaying. Resolves to what the first caller gets. */
-  record(answer: Answer, store: Store<Data>, signal: AbortSignal): Promise<Answer>;
+  record(answer: Answer, store: StoreData<Data>, signal: AbortSignal): Promise<Answer>;
   replay(data: Data): Answer;
 }
 
@@ -27,7 +27,7 @@ export interface Replayed<Answer> {
   answer: Answer;
 }
 
-export type Entry<Answer> = Admitted<Answer> | Replayed<Answer>;
+export type Admission<Answer> = Admitted<Answer> | Replayed<Answer>;
 
 interface Stored<Data> {
   kind: string;
@@ -40,26 +40,33 @@ export async function enter<Answer, Data>(
   { key, options, once }: Claim,
   format: AnswerFormat<Answer, Data>,
   limits?: WaitLimits,
-): Promise<Entry<Answer>> {
+): Promise<Admission<Answer>> {
   if (!once) return { hold: await takeHold(locks, key, options, limits), record: async (answer) => answer };
 
   const taken = await takeOnce(locks, key, { ...options, ...once }, limits);
   if (!taken.hold) return { hold: undefined, answer: format.replay(dataOf(taken.result, format)) };
 
   const { hold } = taken;
-  const store: Store<Data> = async (data) => dataOf(await hold.store({ kind: format.kind, data }), format);
+  const store: StoreData<Data> = async (data) =>
+    dataOf(await hold.store({ kind: format.kind, data }), format);
   return {
     hold: { ...hold, lease: asLease(hold.lease) },
     record: (answer) => format.record(answer, store, hold.lease.signal),
   };
 }
 
-/** A handler's lease has one type with `once` and without, so the calls that `once` forbids must say so. */
+/**
+ * A handler's lease has one type with `once` and without. A release is left to the step that stores the answer:
+ * refusing it would fail the handler after its side effects, and each retry would repeat them.
+ */
 function asLease(lease: OnceLease): Lease {
-  const refuse = (): never => {
-    throw new TypeError("With once, the lock is released when the answer is stored, and not by the handler");
+  const { commit } = lease;
+  const members = {
+    commit: (commands: readonly Command[]) => commit(commands),
+    release: async (): Promise<void> => {},
+    transfer: () => Promise.reject(new TypeError("With once, the lock stays until the answer is stored")),
   };
-  return Object.assign(lease, { release: refuse, transfer: refuse }) as OnceLease as Lease;
+  return Object.assign(lease, members) as OnceLease as Lease;
 }
 
 function dataOf<Data>(result: unknown, format: AnswerFormat<unknown, Data>): Data {

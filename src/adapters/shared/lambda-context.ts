@@ -1,7 +1,7 @@
 import { check } from "../../core/options.js";
 import type { Locks } from "../../core/types.js";
 import type { Claim } from "./claim.js";
-import { type AnswerFormat, type Entry, enter } from "./enter.js";
+import { type Admission, type AnswerFormat, enter } from "./enter.js";
 
 /** The part of Lambda's context that a lock uses. */
 export interface LambdaContext {
@@ -46,7 +46,7 @@ export function enterInLambda<Answer, Data>(
   claim: Claim,
   format: AnswerFormat<Answer, Data>,
   context: AnyContext,
-): Promise<Entry<Answer>> {
+): Promise<Admission<Answer>> {
   // A durable function suspends without running any clean-up.
   const durable = DURABLE_CONTEXT in context || "lambdaContext" in context;
   check(!durable, "A durable function's lock", "taken inside one step, with locks.run()");

@@ -4,7 +4,7 @@ import { checkNames } from "../../core/options.js";
 import type { Duration, Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "./body.js";
 import { claims } from "./claim.js";
-import { type Admitted, type Entry, enter } from "./enter.js";
+import { type Admission, type Admitted, enter } from "./enter.js";
 import { answerError, CLIENT_LEFT, isFailure } from "./http.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Awaitable, checkFunctions } from "./options.js";
 import { type HeldResponse, holdResponse } from "./web-body.js";
@@ -72,7 +72,7 @@ export function lockRequests<Args extends unknown[]>(
   const claimOf = claims({ ...shared, maxHold });
   const untilBody = holdsBody(holdUntil);
 
-  async function take(exchange: Exchange<Args>): Promise<Entry<Response> | undefined> {
+  async function take(exchange: Exchange<Args>): Promise<Admission<Response> | undefined> {
     const claim = await claimOf(exchange.keyArgs);
     if (!claim) return undefined;
     const requestLocks = typeof locks === "function" ? await locks(...exchange.args) : locks;
@@ -90,7 +90,7 @@ export function lockRequests<Args extends unknown[]>(
   }
 
   async function serve(exchange: Exchange<Args>): Promise<Served> {
-    let entry: Entry<Response> | undefined;
+    let entry: Admission<Response> | undefined;
     try {
       entry = await take(exchange);
     } catch (error) {

@@ -1,10 +1,9 @@
 // What travels between the callers of a batch and its holder.
 import { LockBatchError, LockKeyError } from "../errors.js";
-import { type Packed, pack, unpack } from "../json.js";
-import { cutToBytes, isLongerThan } from "../text.js";
+import { pack, reasonToPassOn, unpack } from "../json.js";
+import { isLongerThan } from "../text.js";
 
 const MOST_BYTES = 64 * 1024;
-const MOST_REASON_BYTES = 500;
 
 /** One call's part in a batch. */
 export interface Offer {
@@ -26,10 +25,7 @@ export const encodeOffer = (offer: Offer): string => JSON.stringify(offer);
 export const decodeOffer = (text: string): Offer => JSON.parse(text);
 
 /** An answer is one of these marks, followed by JSON. */
-const MARKS = { result: "=", rejected: "!", unreadable: "?", batchFailed: "x" };
-
-const packReason = (error: unknown): Packed =>
-  JSON.stringify(cutToBytes(MOST_REASON_BYTES, error instanceof Error ? error.message : String(error)));
+const MARKS = { result: "=", rejected: "!", unreadable: "?", batchFailed: "x", halfWritten: "~" };
 
 export function answerWith(result: unknown, position: number): string {
   const limits = { what: `Result ${position + 1} of the batch`, mostBytes: MOST_BYTES };
@@ -41,7 +37,13 @@ export function answerWith(result: unknown, position: number): string {
 export const answerUnreadable = (error: TypeError): string =>
   MARKS.unreadable + JSON.stringify(error.message);
 
-export const answerFailed = (error: unknown): string => MARKS.batchFailed + packReason(error);
+export const answerFailed = (applied: LockBatchError["applied"], error: unknown): string =>
+  (applied === 0 ? MARKS.batchFailed : MARKS.halfWritten) + JSON.stringify(reasonToPassOn(error));
+
+export function batchError(applied: LockBatchError["applied"], cause: unknown): LockBatchError {
+  const message = applied === 0 ? "The batch has failed" : "The batch may or may not have been written";
+  return new LockBatchError(message, applied, { cause });
+}
 
 /** Returns the call's result, or throws its error. */
 export function openAnswer(answer: string): unknown {
@@ -54,8 +56,6 @@ export function openAnswer(answer: string): unknown {
     case MARKS.unreadable:
       throw new TypeError(String(content));
     default:
-      throw new LockBatchError("The batch that this call was in has failed", 0, {
-        cause: new Error(String(content)),
-      });
+      throw batchError(answer[0] === MARKS.batchFailed ? 0 : "unknown", new Error(String(content)));
   }
 }

@@ -1,15 +1,21 @@
 // The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
 import type { Attempt } from "../attempt.js";
-import { isLockError, LockBatchError } from "../errors.js";
-import { batchLease } from "../lease/lease.js";
-import { Tenure } from "../lease/phases.js";
+import { baseLease } from "../lease/lease.js";
+import { Tenure } from "../lease/tenure.js";
 import { toValues, unreadable } from "../lease/values.js";
 import { check, checkNames } from "../options.js";
 import type { BatchGrant, StoredValue } from "../store/replies.js";
 import type { BatchOutcome, BatchWork, Command } from "../types.js";
 import type { Termed } from "../wait/ask.js";
-import { deliver } from "./deliver.js";
-import { answerFailed, answerUnreadable, answerWith, decodeOffer, type Offer } from "./messages.js";
+import { type Delivered, deliver } from "./deliver.js";
+import {
+  answerFailed,
+  answerUnreadable,
+  answerWith,
+  batchError,
+  decodeOffer,
+  type Offer,
+} from "./messages.js";
 
 export interface Batch {
   group: string;
@@ -62,7 +68,7 @@ async function work(
   );
   const sound = offers.filter((_, index) => !problems[index]);
   const keys = [...new Set(sound.flatMap(({ read }) => read))];
-  const lease = batchLease(
+  const lease = baseLease(
     tenure,
     toValues(
       keys,
@@ -70,10 +76,11 @@ async function work(
     ),
   );
   const inputs = sound.map(({ input }) => input) as [unknown];
-  const [results, writes] = toResultsAndWrites(
+  const [promised, writes] = toResultsAndWrites(
     sound.length ? await batch.work(inputs, lease) : [],
     sound.length,
   );
+  const results = await Promise.all(promised.map((result) => Promise.resolve(result).catch(toError)));
 
   let position = -1;
   const answers = problems.map((problem) =>
@@ -82,50 +89,78 @@ async function work(
   return { answers, writes };
 }
 
-const failure = (applied: 0 | "unknown", cause: unknown): LockBatchError =>
-  new LockBatchError(
-    applied === 0 ? "The batch has failed" : "The batch may or may not have been written",
-    applied,
-    { cause },
-  );
+const toError = (reason: unknown): Error => (reason instanceof Error ? reason : new Error(String(reason)));
 
-/** Resolves to the holder's own answer. */
-export async function serve(attempt: Attempt, grant: Termed<BatchGrant>, batch: Batch): Promise<string> {
-  const tenure = new Tenure(attempt, grant);
-  const { followers, otherBatches } = grant;
-  const offers = [batch.own, ...followers.map(({ input }) => decodeOffer(input))];
-  const send = (
-    writes: readonly Command[],
-    answerOf: (index: number) => string,
-  ): ReturnType<typeof deliver> => {
-    const answers = followers.map(({ owner }, index) => ({ owner, answer: answerOf(index + 1) }));
-    return deliver(tenure, { writes, answers, group: batch.group, otherBatches });
-  };
+/** One holder's turn, from its grant until everybody has an answer or can tell that none will come. */
+class Turn {
+  readonly #tenure: Tenure;
+  readonly #grant: BatchGrant;
+  readonly #batch: Batch;
 
-  let isInWork = false;
-  try {
-    const stored = await readAll(tenure, grant, offers);
-    tenure.signal.throwIfAborted();
-    isInWork = true;
-    const { answers, writes } = await work(tenure, batch, offers, stored);
-    isInWork = false;
-    if (!followers.length && !writes.length) {
-      await tenure.finish();
-    } else {
-      const outcome = await send(writes, (index) => answers[index] as string);
-      if (outcome.status !== "applied")
-        throw failure(outcome.error.applied === 0 ? 0 : "unknown", outcome.error);
+  constructor(attempt: Attempt, grant: Termed<BatchGrant>, batch: Batch) {
+    this.#tenure = new Tenure(attempt, grant);
+    this.#grant = grant;
+    this.#batch = batch;
+  }
+
+  async serve(): Promise<string> {
+    const tenure = this.#tenure;
+    const { followers } = this.#grant;
+    const offers = [this.#batch.own, ...followers.map(({ input }) => decodeOffer(input))];
+
+    const stored = await this.#step(() => readAll(tenure, this.#grant, offers), { isOwn: () => false });
+    const isOwn = (error: unknown): boolean => error !== tenure.loss;
+    const { answers, writes } = await this.#step(() => work(tenure, this.#batch, offers, stored), { isOwn });
+    const [own = "", ...others] = answers;
+
+    const conclude = async (): Promise<Delivered | undefined> =>
+      followers.length || writes.length ? this.#deliver(writes, others) : void (await tenure.finish());
+    const outcome = await this.#step(conclude, { isOwn: (error) => error instanceof TypeError });
+    if (!outcome || outcome.status === "applied") return own;
+
+    const applied = outcome.error.applied === 0 ? 0 : "unknown";
+    // While a commit may still land, only the end of the lease can tell the followers the truth.
+    await this.#fail(outcome.status === "failed" ? answerFailed(applied, outcome.error) : undefined);
+    throw batchError(applied, outcome.error);
+  }
+
+  /**
+   * Goes on only under a live lease: work that has heard of a loss may have stopped half way. A step that throws
+   * has written nothing, and its error reaches the holder's caller as it is only if it is that caller's own.
+   */
+  async #step<Result>(
+    step: () => Promise<Result>,
+    { isOwn }: { isOwn(error: unknown): boolean },
+  ): Promise<Result> {
+    try {
+      this.#tenure.signal.throwIfAborted();
+      return await step();
+    } catch (error) {
+      const thrown = isOwn(error) ? error : batchError(0, error);
+      await this.#fail(answerFailed(0, error));
+      throw thrown;
     }
-    return answers[0] as string;
-  } catch (error) {
-    const isKnown = isInWork || !isLockError(error, "LOCK_BATCH_FAILED") || error.applied === 0;
-    // Followers also learn of a failure from the end of the lease, but not why.
-    const isOwn = isInWork
-      ? error !== tenure.loss
-      : error instanceof TypeError || isLockError(error, "LOCK_BATCH_FAILED");
-    tenure.dismissWork();
-    if (followers.length && isKnown) await send([], () => answerFailed(error)).catch(() => {});
-    await tenure.fail();
-    throw isOwn ? error : failure(0, error);
+  }
+
+  #deliver(writes: readonly Command[], texts: readonly string[]): Promise<Delivered> {
+    const { followers, otherBatches } = this.#grant;
+    const answers = followers.map(({ owner }, index) => ({ owner, answer: texts[index] as string }));
+    return deliver(this.#tenure, { writes, answers, group: this.#batch.group, otherBatches });
+  }
+
+  /** Followers also learn of a failure from the end of the lease, but not why. */
+  async #fail(answer: string | undefined): Promise<void> {
+    const { followers } = this.#grant;
+    this.#tenure.dismissWork();
+    if (answer && followers.length)
+      await this.#deliver(
+        [],
+        followers.map(() => answer),
+      ).catch(() => {});
+    await this.#tenure.fail();
   }
 }
+
+/** Resolves to the holder's own answer. */
+export const serve = (attempt: Attempt, grant: Termed<BatchGrant>, batch: Batch): Promise<string> =>
+  new Turn(attempt, grant, batch).serve();

@@ -1,8 +1,8 @@
 // What the work sees of its tenure.
 import { check, checkNames } from "../options.js";
 import { planCommit } from "../store/commit-plan.js";
-import type { BatchLease, Command, Lease, OnceLease, StepLease } from "../types.js";
-import type { Tenure } from "./phases.js";
+import type { BaseLease, Command, Lease, OnceLease, StepLease } from "../types.js";
+import type { Tenure } from "./tenure.js";
 import type { Values } from "./values.js";
 
 async function commit(tenure: Tenure, commands: readonly Command[], options: unknown = {}): Promise<void> {
@@ -15,7 +15,7 @@ async function commit(tenure: Tenure, commands: readonly Command[], options: unk
   return tenure.commit(plan, { release });
 }
 
-export function batchLease(tenure: Tenure, values: Values): BatchLease {
+export function baseLease(tenure: Tenure, values: Values): BaseLease {
   return {
     token: tenure.token,
     ...values,
@@ -26,22 +26,20 @@ export function batchLease(tenure: Tenure, values: Values): BatchLease {
 }
 
 export function onceLease(tenure: Tenure, values: Values): OnceLease {
-  const commitOnly = async (commands: readonly Command[], options?: { release?: unknown }): Promise<void> => {
-    check(
-      !options?.release,
-      "release",
-      "left out of a commit under once, which releases when it stores the result",
+  const refuseRelease = (): Promise<void> =>
+    Promise.reject(
+      new TypeError(
+        "release must be left out of a commit under once, which releases when it stores the result",
+      ),
     );
-    return commit(tenure, commands, options);
-  };
-  return Object.assign(batchLease(tenure, values), {
-    commit: (commands: readonly Command[], options?: object) =>
-      tenure.promises.watch(commitOnly(commands, options)),
+  return Object.assign(baseLease(tenure, values), {
+    commit: (commands: readonly Command[], options?: { release?: unknown }) =>
+      tenure.promises.watch(options?.release ? refuseRelease() : commit(tenure, commands, options)),
   });
 }
 
 export function stepLease(tenure: Tenure, values: Values): StepLease {
-  return Object.assign(batchLease(tenure, values), {
+  return Object.assign(baseLease(tenure, values), {
     commit: (commands: readonly Command[], options?: object) =>
       tenure.promises.watch(commit(tenure, commands, options)),
     release: () => tenure.release(),

@@ -1,7 +1,7 @@
 import type { StoredValue } from "../store/replies.js";
-import type { BatchLease } from "../types.js";
+import type { BaseLease } from "../types.js";
 
-export type Values = Pick<BatchLease, "values" | "value">;
+export type Values = Pick<BaseLease, "values" | "value">;
 
 /** The error for a key to read whose value would not come back as it is stored. */
 export function unreadable(key: string, value: StoredValue | undefined): TypeError | undefined {

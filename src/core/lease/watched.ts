@@ -26,25 +26,25 @@ class Watched<Value> extends Promise<Value> {
 
 /** The promises that the work was given, until it is known whether it has heeded those that failed. */
 export class Promises {
-  /** Those that have not succeeded, each with the plain promise that can be awaited without heeding it. */
-  readonly #open = new Map<Watched<unknown>, Promise<unknown>>();
+  readonly #pending = new Set<Promise<unknown>>();
+  readonly #failed: { watched: Watched<unknown>; error: unknown }[] = [];
 
   watch<Value>(promise: Promise<Value>): Promise<Value> {
     const watched = Watched.of(promise);
-    this.#open.set(watched, promise);
-    promise.then(
-      () => this.#open.delete(watched),
-      () => {},
-    );
+    const settled: Promise<unknown> = promise
+      .catch((error: unknown) => this.#failed.push({ watched, error }))
+      .finally(() => this.#pending.delete(settled));
+    this.#pending.add(settled);
     return watched;
+  }
+
+  get unheeded(): { error: unknown } | undefined {
+    return this.#failed.find(({ watched }) => !watched.isHeeded);
   }
 
   /** Waits for all, and rejects like the first that has failed unheeded. */
   async settle(): Promise<void> {
-    for (const [watched, promise] of this.#open) {
-      await promise.catch((error: unknown) => {
-        if (!watched.isHeeded) throw error;
-      });
-    }
+    await Promise.all(this.#pending);
+    if (this.unheeded) throw this.unheeded.error;
   }
 }

@@ -34,10 +34,9 @@ function areScoredMembers(args: Args): boolean {
 
 function isNewStreamEntry(args: Args): boolean {
   const idAt = args.indexOf("*");
-  const options = args.slice(0, idAt).join("\n");
-  return (
-    idAt >= 0 && /^(MAXLEN\n([~=]\n)?(0|[1-9]\d{0,11}))?$/i.test(options) && arePairs(args.slice(idAt + 1))
-  );
+  const options = args.slice(0, idAt);
+  const isCapped = are(options, /^MAXLEN$/i, POSITIVE) || are(options, /^MAXLEN$/i, /^[~=]$/, POSITIVE);
+  return (idAt === 0 || (idAt > 0 && isCapped)) && arePairs(args.slice(idAt + 1));
 }
 
 const typed =

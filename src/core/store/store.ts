@@ -1,5 +1,6 @@
 import type { Script } from "../lua.generated.js";
 import { Gate } from "./gate.js";
+import { MOST_UNANSWERED, Silence } from "./silence.js";
 import type { Failure, Transport } from "./transport.js";
 import { type Call, encodeCall } from "./wire.js";
 
@@ -39,6 +40,7 @@ export class Store {
   readonly timeout: number;
   readonly requests: Gate;
   readonly streams: Gate;
+  readonly #silence: Silence | undefined;
 
   constructor(transport: Transport, { prefix, timeout }: { prefix: string; timeout: number }) {
     const atMost = (count: number): number => (transport.multiplexed ? Infinity : count);
@@ -47,6 +49,7 @@ export class Store {
     this.timeout = timeout;
     this.requests = new Gate(atMost(MOST_REQUESTS), RESERVED_FOR_HOLDERS);
     this.streams = new Gate(atMost(MOST_STREAMS));
+    this.#silence = transport.multiplexed ? undefined : new Silence();
   }
 
   /** For keys that the user has named. */
@@ -58,9 +61,14 @@ export class Store {
   async run(script: Script, call: Call, onSend?: () => void): Promise<RawReply> {
     const { keys, args } = encodeCall(call);
     const send = async (command: "EVALSHA" | "EVAL", body: string): Promise<unknown> => {
+      if (this.#silence?.barsRequests) {
+        const reason = `no reply to the last ${MOST_UNANSWERED} requests; check its URL and the network`;
+        throw new StoreError({ reason, final: false });
+      }
       onSend?.();
       try {
-        return await this.transport.run({ command, script: body, keys, args });
+        const request = this.transport.run({ command, script: body, keys, args });
+        return await (this.#silence?.watch(request) ?? request);
       } catch (error) {
         throw this.#explain(error, script);
       }

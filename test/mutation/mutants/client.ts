@@ -135,8 +135,8 @@ export const CLIENT_MUTANTS = [
   ...inFile("src/core/batch/serve.ts", [
     {
       name: "followers get each other's results",
-      find: "answerOf(index + 1)",
-      put: "answerOf(index)",
+      find: "this.#deliver(writes, others)",
+      put: "this.#deliver(writes, answers)",
       tryFirst: "batch",
     },
   ]),

@@ -45,7 +45,7 @@ export const LEASE_MUTANTS = [
       put: "settings.maxHold",
     },
   ]),
-  ...inFile("src/core/lease/phases.ts", [
+  ...inFile("src/core/lease/tenure.ts", [
     {
       name: "renewal goes on after a release",
       find: "    this.#keeper.stop();\n",
@@ -138,7 +138,7 @@ export const LEASE_MUTANTS = [
   ...inFile("src/core/lease/watched.ts", [
     {
       name: "a failed commit that nobody awaited is dropped",
-      find: "if (!watched.isHeeded) throw error;",
+      find: "if (this.unheeded) throw this.unheeded.error;",
       put: "",
       tryFirst: "endings",
     },

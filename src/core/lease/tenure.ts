@@ -14,7 +14,7 @@ import { Promises } from "./watched.js";
 
 /**
  * A lease is "working" until it is given up, whether or not the store hears of that. It may be lost meanwhile.
- * "done" means that a commit has released it, which alone says early that the work is complete.
+ * "done" means that a commit releases it, which alone says early that the work is complete.
  */
 type Phase = "working" | "released" | "done" | "transferred";
 
@@ -79,6 +79,8 @@ export class Tenure {
           throw new LockCommitError("An earlier commit failed", 0, { cause: this.#commitError });
         }
         if (this.#commitError) throw this.#commitError;
+        const ignored = this.promises.unheeded;
+        if (ignored) throw new LockCommitError("An earlier commit failed", 0, { cause: ignored.error });
         this.#checkHeld();
         const outcome = await this.#sendCommit(plan, {
           release: release ? when : "never",
@@ -106,7 +108,7 @@ export class Tenure {
 
   /** Gives the lease up to a releasing commit whose outcome is unknown, which goes on in the background. */
   leaveTo({ resend, error }: CommitOutcome & { status: "unknown" }): void {
-    this.#enter("released");
+    this.#enter("done");
     this.#release.retry(resend, error);
   }
 
