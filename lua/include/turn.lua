@@ -1,17 +1,14 @@
 -- Asks for a turn: takes a place in the queue or keeps it, and grants the lease when the turn has come.
 --
 -- Keys  counter
--- Args  capacity; ttl; minHold; label; maxWaiters; echo, to prove that hints arrive;
+-- Args  capacity; ttl; minHold; label;
 --       intent: "queue"; "try", which leaves if it is refused; or "leave", which takes no new grant either
 
 local call = require("call")
-local Admission = require("admission")
-local Hints = require("hints")
 local Note = require("note")
 local Queue = require("queue")
-local Record = require("record")
 local Reply = require("reply")
-local Stall = require("stall")
+local Tree = require("tree")
 
 local Turn = {}
 
@@ -40,52 +37,18 @@ local function nextToken()
   return token
 end
 
-local function hasFullQueue(paths)
-  local most = call.number("maxWaiters")
-  for _, path in ipairs(paths.locked) do
-    if Record.hasWaiters(path.record, most) then
-      Record.sweep(path.record)
-      if Record.hasWaiters(path.record, most) then
-        return true
-      end
-    end
-  end
-  return false
-end
-
--- Returns why the ticket must wait, if it must, after passing the waiters of a queue that has stalled.
-local function judge(paths, ticket)
-  local verdict = Admission.refuse(paths, ticket)
-  if verdict and Stall.due(paths, verdict) <= call.now() then
-    -- The first call sweeps, so that the second sees the records as they stay.
-    Admission.refuse(paths, ticket, true)
-    verdict = Admission.refuse(paths, ticket, true)
-    if verdict and Stall.due(paths, verdict) <= call.now() then
-      Stall.pass(paths, verdict)
-      return nil
-    end
-  end
-  return verdict
-end
-
 local function refuse(paths, caller, blocker)
   Queue.remove(paths, caller, {})
   return { reply = Reply.busy(blocker), refused = true }
 end
 
-local function queued(paths, verdict)
-  local askBy = verdict.soonestEnd
-  if Stall.isNearFront(verdict) then
-    askBy = math.min(askBy, Stall.due(paths, verdict))
-  end
-  return { reply = Reply.queued(verdict.ahead, askBy), queued = true }
-end
-
 -- For a waiter's ticket, or a newcomer's.
 local function advance(paths, caller, ticket)
   local isNewcomer, now = ticket.token == math.huge, call.now()
-  local verdict = judge(paths, ticket)
-  if verdict and (call.args.intent ~= "queue" or isNewcomer and hasFullQueue(paths)) then
+  -- Required late, since an uncontended lock has no use for it, and building its modules takes time.
+  local Crowd = not Tree.isVacant(paths) and require("crowd")
+  local verdict = Crowd and Crowd.judge(paths, ticket)
+  if verdict and (call.args.intent ~= "queue" or isNewcomer and Crowd.isFull(paths)) then
     return refuse(paths, caller, verdict.blocker)
   end
 
@@ -104,15 +67,12 @@ local function advance(paths, caller, ticket)
     return advance(paths, caller, newcomer(caller))
   end
 
-  if not verdict then
-    Stall.noteGrant(paths, isNewcomer)
-    return { ticket = ticket, isNewGrant = true, hasWaited = not isNewcomer }
+  if verdict then
+    return { reply = Crowd.keepWaiting(paths, caller, verdict, isNewcomer), queued = true }
+  elseif Crowd then
+    require("stall").noteGrant(paths, isNewcomer)
   end
-  Stall.observe(paths, verdict, isNewcomer)
-  if call.flag("echo") then
-    Hints.send(caller.owner, "echo")
-  end
-  return queued(paths, verdict)
+  return { ticket = ticket, isNewGrant = true, hasWaited = not isNewcomer }
 end
 
 -- Where the caller holds the lock, returns its `ticket`, and `isNewGrant` and `hasWaited` unless it held it before.

@@ -494,11 +494,20 @@ describe.each(drivers)(
 
       test.runIf(hasLease).each([
         ["release", (lease) => lease.release()],
-        ["transfer", (lease) => lease.transfer()],
         ["commit and release", (lease) => lease.commit([["SET", "a", 1]], { release: true })],
-      ])("a handler that tries to %s is told why it cannot", async (_, giveUp) => {
-        await expect(adapt({ once: true }, (_, lease) => giveUp(lease))({})).rejects.toThrow(/once.*releas/);
-        expect([await held(), await store.redis.exists("a")]).toEqual([false, 0]);
+      ])("a handler that tries to %s keeps the lock until its answer is stored", async (_, giveUp) => {
+        const work = vi.fn(async (_, lease) => {
+          await giveUp(lease);
+          return { held: await held() };
+        });
+        const call = adapt({ once: true }, work);
+        expect([await call({}), await call({})]).toEqual([{ held: true }, replayed({ held: true })]);
+        expect([work.mock.calls.length, await held()]).toEqual([1, false]);
+      });
+
+      test.runIf(hasLease)("a handler that tries to transfer is told why it cannot", async () => {
+        await expect(adapt({ once: true }, (_, lease) => lease.transfer())({})).rejects.toThrow(/With once/);
+        expect(await held()).toBe(false);
       });
 
       test.runIf(hasLease)("the handler can read and commit", async () => {

@@ -78,6 +78,14 @@ export const CLIENT_MUTANTS = [
       tryFirst: "crowds",
     },
   ]),
+  ...inFile("src/core/store/silence.ts", [
+    {
+      name: "a silent store is sent every try",
+      find: "MOST_UNANSWERED = 192",
+      put: "MOST_UNANSWERED = Infinity",
+      tryFirst: "slow-store",
+    },
+  ]),
   ...inFile("src/core/store/wire.ts", [
     {
       name: "two requests are alike",
@@ -112,6 +120,12 @@ export const CLIENT_MUTANTS = [
   ]),
   ...inFile("src/core/once.ts", [
     {
+      name: "work that stopped on its signal is stored as a result",
+      find: "tenure.signal.throwIfAborted();",
+      put: "",
+      tryFirst: "once",
+    },
+    {
       name: "another fingerprint gets the result",
       find: "fingerprint !== ownFingerprint",
       put: "false",
@@ -133,6 +147,12 @@ export const CLIENT_MUTANTS = [
     },
   ]),
   ...inFile("src/core/batch/serve.ts", [
+    {
+      name: "a batch that stopped on its signal is written",
+      find: "this.#tenure.signal.throwIfAborted();",
+      put: "",
+      tryFirst: "batch",
+    },
     {
       name: "followers get each other's results",
       find: "this.#deliver(writes, others)",

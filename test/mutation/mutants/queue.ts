@@ -171,7 +171,7 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a waiter that a holder blocks elsewhere is passed",
-      find: "return Stall.clear(paths)",
+      find: "return clear(paths)",
       put: "return",
       tryFirst: "crowds",
     },
@@ -185,6 +185,18 @@ export const QUEUE_MUTANTS = [
       name: "waiters that were passed stay in the queue",
       find: "    Record.remove(path.record, lines)\n",
       put: "",
+    },
+    {
+      name: "a reader that walks in ends its sibling's stall",
+      find: "isNewcomer and paths.locked or paths",
+      put: "paths",
+      tryFirst: "stalls",
+    },
+    {
+      name: "an ancestor's turn leaves the stalls below it running",
+      find: "granted > 0 and paths or {}",
+      put: "{}",
+      tryFirst: "stalls",
     },
   ]),
   ...inFile("lua/include/note.lua", [
@@ -244,13 +256,13 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "maxWaiters is ignored",
-      find: "isNewcomer and hasFullQueue(paths)",
+      find: "isNewcomer and Crowd.isFull(paths)",
       put: "false",
       tryFirst: "crowds",
     },
     {
       name: "a grant leaves the stall note running",
-      find: "    Stall.clear(paths)\n",
+      find: '    require("stall").noteGrant(paths, isNewcomer)\n',
       put: "",
       tryFirst: "crowds",
     },

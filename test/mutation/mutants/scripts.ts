@@ -112,6 +112,12 @@ export const SCRIPT_MUTANTS = [
   ]),
   ...inFile("lua/combine.lua", [
     {
+      name: "a dead holder's late request offers its input again",
+      find: ' or turn.queued and call.get(call.key("granted"))',
+      put: "",
+      tryFirst: "late-copies",
+    },
+    {
       name: "an input that was taken joins the queue again",
       find: " or Followers.takerOf(caller.owner)",
       put: "",
