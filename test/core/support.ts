@@ -20,10 +20,10 @@ export const hang = () => {};
 
 export const serverError = ({ answer }) => answer(500, { error: "ERR internal" });
 
-/** The keys that stand for locks: all but the token counter and the notes that refuse late requests. */
+/** The keys that stand for locks: all but the token counter, and the notes on late requests and stalls, which expire. */
 export async function lockKeys(store) {
   return (await store.redis.keys("lockstile:*")).filter(
-    (key) => !/^lockstile:(lock-counter|cancelled:)/.test(key),
+    (key) => !/^lockstile:(lock-counter|cancelled:|stall:)/.test(key),
   );
 }
 
