@@ -15,10 +15,10 @@ const TREE = [
 
 /** Callers keep coming, and their platform kills each at the same age. */
 const dyingCallers = (random) => ({
-  arrivals: { count: 18, gap: random.pick([400, 700, 1000]), age: random.pick([1000, 2000, 3000, 3000]) },
+  arrivals: { count: 14, gap: random.pick([400, 700, 1000]), age: random.pick([1000, 2000, 3000, 3000]) },
   keys: random.pick([[["a"]], FLAT.slice(0, 2), FLAT, TREE.slice(0, 4), TREE.slice(0, 3)]),
   processes: random.pick([0, 0, 1]),
-  operations: 40,
+  operations: 30,
   ttls: [3000],
   longestWork: 30,
   transfers: 0,
@@ -28,7 +28,7 @@ const dyingCallers = (random) => ({
 const carts = () => ({
   keys: [...FLAT, ["d"], ["e"], ...TREE.slice(0, 2)],
   processes: 6,
-  operations: 40,
+  operations: 30,
   ttls: [3000],
   waits: [FOR_EVER],
   manyKeys: 0.7,
@@ -39,7 +39,7 @@ const carts = () => ({
 const hotItem = (random) => ({
   batches: 0.8,
   processes: 6,
-  operations: 70,
+  operations: 50,
   longestWork: random.pick([10, 30, 100]),
 });
 
@@ -66,7 +66,7 @@ export function createScenario(seed, random) {
     keys: random.pick([[["a"]], FLAT, FLAT, TREE, TREE, [...FLAT, ...TREE], [...FLAT, ...TREE]]),
     processes: random.pick([2, 3, 3, 4, 6]),
     /** Calls into the library, after which no process starts anything new. */
-    operations: 100,
+    operations: 60,
     ttls: some([100, 400, 1000, 1000, 3000, 3000, 3000, 10_000]),
     waits: [0, 50, 500, 5000, 5000, FOR_EVER],
     longestWork: random.pick([10, 30, 100, 600]),

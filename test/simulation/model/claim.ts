@@ -49,6 +49,7 @@ export class Claim {
   #isListening = true;
   /** A reply that ends the wait, and that came while the call was listening. */
   #heard;
+  #heardQueuedAt = -Infinity;
   #lastSentAt = -Infinity;
 
   /** `wish` has places, capacity, counterPlace, the call's options, its `kind`, and for an adoption the giver. */
@@ -133,8 +134,11 @@ export class Claim {
   }
 
   /** A reply has reached the process intact, `took` milliseconds after its request left. */
-  noteReply({ status, ttl, commit }, took) {
-    if (!this.#isListening) return;
+  noteReply({ status, ttl, commit, nonce }, took) {
+    const { world, madeAt } = this.run;
+    // A place in the queue settles all the tries that were made until then.
+    if (!this.#isListening || madeAt.get(nonce) < this.#heardQueuedAt) return;
+    if (status === "queued") this.#heardQueuedAt = world.clock.now;
     if (took > this.client.timeout && status !== "queued")
       this.run.history.count("outcome: a late reply came");
     if (commit) commit.wasAnswered ||= status === "done" && !commit.isSettled;
@@ -222,8 +226,9 @@ export class Claim {
       const earliest = this.startedAt + (waits ? Math.min(this.wait, allowed) / DRIFT - HICCUP : 0);
       check(this.refusal?.at >= earliest, "is busy, though the store did not say so at the end of its wait");
     } else if (outcome === "LOCK_UNAVAILABLE") {
-      // A reservation can be over before the resend of its own grant.
-      const wasOver = this.kind === "take" && this.tokens.length > 0;
+      // What a lost reply gave, a reservation or a result, can be gone before the resend. The caller must ask anew.
+      const wasOver = this.wasToldEnded && this.tokens.length + this.authors.length > 0;
+      if (wasOver) history.count("limit: what a lost reply gave was gone before the resend");
       check(!this.calm || wasOver, "found the store unavailable, though it answered");
       const isIgnored = this.#heard && this.#runsSteadily && this.deadline === Infinity;
       check(!isIgnored, `found the store unavailable, though "${this.#heard}" came`);

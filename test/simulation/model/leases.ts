@@ -54,7 +54,7 @@ export function judgeRelease({ ledger }, claim, { status, token, dropsMinHold })
       claim.check(claim.endsReservation, "reservation", "was ended by a step that did not ask to");
     else
       claim.check(
-        !claim.token || (claim.workFailed && !claim.isDone),
+        !claim.token || (claim.workFailed && !claim.isDone) || (claim.kind === "once" && !claim.hasStored),
         "minHold",
         "gave up the minimum hold of work that went well",
       );

@@ -8,6 +8,7 @@ export function judgeLateCopy({ ledger, history }, claim, { status }) {
     const old = ledger.tickets.get(claim);
     const rests = old?.minHoldUntil > now && !old.surelyLives(now);
     claim.check(ledger.closed.has(claim) || rests, "safe resend", "was told that it had ended, and had not");
+    claim.wasToldEnded = true;
     history.count("outcome: late copy refused");
     return true;
   }

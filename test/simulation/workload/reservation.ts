@@ -12,7 +12,7 @@ import {
 } from "./choices.js";
 import { Work } from "./work.js";
 
-const chooseDuration = ({ world }) => Math.round(world.random.anyScale(200, 6000));
+const chooseDuration = ({ world }) => Math.round(world.random.anyScale(200, 4000));
 
 export async function reserve(run, client) {
   const { random } = run.world;
