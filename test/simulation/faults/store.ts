@@ -6,7 +6,7 @@ const asShadow = (ticket, places = ticket.places) => ticket.copy({ broken: true,
 
 function noteLoss({ ledger, world, history, scenario }, what, detail = "") {
   ledger.loss = { at: world.clock.now, kind: scenario.loss };
-  ledger.freeSince.clear();
+  ledger.standstills.clear();
   history.record("store", `fault: ${what}`, detail);
 }
 

@@ -28,7 +28,9 @@ export class Ledger {
   /** Every ticket that has waited. */
   waiters = new Set();
   /** By place: since when waiters have found it free, and only other waiters in their way. */
-  freeSince = new Map();
+  standstills = new Map();
+  /** The places of each ticket that was granted, or found a holder in its way. */
+  moves = [];
   /** Tickets that were removed after they may have expired. */
   lapsed = [];
   /** No ticket has reached beyond this time. */

@@ -1,5 +1,5 @@
 // Judges what becomes of a queue whose waiters do not take their turn: when order may yield, and when it must.
-import { covers, fits, isShared, names, touches } from "./rules.js";
+import { covers, fits, isShared, names, placeOf, touches } from "./rules.js";
 
 /** A key stands free for so long before arrival order yields. */
 const PATIENCE = 3000;
@@ -21,6 +21,8 @@ const contestedPlaces = (ticket, waiters) =>
     .filter(([upper, lower]) => lower.startsWith(upper))
     .map(([upper]) => upper);
 
+const isAtOrBelow = ({ places }, place) => places.some((own) => own.startsWith(place));
+
 const hasRecovered = ({ ledger, world }) => world.clock.now > ledger.loss.at + TIME_TO_RECOVER;
 
 /** Directly, or through any chain of waiters. */
@@ -35,39 +37,73 @@ function mayWaitForHolder(ledger, ticket, known = new Map()) {
   return known.get(ticket);
 }
 
-function endStandstill({ freeSince }, ticket, reaches = touches) {
-  for (const place of freeSince.keys()) if (reaches(ticket, place)) freeSince.delete(place);
+/** The holders ahead, and the sound waiters that knew at their last ask that they wait for one, and still do. */
+const firmlyAhead = (ledger, ticket) =>
+  ledger.surelyAhead(ticket).filter((other) => other.held || isSoundAndBlocked(ledger, other));
+
+const isSoundAndBlocked = (ledger, waiter) =>
+  waiter.isBlocked && waiter.claim.calm && !fits(waiter, firmlyAhead(ledger, waiter));
+
+/** The ticket holds its keys, or waits for a holder. */
+function endStandstill({ standstills, moves }, { places }, reaches = touches) {
+  moves.push({ places });
+  for (const place of standstills.keys()) if (reaches({ places }, place)) standstills.delete(place);
 }
+
+/** What a waiter can learn at its other keys of the holders that were in the way there, however indirectly. */
+const newsFor = ({ standstills, moves }, place, contested) =>
+  contested
+    .filter((other) => other !== place)
+    .flatMap((other) => [
+      moves.findLast((move) => covers(move, other)),
+      moves.findLast((move) => isAtOrBelow(move, other)),
+      ...(standstills.get(other)?.news ?? []),
+    ])
+    .filter(Boolean);
+
+const placesInTheWay = (ticket, ahead) => contestedPlaces(ticket, waitersInTheWay(ticket, ahead));
 
 /** How long past their time the keys have stood free that this ticket waits for. */
 function overdue(run, ticket) {
   const { ledger } = run;
-  const places = contestedPlaces(ticket, waitersInTheWay(ticket, ledger.maybeAhead(ticket)));
+  const places = placesInTheWay(ticket, ledger.maybeAhead(ticket));
   if (!places.length || !hasRecovered(run)) return -Infinity;
-  const since = Math.max(...places.map((place) => ledger.freeSince.get(place) ?? Infinity));
+  const since = Math.max(...places.map((place) => ledger.standstills.get(place)?.since ?? Infinity));
   return ledger.now - since - PATIENCE - TIME_TO_TAKE_TURNS;
 }
 
-/** For a ticket that was refused. A key stands free from the first time that a waiter finds it so. */
+/** For a ticket that was refused. */
 export function judgeStandstill(run, ticket, isQueued) {
   const { ledger } = run;
-  const ahead = ledger.surelyAhead(ticket);
-  const firm = ahead.filter((other) => other.held || (other.isBlocked && other.claim.calm));
+  const firm = firmlyAhead(ledger, ticket);
   ticket.isBlocked = !fits(ticket, firm);
   if (ticket.isBlocked) countPlacesKept(run, ticket, firm);
   if (mayWaitForHolder(ledger, ticket)) return isQueued && endStandstill(ledger, ticket);
 
   const late = overdue(run, ticket);
   ticket.claim.check(late <= 0, "stall", `was refused a key that should have been taken ${late} ms ago`);
-  if (!isQueued) return;
-  const contested = contestedPlaces(ticket, waitersInTheWay(ticket, ahead));
-  for (const place of ledger.freeSince.keys()) {
-    const isOnItsWay = ticket.places.some((own) => own.startsWith(place));
+  if (isQueued) noteStandstill(ledger, ticket);
+}
+
+/**
+ * A key stands free from the first time that a waiter finds it so. A waiter for several keys restarts that time
+ * when it learns that a holder has held up another of them, but only once for each such holder.
+ */
+function noteStandstill(ledger, ticket) {
+  const { standstills, now } = ledger;
+  const contested = placesInTheWay(ticket, ledger.surelyAhead(ticket));
+  const maybeContested = placesInTheWay(ticket, ledger.maybeAhead(ticket));
+  for (const [place, standstill] of standstills) {
+    if (!isAtOrBelow(ticket, place)) continue;
     // A newcomer who finds nobody in its way there starts a new queue.
-    if (isOnItsWay && ticket.mayBeNew(ledger.now) && !contested.includes(place))
-      ledger.freeSince.delete(place);
+    if (ticket.mayBeNew(now) && !contested.includes(place)) standstills.delete(place);
+    if (newsFor(ledger, place, maybeContested).some((move) => !standstill.news.has(move)))
+      standstill.since = now;
+    for (const move of newsFor(ledger, place, contested)) standstill.news.add(move);
   }
-  for (const place of contested) if (!ledger.freeSince.has(place)) ledger.freeSince.set(place, ledger.now);
+  for (const place of contested.filter((place) => !standstills.has(place))) {
+    standstills.set(place, { since: now, news: new Set(newsFor(ledger, place, contested)) });
+  }
 }
 
 /** Counts a wait of over 3 s for keys that nobody holds, behind a waiter that is blocked elsewhere. */
@@ -90,20 +126,20 @@ export function judgeOvertaking(run, ticket) {
   endStandstill(ledger, ticket, !ticket.version && fits(ticket, maybe) ? covers : touches);
 }
 
-function judgeRightToPass({ ledger }, ticket, passed) {
+function judgeRightToPass({ ledger, scenario }, ticket, passed) {
   const start = ledger.now - PATIENCE;
   const check = (holds, problem) => ticket.claim.check(holds, "arrival order", problem);
-  const wasInUse = (place, waiter) =>
-    ledger.grants.some(
-      (grant) =>
-        grant.capacity === 1 && grant.heldUntil > start && touches(grant, place) && waiter.surelyMeets(grant),
-    );
+  const recent = ledger.grants.filter(
+    (grant) => grant.capacity === 1 && !grant.hidden && grant.heldUntil > start,
+  );
+  const freeKeys = scenario.keys.map(placeOf).filter((key) => !recent.some((grant) => touches(grant, key)));
+  const hasFreeKey = (place) => freeKeys.some((key) => key.startsWith(place));
   for (const waiter of passed) {
     check(
-      !contestedPlaces(ticket, [waiter]).every((place) => wasInUse(place, waiter)),
+      contestedPlaces(ticket, [waiter]).some(hasFreeKey),
       `overtook ${waiter.name} at a key that had not stood free for 3 s`,
     );
-    check(!(waiter.isBlocked && waiter.claim.calm), `overtook ${waiter.name}, who waits for a holder`);
+    check(!isSoundAndBlocked(ledger, waiter), `overtook ${waiter.name}, who waits for a holder`);
   }
   check(
     [...ledger.waiters].some(({ claim, waitedUntil }) => !claim.calm && waitedUntil > start),
