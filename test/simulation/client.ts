@@ -8,6 +8,7 @@ export class Client {
   stepsClock = false;
   /** How many other callers' inputs its batches are working on. */
   inputsInHand = 0;
+  stepsRunning = 0;
   /** Its calls without a label whose first request has not left yet. */
   errands = [];
   /** It may still be giving a lock back until then. */

@@ -26,25 +26,40 @@ const dyingCallers = (random) => ({
 
 /** Patient callers for several keys each, who wait for each other and for a slow holder. */
 const carts = () => ({
-  keys: [...FLAT, ["d"], ["e"], ...TREE.slice(0, 2)],
-  processes: 6,
-  operations: 30,
+  keys: [...FLAT, ["d"], ["e"], ["f"], ...TREE.slice(0, 2)],
+  wantsNeighbours: true,
+  processes: 7,
+  operations: 25,
   ttls: [3000],
   waits: [FOR_EVER],
-  manyKeys: 0.7,
-  longHolds: 0.15,
+  manyKeys: 0.85,
+  longHolds: 0.2,
+  batches: 0,
+  onces: 0,
+  reservations: 0,
 });
 
 /** Most callers want one batch. */
 const hotItem = (random) => ({
   batches: 0.8,
+  aimedRate: 0.03,
   processes: 6,
   operations: 50,
   longestWork: random.pick([10, 30, 100]),
 });
 
+/** Most callers run steps of one reservation, which outlasts their leases. */
+const jobs = (random) => ({
+  reservations: 0.95,
+  batches: 0,
+  onces: 0,
+  aimedRate: 0.02,
+  ttls: [400],
+  longestWork: random.pick([10, 30, 100]),
+});
+
 /** By the seed's remainder. Other seeds have no crowd. */
-const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem };
+const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem, 4: jobs };
 
 /**
  * The settings of one run. Each run switches on only some features and faults, since a rare interleaving of two
@@ -53,7 +68,7 @@ const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem };
 export function createScenario(seed, random) {
   const sometimes = (probability, value) => (random.chance(probability) ? value : 0);
   const some = (choices) => [random.pick(choices), ...choices.filter(() => random.chance(0.3))];
-  const crowd = CROWDS[seed % 8];
+  const crowd = CROWDS[seed % 9];
   const stormy = random.chance(crowd === dyingCallers || crowd === carts ? 0.4 : 0.9);
   const rate = (probability, least, most) =>
     stormy ? sometimes(probability, random.anyScale(least, most)) : 0;
@@ -91,6 +106,8 @@ export function createScenario(seed, random) {
     outageRate: rate(0.3, 0.003, 0.02),
     pauseRate: rate(0.5, 0.0005, 0.01),
     killRate: rate(0.4, 0.0005, 0.005),
+    /** Of pauses and kills, in the few moments that matter most: in a step, or with other callers' inputs in hand. */
+    aimedRate: 0,
     flushRate: rate(0.3, 0.005, 0.05),
     cutsStreams: stormy && random.chance(0.4),
     skewsClocks: stormy && random.chance(0.5),

@@ -16,6 +16,7 @@ export function injectProcessFaults(run, client, onKilled) {
 
   const role = () => {
     if (client.inputsInHand) return "batch holder";
+    if (client.stepsRunning) return "step";
     if ([...run.holders].some((claim) => claim.client === client)) return "holder";
     const waits = [...run.ledger.tickets].some(([claim, { held }]) => claim.client === client && !held);
     return waits ? "waiter" : "caller";
@@ -51,10 +52,9 @@ export function injectProcessFaults(run, client, onKilled) {
 
   process.beforeStep = () => {
     if (run.healed || process.dead || client.finished) return;
-    // The moments with other callers' inputs in hand are few, and matter most.
-    const aim = client.inputsInHand ? 8 : 1;
-    if (random.chance(aim * scenario.pauseRate)) pause();
-    else if (random.chance(aim * scenario.killRate)) kill();
+    const aimed = client.inputsInHand || client.stepsRunning ? scenario.aimedRate : 0;
+    if (random.chance(scenario.pauseRate + aimed)) pause();
+    else if (random.chance(scenario.killRate + aimed / 3)) kill();
     else if (client.stepsClock && random.chance(0.005)) stepClock();
   };
 }

@@ -19,7 +19,11 @@ export const toKeysInAnyOrder = ({ world }, { keys }) =>
 export function chooseLock({ scenario, world: { random } }, { exclusive = false } = {}) {
   const limited = !exclusive && random.chance(scenario.limited);
   const count = !limited && random.chance(scenario.manyKeys) ? random.pick([2, 2, 3]) : 1;
-  const keys = Array.from({ length: count }, () => random.pick(scenario.keys));
+  const first = scenario.keys.indexOf(random.pick(scenario.keys));
+  // Pairs of neighbours make chains, in which each waits only for the next.
+  const keys = scenario.wantsNeighbours
+    ? scenario.keys.slice(first, first + Math.min(count, 2))
+    : Array.from({ length: count }, () => random.pick(scenario.keys));
   const places = [...new Set(keys.map(placeOf))];
   // A counter at the bottom of the tree, so that the holders of all its ancestors write it too.
   const counterPlace = scenario.keys.map(placeOf).findLast((place) => place.startsWith(places[0]));

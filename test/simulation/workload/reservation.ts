@@ -47,7 +47,10 @@ async function step(run, client, handle, wish) {
   const claim = new Claim(run, client, { ...wish, ...chooseTerms(run, client), wait, kind: "step" });
   const work = new Work(claim);
   const result = await callFor(claim, "step", (signal) =>
-    handle.run({ ...leaseOptionsOf(claim), wait, signal }, (lease) => work.insideRun(lease)),
+    handle.run({ ...leaseOptionsOf(claim), wait, signal }, (lease) => {
+      client.stepsRunning++;
+      return work.insideRun(lease).finally(() => client.stepsRunning--);
+    }),
   );
   if (work.started) client.observe(() => work.judgeRun(result));
   else deny(claim, result.error);
