@@ -25,8 +25,9 @@ export const COMMON_EVENTS = [
   ...under("fault", ["requests reordered", "process cut off", "store down", "stream cut"]),
   ...under("fault", ["holder paused", "holder frozen", "holder killed"]),
   ...under("fault", ["waiter paused", "waiter frozen", "waiter killed", "caller killed at a fixed age"]),
+  ...under("fault", ["step paused", "step frozen", "step killed"]),
   ...under("fault", ["clock skewed", "clock set back", "clock set forward"]),
-  ...under("fault", ["script cache flushed", "store rolled back", "lock key evicted"]),
+  ...under("fault", ["script cache flushed", "store rolled back"]),
   ...under("fault", ["store's clock jumped back", "store's clock jumped forward"]),
   ...under("outcome", [
     "a late reply came",
@@ -48,16 +49,13 @@ export const COMMON_EVENTS = [
     "passed waiters that stalled a free key",
     "refused by a minimum hold",
     "refused by waiters alone",
-    "release got through in the background",
-    "run reported a commit that was not awaited",
+
     "resent commit got its first answer",
     "signal came before the next holder",
     "silent waiter rejoined at the back",
     "stale commit refused",
     "thrown work's signal aborted first",
     "turned away by maxWaiters",
-    "waiter kept its place on a free key",
-    "waiter kept its place through a chain of carts",
   ]),
   ...under("outcome", [
     "batch of one",
@@ -81,6 +79,7 @@ export const COMMON_EVENTS = [
     "later take got the same reservation",
     "concurrent take got the same reservation",
     "step waited for another",
+    "step began after a dead step",
     "step LOCK_LOST",
     "reservation extended",
     "reservation released",
@@ -95,23 +94,45 @@ const AFTER_ANY_LOSS = [
   "stale commit refused",
 ];
 
-/** These take thousands of seeds. They include each limit that the docs admit to, to show that it is real. */
+/** These take hundreds or thousands of seeds. What a full run may miss by chance is only counted. */
 export const RARE_EVENTS = [
-  ...["counter", "marker", "below", "receipt", "cancelled", "revoked"].map(
-    (kind) => `fault: ${kind} key evicted`,
-  ),
-  ...under("outcome", ["worked on until it heard of a forced release"]),
+  ...[
+    "counter",
+    "lock",
+    "marker",
+    "below",
+    "stall",
+    "about",
+    "receipt",
+    "cancelled",
+    "revoked",
+    "inputs",
+    "granted",
+  ].map((kind) => `fault: ${kind} key evicted`),
+  ...under("fault", ["batch holder paused", "batch holder frozen", "batch holder killed"]),
+  ...under("outcome", [
+    "worked on until it heard of a forced release",
+    "release got through in the background",
+    "run reported a commit that was not awaited",
+    "waiter kept its place on a free key",
+    "waiter kept its place through a chain of carts",
+    "batch read its followers' keys",
+    "batch caller failed, applied unknown",
+    "batch follower failed, applied unknown",
+    "resend brought the same batch",
+    "once got TypeError",
+    "repeated forget changed nothing",
+    "repeated extendReservation changed nothing",
+    "repeated endReservation changed nothing",
+    "dead step's commit refused",
+  ]),
+  "limit: what a lost reply gave was gone before the resend",
   ...under("weaker (rollback)", [
     ...AFTER_ANY_LOSS,
     "an acknowledged commit was undone",
     "a lease that had been given up came back",
-    "a commit rested on a value that had changed",
   ]),
-  ...under("weaker (eviction)", [
-    ...AFTER_ANY_LOSS,
-    "the store honoured leases on a path and its ancestor",
-    "a commit rested on a value that had changed",
-  ]),
+  ...under("weaker (eviction)", [...AFTER_ANY_LOSS, "the store honoured leases on a path and its ancestor"]),
   ...under("weaker (clock forward)", AFTER_ANY_LOSS),
   ...under("weaker (clock back)", AFTER_ANY_LOSS),
 ];

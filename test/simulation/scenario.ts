@@ -33,7 +33,7 @@ const carts = () => ({
   ttls: [3000],
   waits: [FOR_EVER],
   manyKeys: 0.85,
-  longHolds: 0.2,
+  longHolds: 0.45,
   batches: 0,
   onces: 0,
   reservations: 0,
