@@ -68,14 +68,14 @@ export function injectNetworkFaults(run) {
 
   function controls(exchange, client) {
     const serial = ++sent;
-    const sentAt = clock.now;
+
     const apply = () => {
       if (serial < client.lastArrived) history.count("fault: requests reordered");
       client.lastArrived = Math.max(client.lastArrived, serial);
       exchange.step = undefined;
       return { ...exchange.apply(), step: exchange.step };
     };
-    exchange.onAnswer = ({ step }) => step && exchange.claim?.noteReply(step, clock.now - sentAt);
+    exchange.onAnswer = ({ step }) => step && exchange.claim?.noteReply(step);
     return {
       exchange,
       arrive: (delay, then) => clock.after(network.oneWay() + delay, () => then(apply())),

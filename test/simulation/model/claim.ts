@@ -133,9 +133,11 @@ export class Claim {
     this.#isListening = false;
   }
 
-  /** A reply has reached the process intact, `took` milliseconds after its request left. */
-  noteReply({ status, ttl, commit, nonce }, took) {
+  /** A reply has reached the process intact. */
+  noteReply({ status, ttl, commit, nonce }) {
     const { world, madeAt } = this.run;
+    // The library cannot see the SDK's resends, so a grant's term counts from the first copy.
+    const took = world.clock.now - madeAt.get(nonce);
     // A place in the queue settles all the tries that were made until then.
     if (!this.#isListening || madeAt.get(nonce) < this.#heardQueuedAt) return;
     if (status === "queued") this.#heardQueuedAt = world.clock.now;
