@@ -229,4 +229,6 @@ test.each([
     'lockstile:stall:["a"]': "1 0 1",
   });
   expect((await ticketFor(["a"]).ask()).status).toBe(status);
+  // One that stayed would be granted at its next ask, beside the holder.
+  expect((await store.redis.get('lockstile:lock:["a"]')).includes(owner)).toBe(status === "queued");
 });

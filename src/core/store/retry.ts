@@ -31,7 +31,7 @@ const LATE_TIMER = 100;
 const TIME_TO_READ_REPLIES = 500;
 
 /** The store refused outright. */
-export class RefusalCause extends Error {}
+class RefusalCause extends Error {}
 
 export const wasRefused = (error: unknown): boolean =>
   (error as Error | undefined)?.cause instanceof RefusalCause;

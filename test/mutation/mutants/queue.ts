@@ -185,6 +185,7 @@ export const QUEUE_MUTANTS = [
       name: "waiters that were passed stay in the queue",
       find: "    Record.remove(path.record, lines)\n",
       put: "",
+      tryFirst: "scripts",
     },
     {
       name: "a reader that walks in ends its sibling's stall",
