@@ -19,7 +19,7 @@ const ROUND_TRIPS_TO_OPEN = 3;
 /** Behind the first in line, a ticket that may end soon is no reason to ask more often than this. */
 const LEAST_PAUSE_FOR_EXPIRY = 200;
 /** Without hints, a caller of `once` backs off quickly up to a pause that suits short work, and slowly from there. */
-const ONCE = { first: 100, growth: 2, settled: 450, slowGrowth: 1 / 8 };
+const ONCE = { first: 200, growth: 2, settled: 380, slowGrowth: 1 / 8 };
 /** A caller whose input another holder may take, or has taken, sleeps this share of the time that it has waited. */
 const FOLLOWER_GROWTH = 1 / 2;
 

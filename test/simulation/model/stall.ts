@@ -63,13 +63,20 @@ const newsFor = ({ standstills, moves }, place, contested) =>
 
 const placesInTheWay = (ticket, ahead) => contestedPlaces(ticket, waitersInTheWay(ticket, ahead));
 
-/** How long past their time the keys have stood free that this ticket waits for. */
-function overdue(run, ticket) {
+/**
+ * How long past their time the keys have stood free that this ticket waits for. Each key has its own 3 s, so a waiter
+ * that has gone since the last refusal may have held it back until its ticket's end.
+ */
+function overdue(run, ticket, aheadAtRefusal = []) {
   const { ledger } = run;
-  const places = placesInTheWay(ticket, ledger.maybeAhead(ticket));
-  if (!places.length || !hasRecovered(run)) return -Infinity;
-  const since = Math.max(...places.map((place) => ledger.standstills.get(place)?.since ?? Infinity));
-  return ledger.now - since - PATIENCE - TIME_TO_TAKE_TURNS;
+  const dueBehind = (waiters) => {
+    const starts = placesInTheWay(ticket, waiters).map((place) => ledger.standstills.get(place)?.since ?? Infinity);
+    return Math.max(...starts) + PATIENCE + TIME_TO_TAKE_TURNS;
+  };
+  const ahead = ledger.maybeAhead(ticket);
+  if (!placesInTheWay(ticket, ahead).length || !hasRecovered(run)) return -Infinity;
+  const gone = aheadAtRefusal.filter((other) => !ahead.includes(other));
+  return ledger.now - Math.max(dueBehind(ahead), ...gone.map((other) => Math.min(other.end, dueBehind([other]))));
 }
 
 /** For a ticket that was refused. */
@@ -152,7 +159,7 @@ export function judgeSilence(run, claim, ticket) {
   const { ledger, history, scenario } = run;
   const { ahead, versions, storeTime } = claim.refusal;
   const allowed = TIME_TO_NOTICE + scenario.slack;
-  const stalled = overdue(run, ticket);
+  const stalled = overdue(run, ticket, ahead);
   claim.check(stalled <= allowed, "stall", `took a key that stood free ${stalled} ms late`);
 
   const hasChanged = (other, index) => other.broken || other.doubtful || other.version !== versions[index];
