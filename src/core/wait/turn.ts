@@ -3,7 +3,7 @@ import { LockUnavailableError } from "../errors.js";
 import { SHARED } from "../options.js";
 import type { Queued } from "../store/replies.js";
 import { MOST_STREAMS } from "../store/store.js";
-import { sleep, stopwatch } from "../time.js";
+import { sleep, stopwatch, within } from "../time.js";
 import { askOnce, type HasStatus, type SendAsk, type Termed } from "./ask.js";
 import { Hints } from "./hints.js";
 import { allowedWait, checkStillWanted, rationOf, type WaitLimits } from "./limits.js";
@@ -13,6 +13,8 @@ import { type Goal, NO_PROGRESS, type Progress, planPause, withPlace, withRoundT
 const LINE_SIZE = 16;
 /** A turn serves any number of readers, but no more than this need ask at a time. */
 const READERS_TOGETHER = 32;
+/** Lets a request leave the process. */
+const TIME_TO_SEND = 1;
 
 export interface Waiting<Reply> {
   goal: Goal;
@@ -74,10 +76,19 @@ class Waiter<Reply extends HasStatus> {
     return goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether;
   }
 
-  #ask(options: { isFirst: boolean; mayQueue: boolean }): Promise<Termed<Reply>> {
-    this.#hints.reset();
-    const echo = this.#hints.stream === "open" && !this.#hurries;
-    return askOnce(this.#attempt, this.#waiting.send, { ...options, echo, waitLeft: this.#waitLeft });
+  async #ask(options: { isFirst: boolean; mayQueue: boolean }): Promise<Termed<Reply>> {
+    const hints = this.#hints;
+    // On one plain key, nothing else can be in the way of a waiter who has been called.
+    const expectsGrant = hints.ahead === 0 && this.#attempt.ticket.lineage.length === 1;
+    hints.reset();
+    const echo = hints.stream === "open" && !this.#hurries && !expectsGrant;
+    const reply = askOnce(this.#attempt, this.#waiting.send, { ...options, echo, waitLeft: this.#waitLeft });
+    if (expectsGrant) {
+      // Closing a connection takes time, which costs nothing while the request is on its way.
+      await within(TIME_TO_SEND, reply);
+      hints.close();
+    }
+    return reply;
   }
 
   /** Sleeps until it is time to ask, which each hint may change. */

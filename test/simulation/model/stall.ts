@@ -70,13 +70,17 @@ const placesInTheWay = (ticket, ahead) => contestedPlaces(ticket, waitersInTheWa
 function overdue(run, ticket, aheadAtRefusal = []) {
   const { ledger } = run;
   const dueBehind = (waiters) => {
-    const starts = placesInTheWay(ticket, waiters).map((place) => ledger.standstills.get(place)?.since ?? Infinity);
+    const starts = placesInTheWay(ticket, waiters).map(
+      (place) => ledger.standstills.get(place)?.since ?? Infinity,
+    );
     return Math.max(...starts) + PATIENCE + TIME_TO_TAKE_TURNS;
   };
   const ahead = ledger.maybeAhead(ticket);
   if (!placesInTheWay(ticket, ahead).length || !hasRecovered(run)) return -Infinity;
   const gone = aheadAtRefusal.filter((other) => !ahead.includes(other));
-  return ledger.now - Math.max(dueBehind(ahead), ...gone.map((other) => Math.min(other.end, dueBehind([other]))));
+  return (
+    ledger.now - Math.max(dueBehind(ahead), ...gone.map((other) => Math.min(other.end, dueBehind([other]))))
+  );
 }
 
 /** For a ticket that was refused. */
