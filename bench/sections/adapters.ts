@@ -125,8 +125,8 @@ export const adapters: Section = {
     };
     for (const [transport, locks] of Object.entries(transports)) {
       await rig.reset();
-      // Once before the timing, while the code is being compiled.
-      await timeFeatures(locks, "Edge");
+      // Not counted: the code is still being compiled.
+      for (const name of Object.keys(INTERFACES)) await timeFeatures(locks, name);
       for (const name of Object.keys(INTERFACES))
         figures[`${name}, ${transport}`] = await timeFeatures(locks, name);
       figures[`\`batch\`, ${transport}`] = await timeOrders((stock, writes) => {
