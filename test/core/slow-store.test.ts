@@ -110,3 +110,15 @@ test("a silent store is not sent a socket's worth of every try, and is used agai
   expect(hanging).toBeLessThan(250);
   expect(call.value).toBeLessThan(33_000);
 });
+
+test("a waiter keeps its place when its last ask gets no answer", async () => {
+  const { world, at, spoil } = createStage({ push: "absent" });
+  at(500, holding("a", 5700));
+  const last = at(1000, holding("a", 10, { wait: "5s", mode: "shared" }));
+  at(1100, holding("a", 5000, { wait: "1m" }));
+  let lost = 0;
+  spoil(({ process }) => (process === last.process && world.clock.now >= 6000 && !lost++ ? "lost" : 0));
+  await world.run();
+  expect([lost > 0, last.error]).toEqual([true, undefined]);
+  expect(last.value).toBeLessThan(7000);
+});

@@ -61,8 +61,7 @@ export function askOnce<Reply extends HasStatus>(
   }
 
   function resendAfter(): number {
-    if (isLeaving) return timeout;
-    const untilLastTry = Math.max(waitLeft(), LEAST_TIME_FOR_A_TRY);
+    const untilLastTry = isLeaving ? Infinity : Math.max(waitLeft(), LEAST_TIME_FOR_A_TRY);
     return Math.min(timeout, untilLastTry, isFirst ? Infinity : RESEND_TO_KEEP_PLACE);
   }
 
