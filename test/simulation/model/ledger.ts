@@ -77,7 +77,8 @@ export class Ledger {
     if (!ticket) return;
     this.tickets.delete(claim);
     ticket.version++;
-    ticket.removedAt = this.now;
+    // A lease that was ended by force held nothing from then on, however late its release comes.
+    ticket.removedAt = Math.min(ticket.removedAt, this.now);
     if (this.now >= ticket.surelyUntil) this.lapsed.push(ticket);
   }
 
