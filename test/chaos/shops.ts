@@ -9,7 +9,8 @@ export const LEASE = 1000;
 const WAIT = 5000;
 const POLL = 20;
 
-const locksOn = (redis) => createLocks({ redis, ttl: LEASE, wait: WAIT, timeout: LEASE });
+// The storm makes releases and renewals fail, which the default listener would log.
+const locksOn = (redis) => createLocks({ redis, ttl: LEASE, wait: WAIT, timeout: LEASE, onEvent() {} });
 
 function underLockstile(locks, work) {
   return (order) =>
