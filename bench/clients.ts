@@ -8,8 +8,7 @@ import type { Endpoint } from "./rig.js";
 
 export type Count = () => void;
 
-export const restClient = ({ url, token }: Endpoint): Upstash =>
-  new Upstash({ url, token, enableTelemetry: false });
+const restClient = ({ url, token }: Endpoint): Upstash => new Upstash({ url, token, enableTelemetry: false });
 
 export function countedRestClient(endpoint: Endpoint, count: Count): Upstash {
   const redis = restClient(endpoint);

@@ -14,7 +14,7 @@ export interface Section {
   measure(rig: Rig, round: number): Promise<Figures>;
 }
 
-export const across = (rounds: readonly Figures[], row: string, column: string): number[] =>
+const across = (rounds: readonly Figures[], row: string, column: string): number[] =>
   rounds.flatMap((figures) => figures[row]?.[column] ?? []);
 
 /** Rounds that differ by less than this share of their median are not worth showing. */

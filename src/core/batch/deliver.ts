@@ -1,5 +1,5 @@
 // The one fenced step in which a batch's writes, its followers' answers and the release land together.
-import type { CommitOutcome } from "../lease/commits.js";
+import type { OutcomeUnderLease } from "../lease/commits.js";
 import type { Tenure } from "../lease/tenure.js";
 import { planCommit } from "../store/commit-plan.js";
 import { keyOf, NOTE_LASTS } from "../store/wire.js";
@@ -16,8 +16,6 @@ export interface Delivery {
   /** What the note of taken inputs must hold afterwards. */
   otherBatches: string;
 }
-
-export type Delivered = Exclude<CommitOutcome, { status: "lost" }>;
 
 type Answers = Delivery["answers"];
 
@@ -41,7 +39,7 @@ function inParts(answers: Answers): Answers[] {
 export async function deliver(
   tenure: Tenure,
   { writes, answers, group, otherBatches }: Delivery,
-): Promise<Delivered> {
+): Promise<OutcomeUnderLease> {
   const { store } = tenure.attempt.context;
   const put = (kind: "answer" | "staged", part: Answers): Command[] =>
     part.map(({ owner, answer }) => ["SET", keyOf(store.prefix, kind, owner), answer, "PX", NOTE_LASTS]);

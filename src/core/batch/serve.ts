@@ -1,5 +1,6 @@
 // The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
 import type { Attempt } from "../attempt.js";
+import type { OutcomeUnderLease } from "../lease/commits.js";
 import { baseLease } from "../lease/lease.js";
 import { Tenure } from "../lease/tenure.js";
 import { toValues, unreadable } from "../lease/values.js";
@@ -7,7 +8,7 @@ import { check, checkNames } from "../options.js";
 import type { BatchGrant, StoredValue } from "../store/replies.js";
 import type { BatchOutcome, BatchWork, Command } from "../types.js";
 import type { Termed } from "../wait/ask.js";
-import { type Delivered, deliver } from "./deliver.js";
+import { deliver } from "./deliver.js";
 import {
   answerFailed,
   answerUnreadable,
@@ -113,7 +114,7 @@ class Turn {
     const { answers, writes } = await this.#step(() => work(tenure, this.#batch, offers, stored), { isOwn });
     const [own = "", ...others] = answers;
 
-    const conclude = async (): Promise<Delivered | undefined> =>
+    const conclude = async (): Promise<OutcomeUnderLease | undefined> =>
       followers.length || writes.length ? this.#deliver(writes, others) : void (await tenure.finish());
     const outcome = await this.#step(conclude, { isOwn: (error) => error instanceof TypeError });
     if (!outcome || outcome.status === "applied") return own;
@@ -142,7 +143,7 @@ class Turn {
     }
   }
 
-  #deliver(writes: readonly Command[], texts: readonly string[]): Promise<Delivered> {
+  #deliver(writes: readonly Command[], texts: readonly string[]): Promise<OutcomeUnderLease> {
     const { followers, otherBatches } = this.#grant;
     const answers = followers.map(({ owner }, index) => ({ owner, answer: texts[index] as string }));
     return deliver(this.#tenure, { writes, answers, group: this.#batch.group, otherBatches });

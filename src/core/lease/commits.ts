@@ -15,6 +15,9 @@ export type CommitOutcome =
   | { status: "failed"; error: LockCommitError }
   | { status: "unknown"; error: LockCommitError; resend: () => Promise<unknown> };
 
+/** What is left once a loss has been thrown. */
+export type OutcomeUnderLease = Exclude<CommitOutcome, { status: "lost" }>;
+
 function toError(
   plan: CommitPlan,
   failure: NonNullable<(CommitReply & { status: "done" })["failure"]>,

@@ -6,7 +6,7 @@ import { request, retryInBackground } from "../store/retry.js";
 import type { CommitOptions } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
 import type { Termed } from "../wait/ask.js";
-import { type CommitOutcome, Commits } from "./commits.js";
+import { type CommitOutcome, Commits, type OutcomeUnderLease } from "./commits.js";
 import { Keeper, NOT_IN_STORE } from "./keeper.js";
 import { Release } from "./release.js";
 import { encodeTransfer } from "./transfer.js";
@@ -99,10 +99,7 @@ export class Tenure {
    * A commit of the library's own, such as one that stores answers and releases. It rejects only for a loss.
    * The store alone judges the lease, since the work may have been dismissed.
    */
-  commitOwn(
-    plan: CommitPlan,
-    options: Omit<CommitOptions, "number">,
-  ): Promise<Exclude<CommitOutcome, { status: "lost" }>> {
+  commitOwn(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<OutcomeUnderLease> {
     return this.#inTurn(() => this.#sendCommit(plan, options));
   }
 
@@ -200,10 +197,7 @@ export class Tenure {
     if (this.#keeper.loss) this.#keeper.loss.committed = this.#commits.applied;
   }
 
-  async #sendCommit(
-    plan: CommitPlan,
-    options: Omit<CommitOptions, "number">,
-  ): Promise<Exclude<CommitOutcome, { status: "lost" }>> {
+  async #sendCommit(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<OutcomeUnderLease> {
     this.#keeper.expectsRelease = options.release !== "never";
     const outcome = await this.#commits.send(plan, options);
     this.#keeper.expectsRelease = false;

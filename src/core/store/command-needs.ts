@@ -7,7 +7,7 @@ export type Need =
   | { type: string; sets?: readonly string[]; number?: { kind: "integer" | "float"; field: string } };
 
 /** The field that stands for the whole of a string. */
-export const WHOLE_STRING = "";
+const WHOLE_STRING = "";
 
 // All are short enough that no commit can add its way to an overflow.
 const INTEGER = /^(0|-?[1-9]\d{0,11})$/;
