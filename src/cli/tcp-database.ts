@@ -1,5 +1,6 @@
 import type { Cluster, Redis } from "ioredis";
 import { connect } from "../local/connect.js";
+import { checkRedisUrl } from "../local/redis-url.js";
 import { overTcp } from "../tcp/index.js";
 import { type Database, TIMEOUT } from "./database.js";
 import { UsageError } from "./exit.js";
@@ -12,8 +13,10 @@ interface Connection {
 
 /** The URL is never quoted, because it may hold a password. */
 export async function openTcp(url: Variable): Promise<Database> {
-  if (!/^rediss?:\/\/./.test(url.value) || !URL.canParse(url.value)) {
-    throw new UsageError(`${url.name} must look like redis://host:6379 or rediss://user:password@host:6379`);
+  try {
+    checkRedisUrl(url.value, url.name);
+  } catch (error) {
+    throw new UsageError((error as Error).message);
   }
   const { host } = new URL(url.value);
   const { redis, close } = await connectToAll(url.value);

@@ -1,3 +1,5 @@
+import { checkRedisUrl } from "./redis-url.js";
+
 export interface LocalUpstashOptions {
   /** Default: any free port. */
   port?: number | undefined;
@@ -26,8 +28,5 @@ export function checkOptions({ port = 0, latency = 0, token, redisUrl, ...rest }
   if (!Number.isInteger(latency) || latency < 0 || latency > 60_000) {
     throw new TypeError("latency must be a whole number of milliseconds from 0 to 60000");
   }
-  // The URL is not quoted back, because it may hold a password.
-  if (redisUrl !== undefined && !(URL.canParse(redisUrl) && /^rediss?:$/.test(new URL(redisUrl).protocol))) {
-    throw new TypeError("The Redis URL must look like redis://127.0.0.1:6379");
-  }
+  if (redisUrl !== undefined) checkRedisUrl(redisUrl, "The Redis URL");
 }

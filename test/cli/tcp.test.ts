@@ -27,6 +27,9 @@ test.each([
   [["--redis-url", `https://:${PASSWORD}@127.0.0.1`], {}, /^lockstile: --redis-url must look like redis:/],
   [["--redis-url="], {}, /^lockstile: --redis-url must look like redis:/],
   [[], { REDIS_URL: "127.0.0.1:6379" }, /^lockstile: REDIS_URL must look like redis:/],
+  [[], { REDIS_URL: "redis://:s3cret%@127.0.0.1:1" }, /^lockstile: REDIS_URL .* Write % as %25/],
+  [[], { REDIS_URL: "redis://:s3cret@127.0.0.1:1/shop" }, /^lockstile: REDIS_URL .* database by number/],
+  [[], { REDIS_URL: "redis://:s3cret@127.0.0.1:1?keyPrefix=a" }, /^lockstile: REDIS_URL .* keyPrefix/],
 ])("what is no Redis URL is refused in case %#, unquoted", async (args, env, cause) => {
   const { code, stderr } = await lockstile(["ls", ...args], { env });
   expect([code, stderr]).toEqual([2, expect.stringMatching(cause)]);

@@ -44,6 +44,10 @@ describe("starting", () => {
     [{ latency: -1 }, /latency must be/],
     [{ redisUrl: "127.0.0.1:6379" }, /must look like redis:/],
     [{ redisUrl: "" }, /must look like redis:/],
+    [{ redisUrl: "REDISS://127.0.0.1:1" }, /must look like redis:/],
+    [{ redisUrl: "redis://:100%@127.0.0.1:1" }, /Write % as %25/],
+    [{ redisUrl: "redis://127.0.0.1:1/shop" }, /database by number/],
+    [{ redisUrl: "redis://127.0.0.1:1?db=shop" }, /database by number/],
     [{ redisURL: "redis://127.0.0.1" }, /Unknown option "redisURL"/],
   ])("refuses %j", async (options, reason) => {
     await expect(startLocalUpstash(options)).rejects.toThrow(reason);
