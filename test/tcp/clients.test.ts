@@ -4,6 +4,7 @@ import { Redis as UpstashRedis } from "@upstash/redis";
 import { Cluster, Redis } from "ioredis";
 import { createLocks, path } from "lockstile";
 import { overTcp } from "lockstile/tcp";
+import * as nodeRedis5 from "redis";
 import { createClient, createClientPool, createCluster, createSentinel, RESP_TYPES } from "redis6";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { failure, gate } from "../support/promises.js";
@@ -198,4 +199,9 @@ test.each([
 ])("a node-redis %s that was never connected is named at once", async (_, make) => {
   const locks = createLocks({ redis: overTcp(make()), prefix: "{a}", wait: Infinity });
   expect((await failure(locks.acquire("a"))).reason).toMatch(/never connected/);
+});
+
+test("the timeout of node-redis 5, which has no message, is named", async () => {
+  const transport = overTcp(await open("node-redis", redis.url));
+  expect(transport.explain(new nodeRedis5.TimeoutError())).toEqual({ reason: "TimeoutError", final: false });
 });
