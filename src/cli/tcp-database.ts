@@ -55,6 +55,11 @@ async function connectToAll(url: string): Promise<Connection> {
   });
   // Each failure also rejects the call that met it.
   cluster.on("error", () => {});
-  await cluster.connect();
+  await new Promise((resolve, reject) => {
+    const reason = "it is down, or its nodes cannot be reached from here";
+    const fail = () => reject(new Error(`Cannot use the Redis Cluster at ${new URL(url).host}: ${reason}`));
+    // When the cluster reports that it is down, the client ends and connect() never settles.
+    cluster.once("end", fail).connect().then(resolve, fail);
+  });
   return { redis: cluster, close: async () => cluster.disconnect() };
 }

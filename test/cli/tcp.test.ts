@@ -152,6 +152,21 @@ describe.runIf(process.env.TEST_ENGINE === "redis")("on Redis Cluster", () => {
     expectHealthy(await lockstile(["doctor", "--json", "--prefix", "{app}", "--redis-url", cluster.url]));
   });
 
+  test("a cluster that is down gets one line and exit code 3", async () => {
+    const folder = mkdtempSync(join(tmpdir(), "lockstile-cli-"));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const args = ["--dir", folder, "--cluster-enabled", "yes", "--cluster-port", `${await freePort()}`];
+    const withoutSlots = await startRedisServer({ args });
+    onTestFinished(() => withoutSlots.stop());
+    expect(await lockstile(["ls", "--prefix", "{app}", "--redis-url", withoutSlots.url])).toEqual({
+      code: 3,
+      stdout: "",
+      stderr: expect.stringMatching(
+        /^lockstile: Cannot use the Redis Cluster at 127.0.0.1:\d+: it is down.*\n$/,
+      ),
+    });
+  });
+
   test("a prefix without a hash tag is refused", async () => {
     const { code, stderr } = await lockstile(["ls", "--redis-url", cluster.url]);
     expect([code, stderr]).toEqual([2, expect.stringMatching(/needs a hash tag.*--prefix/)]);
