@@ -2,9 +2,11 @@
 import { runProgram } from "./program.js";
 
 // A reader such as `head` may leave before the output ends.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") throw error;
-});
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+}
 
 process.exitCode = await runProgram(process.argv.slice(2), {
   env: process.env,

@@ -143,4 +143,12 @@ describe("as a process", () => {
     child.stdout.destroy();
     expect([await exit, await stderr]).toEqual([[0, null], ""]);
   });
+
+  test("release --yes goes on when nobody reads its warning", async () => {
+    await using _ = await store.locks.acquire("job", { ttl: "10m" });
+    const { child, stderr, exit } = start(["release", "job", "--yes"], envOf(store));
+    stderr.catch(() => {});
+    child.stderr.destroy();
+    expect([await exit, (await store.locks.inspect("job")).holders]).toEqual([[0, null], []]);
+  });
 });
