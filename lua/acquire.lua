@@ -1,6 +1,6 @@
 -- Asks for a lock. A caller of `once` leaves with the stored result instead, as soon as there is one.
 --
--- Reply  held | queued | busy | ended | answered
+-- Reply  held | queued | busy | ended | revoked | answered
 
 local Answer = require("answer")
 local Queue = require("queue")

@@ -1,7 +1,7 @@
 -- Gives one step a lease on a reservation's ticket, once no other step has one.
 --
 -- Args   ttl; label, or none to keep the reservation's; intent, as for a turn
--- Reply  held | queued | busy | ended | lost, when there is no such reservation
+-- Reply  held | queued | busy | ended | revoked | lost, when there is no such reservation
 
 local call = require("call")
 local Note = require("note")

@@ -4,7 +4,7 @@
 -- Keys   granted, the note that the caller has had a turn of its own
 -- Args   input, until the store has it; taker, the token of its holder once the client knows it
 -- Reply  answered | taken, the holder's token | orphaned, when that holder's lease is over | queued | busy | ended
---        | held, followed by the text for `taken` and each follower's owner and input
+--        | revoked | held, followed by the text for `taken` and each follower's owner and input
 
 local call = require("call")
 local Answer = require("answer")

@@ -1,6 +1,6 @@
 -- Asks for a reservation: a lock with no lease, whose minimum hold is the time that it is reserved for.
 --
--- Reply  reserved, token, ms left | queued | busy | ended
+-- Reply  reserved, token, ms left | queued | busy | ended | revoked
 
 local Note = require("note")
 local Queue = require("queue")

@@ -4,6 +4,7 @@
 -- Reply  done | lost, when it had already ended
 
 local call = require("call")
+local Note = require("note")
 local Queue = require("queue")
 local Record = require("record")
 local Reply = require("reply")
@@ -21,5 +22,9 @@ end
 
 -- It tells the holder's release that its ticket was taken, not released by an earlier copy.
 call.set(revoked, "1", "PXAT", call.digits(math.max(Ticket.ends(ticket), call.now()) + NOTE_OUTLASTS_LEASE))
-Queue.remove(paths, ticket, { leaveNote = ticket.owner == call.args.owner })
+Queue.remove(paths, ticket, {})
+-- The owner may not have heard of its grant yet, and asks again.
+if ticket.owner == call.args.owner then
+  Note.leave(Reply.REVOKED_NOTE)
+end
 return Reply.DONE

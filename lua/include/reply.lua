@@ -9,6 +9,7 @@ local Ticket = require("ticket")
 local Reply = { DONE = { "done" }, LOST = { "lost" }, ENDED = { "ended" } }
 
 local BUSY_NOTE = "busy"
+Reply.REVOKED_NOTE = "revoked"
 local REPLACEMENT_CHARACTER = "\239\191\189"
 
 -- A client decodes bytes that are not UTF-8 to this character. It can tell so by finding more than are stored.
@@ -76,6 +77,9 @@ end
 -- For an owner who has left a note, and so is past asking.
 function Reply.toLateCopy()
   local note = Note.read()
+  if note == Reply.REVOKED_NOTE then
+    return { "revoked" }
+  end
   return note:sub(1, #BUSY_NOTE) == BUSY_NOTE and { "busy", note:sub(#BUSY_NOTE + 1) } or Reply.ENDED
 end
 

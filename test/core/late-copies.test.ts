@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { createStage, holding } from "./simulated.js";
 
 /** Delivers the last request that a process has sent by `sentBy` once more, at `time`. */
@@ -56,4 +56,26 @@ test("a step without a reservation is told so although the first reply was lost"
   spoil(({ process }) => process === call.process && world.clock.now < 1500 && 60_000);
   await world.run();
   expect(call.error.code).toBe("LOCK_LOST");
+});
+
+const work = vi.fn(() => [true]);
+
+test.each([
+  ["run", "LOCK_LOST", (locks) => locks.run(["a", "b"], work)],
+  ["once", "LOCK_LOST", (locks) => locks.once(["a", "b"], work)],
+  ["take", "LOCK_LOST", (locks) => locks.reservation(["a", "b"], "cart").take({ for: "1s" })],
+  ["batch", "LOCK_BATCH_FAILED", (locks) => locks.batch({ name: "sell", key: ["a", "b"] }, work)(1)],
+])("a %s whose grant is lost and then released by force is told of the loss", async (_, code, action) => {
+  const { world, at, spoil } = createStage();
+  at(100, (locks) => locks.reservation("warm-up", 1).take({ for: 100 }));
+  at(100, (locks) => locks.batch({ name: "warm-up", key: "warm-up" }, (inputs) => inputs)(1));
+  const call = at(1000, action);
+  const forced = at(1200, (locks) => locks.forceRelease("a"));
+  const later = at(4000, holding(["a", "b"], 10, { wait: 0 }));
+  spoil(({ process }) => process === call.process && world.clock.now < 1200 && 60_000);
+  await world.run();
+  expect(forced.value).toHaveLength(1);
+  expect(call.error.code).toBe(code);
+  expect(work).not.toHaveBeenCalled();
+  expect(later.error).toBeUndefined();
 });

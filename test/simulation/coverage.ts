@@ -49,7 +49,6 @@ export const COMMON_EVENTS = [
     "passed waiters that stalled a free key",
     "refused by a minimum hold",
     "refused by waiters alone",
-
     "resent commit got its first answer",
     "signal came before the next holder",
     "silent waiter rejoined at the back",
@@ -112,6 +111,7 @@ export const RARE_EVENTS = [
   ...under("fault", ["batch holder paused", "batch holder frozen", "batch holder killed"]),
   ...under("outcome", [
     "worked on until it heard of a forced release",
+    "an ask came after a forced release",
     "release got through in the background",
     "run reported a commit that was not awaited",
     "waiter kept its place on a free key",

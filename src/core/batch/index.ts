@@ -7,10 +7,10 @@ import { KINDS, NOTE_LASTS } from "../store/wire.js";
 import { digest } from "../text.js";
 import { stopwatch } from "../time.js";
 import type { BatchOptions, BatchWork, CallOptions } from "../types.js";
-import { leaveUnlessServed, withdrawInBackground } from "../wait/leave.js";
+import { leaveUnlessServed, withdraw, withdrawInBackground } from "../wait/leave.js";
 import { type Final, waitForTurn } from "../wait/turn.js";
 import { follow, type News, outcomeUnknown } from "./follow.js";
-import { copyInput, encodeOffer, openAnswer } from "./messages.js";
+import { batchError, copyInput, encodeOffer, openAnswer } from "./messages.js";
 import { type Batch, serve } from "./serve.js";
 
 const BATCH_OPTIONS = ["name", "key", "read", "maxSize", "ttl", "wait", "maxHold", "maxWaiters", "label"];
@@ -52,6 +52,11 @@ async function queue(attempt: Attempt, send: Send, maxSize: number): Promise<Fin
     if (!attempt.ticket.mayBeStored) throw error;
     const last = await leaveUnlessServed(attempt, send);
     if (last?.status === "busy" || last?.status === "ended") throw error;
+    if (last?.status === "revoked") {
+      // A forced release takes one key, and the ticket may have others.
+      await withdraw(attempt);
+      throw batchError(0, error);
+    }
     if (last) return last as Final<Reply>;
     withdrawInBackground(attempt);
     throw outcomeUnknown("the lock store did not confirm that it left the queue", error);

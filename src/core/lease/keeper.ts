@@ -1,11 +1,15 @@
 import type { Attempt } from "../attempt.js";
 import { LockLostError, type LockUnavailableError } from "../errors.js";
-import { showKeys } from "../keys.js";
+import { type Segments, showKeys } from "../keys.js";
 import { request } from "../store/retry.js";
 import { type Stopwatch, setBackgroundTimer, type Timer } from "../time.js";
 import { startTerm, type Term, timeLeft } from "./term.js";
 
 export const NOT_IN_STORE = "the store no longer has it";
+export const RELEASED_BY_FORCE = "it was released by force";
+
+export const lockLost = (paths: readonly Segments[], why: string, cause?: unknown): LockLostError =>
+  new LockLostError(`The lock ${showKeys(paths)} was lost: ${why}`, cause ? { cause } : undefined);
 
 /** Two renewals in a row may fail. */
 const RENEWALS_PER_TTL = 3;
@@ -56,8 +60,7 @@ export class Keeper {
   /** Aborts the signal, unless it has aborted, and returns its reason. */
   abort(why: string, cause?: unknown): LockLostError {
     this.stop();
-    const message = `The lock ${showKeys(this.#attempt.ticket.paths)} was lost: ${why}`;
-    if (!this.loss) this.#loss.abort(new LockLostError(message, cause ? { cause } : undefined));
+    if (!this.loss) this.#loss.abort(lockLost(this.#attempt.ticket.paths, why, cause));
     return this.loss as LockLostError;
   }
 

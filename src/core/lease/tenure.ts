@@ -7,7 +7,7 @@ import type { CommitOptions } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
 import type { Termed } from "../wait/ask.js";
 import { type CommitOutcome, Commits, type OutcomeUnderLease } from "./commits.js";
-import { Keeper, NOT_IN_STORE } from "./keeper.js";
+import { Keeper, NOT_IN_STORE, RELEASED_BY_FORCE } from "./keeper.js";
 import { Release } from "./release.js";
 import { encodeTransfer } from "./transfer.js";
 import { Promises } from "./watched.js";
@@ -217,7 +217,7 @@ export class Tenure {
     const stillRests = how.dropMinHold && this.#hasMinHold;
     if (this.#isPassedOn || (this.#release.confirmed && !stillRests)) return;
     this.#enter("released");
-    await this.#release.send(how, () => this.#keeper.lose("it was released by force"));
+    await this.#release.send(how, () => this.#keeper.lose(RELEASED_BY_FORCE));
   }
 
   async #dropMinHold(): Promise<void> {

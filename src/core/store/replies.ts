@@ -31,7 +31,10 @@ export interface Busy {
   blocker?: { line: string; now: number; pathIndex: number; isBelow: boolean };
 }
 
-export type TurnReply = Grant | Queued | Busy | { status: "ended" };
+/** An earlier copy of the request got something that is gone by now: "revoked" where a forced release took it. */
+export type TooLate = { status: "ended" } | { status: "revoked" };
+
+export type TurnReply = Grant | Queued | Busy | TooLate;
 
 export interface Answered {
   status: "answered";

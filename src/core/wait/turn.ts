@@ -1,7 +1,8 @@
 import type { Attempt } from "../attempt.js";
 import { LockUnavailableError } from "../errors.js";
+import { lockLost, RELEASED_BY_FORCE } from "../lease/keeper.js";
 import { SHARED } from "../options.js";
-import type { Queued } from "../store/replies.js";
+import type { Queued, TooLate } from "../store/replies.js";
 import { MOST_STREAMS } from "../store/store.js";
 import { sleep, stopwatch, within } from "../time.js";
 import { askOnce, type HasStatus, type SendAsk, type Termed } from "./ask.js";
@@ -27,7 +28,7 @@ export interface Waiting<Reply> {
 }
 
 /** The reply that ends a wait. */
-export type Final<Reply> = Termed<Exclude<Reply, { status: "queued" | "ended" }>>;
+export type Final<Reply> = Termed<Exclude<Reply, { status: "queued" } | TooLate>>;
 
 /** One call's wait: a loop that asks the store, and pauses as the plan says. */
 class Waiter<Reply extends HasStatus> {
@@ -58,6 +59,7 @@ class Waiter<Reply extends HasStatus> {
     try {
       for (let isFirst = true; ; isFirst = false) {
         const reply = await this.#ask({ isFirst, mayQueue: leaveLine !== undefined });
+        if (reply.status === "revoked") throw lockLost(ticket.paths, RELEASED_BY_FORCE);
         if (reply.status === "ended")
           throw new LockUnavailableError("The lease ended before its grant arrived");
         if (reply.status === "queued") await this.#pause(reply as Termed<Reply> & Queued);

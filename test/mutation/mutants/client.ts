@@ -140,6 +140,12 @@ export const CLIENT_MUTANTS = [
       tryFirst: "batch",
     },
     {
+      name: "a batch that lost one key by force keeps the others",
+      find: "await withdraw(attempt);",
+      put: "",
+      tryFirst: "late-copies",
+    },
+    {
       name: "a call that could not leave the queue is told that it did",
       find: "if (!attempt.ticket.mayBeStored) throw error;",
       put: "throw error;",

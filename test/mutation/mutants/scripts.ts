@@ -88,6 +88,12 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "operating",
     },
     {
+      name: "an owner who missed its grant is not told of the forced release",
+      find: "Note.leave(Reply.REVOKED_NOTE)",
+      put: "Note.leave()",
+      tryFirst: "late-copies",
+    },
+    {
       name: "a resent forced release hits the next holder",
       find: 'Record.findByToken(paths[1].record, call.number("token"))',
       put: "Record.next(paths[1].record)",

@@ -236,7 +236,8 @@ export class Claim {
       check(!isIgnored, `found the store unavailable, though "${this.#heard}" came`);
     } else if (outcome === "LOCK_LOST") {
       // `run` also says so when its process slept through the lease before the work could start.
-      check(this.giver || this.outcomes.includes("lost") || !this.calm, "lost a lease that it never had");
+      const wasTold = this.wasToldRevoked || this.outcomes.includes("lost");
+      check(this.giver || wasTold || !this.calm, "lost a lease that it never had");
     } else {
       check(outcome === "cancelled", `rejected with ${outcome}`);
     }

@@ -78,6 +78,7 @@ export function judgeRevoke({ ledger, history }, { status, token, segments }) {
   }
   ledger.revokedTokens.add(token);
   if (!ticket) return;
+  ledger.revokedClaims.add(ticket.claim);
   if (!ledger.closed.has(ticket.claim)) ledger.doubtNote(ticket.claim);
   ticket.broken = true;
   ticket.removedAt = ledger.now;

@@ -17,6 +17,8 @@ export class Ledger {
   /** Of `once`, by its keys. */
   results = new Map();
   revokedTokens = new Set();
+  /** The owners of those tokens at the time. */
+  revokedClaims = new Set();
   appliedCommits = new Set();
   counters = new Map();
   /** Of the last commit that was applied. */
@@ -142,6 +144,7 @@ export class Ledger {
       answers: new Map(this.answers),
       results: new Map(this.results),
       revokedTokens: new Set(this.revokedTokens),
+      revokedClaims: new Set(this.revokedClaims),
       appliedCommits: new Set(this.appliedCommits),
       counters: new Map(this.counters),
       signature: this.signature,

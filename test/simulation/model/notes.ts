@@ -4,6 +4,16 @@ import { readKey } from "../wire.js";
 /** For a request for a turn. Returns whether the store turned it away because its call is past asking. */
 export function judgeLateCopy({ ledger, history }, claim, { status }) {
   const { now } = ledger;
+  if (status === "revoked") {
+    claim.check(
+      ledger.revokedClaims.has(claim),
+      "safe resend",
+      "was told of a forced release that never was",
+    );
+    claim.wasToldRevoked = true;
+    history.count("outcome: an ask came after a forced release");
+    return true;
+  }
   if (status === "ended" || (status === "busy" && ledger.closed.has(claim))) {
     const old = ledger.tickets.get(claim);
     const rests = old?.minHoldUntil > now && !old.surelyLives(now);
