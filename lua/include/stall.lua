@@ -54,6 +54,18 @@ local function pathsWithWaiters(verdict)
   return set
 end
 
+-- A note that was cleared before all these waiters came tells of a queue that has gone. A token is a time of arrival.
+local function newestMove(notes, waiters)
+  local newest = 0
+  for _, waiter in ipairs(waiters) do
+    local note = notes[waiter.path]
+    if note.since or note.moved >= math.floor(waiter.token / 1000) then
+      newest = math.max(newest, note.moved)
+    end
+  end
+  return newest
+end
+
 -- The queue moves, or waits for a holder.
 local function clear(paths)
   for _, path in ipairs(paths) do
@@ -79,10 +91,8 @@ function Stall.observe(paths, verdict, isNewcomer)
   if not verdict.stalled then
     return clear(paths)
   end
-  local notes, inTheWay, newest = readAll(paths), pathsWithWaiters(verdict), 0
-  for path in pairs(inTheWay) do
-    newest = math.max(newest, notes[path].moved)
-  end
+  local notes, inTheWay = readAll(paths), pathsWithWaiters(verdict)
+  local newest = newestMove(notes, verdict.waiters)
   for _, path in ipairs(paths) do
     local note = notes[path]
     if isNewcomer and not inTheWay[path] and (note.since or note.moved > 0) then

@@ -47,3 +47,23 @@ test("an ancestor's turn ends the stall below it, so that the waiters there keep
   expect(ancestor.value).toBeLessThan(first.value);
   expect(first.value).toBeLessThan(second.value);
 });
+
+test("what an earlier queue left on another key does not start a stall's 3 s again", async () => {
+  const { world, at } = createStage({ push: "absent" });
+  const patient = (key) => holding(key, 10, { wait: "1m" });
+  const dying = (start, key) => at(start, patient(key), { killedAt: start + 50 });
+  // A queue on "b" stalls, moves on and is gone.
+  at(1000, holding("b", 200));
+  dying(1050, "b");
+  at(1300, patient("b"));
+  // "c" stands free behind dead waiters from 5,100 on.
+  at(4000, holding("c", 1000));
+  for (const start of [4900, 5100, 7000]) dying(start, "c");
+  const live = at(7200, patient("c"));
+  // A new queue forms on "b", and its second waiter also wants "c".
+  at(6000, holding("a", 300));
+  dying(6100, ["a", "b"]);
+  dying(7300, ["b", "c"]);
+  await world.run();
+  expect(live.value).toBeLessThan(5100 + 3300);
+});

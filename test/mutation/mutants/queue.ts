@@ -182,6 +182,12 @@ export const QUEUE_MUTANTS = [
       tryFirst: "crowds",
     },
     {
+      name: "a queue that has gone prolongs a stall",
+      find: "note.moved >= math.floor(waiter.token / 1000)",
+      put: "true",
+      tryFirst: "stalls",
+    },
+    {
       name: "waiters that were passed stay in the queue",
       find: "    Record.remove(path.record, lines)\n",
       put: "",
