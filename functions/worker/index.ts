@@ -17,8 +17,15 @@ interface Shop {
 /** A Worker may have six requests awaiting an answer, and one that hangs keeps its place until it is aborted. */
 const REQUEST_TIMEOUT = 5000;
 
-const locksFor = ({ env }: Context<Shop>): Locks =>
-  createLocks({ redis: Redis.fromEnv(env, { signal: () => AbortSignal.timeout(REQUEST_TIMEOUT) }) });
+function locksFor({ env }: Context<Shop>): Locks {
+  const trimmed = {
+    ...env,
+    UPSTASH_REDIS_REST_URL: env.UPSTASH_REDIS_REST_URL.trim(),
+    UPSTASH_REDIS_REST_TOKEN: env.UPSTASH_REDIS_REST_TOKEN.trim(),
+  };
+  const redis = Redis.fromEnv(trimmed, { signal: () => AbortSignal.timeout(REQUEST_TIMEOUT) });
+  return createLocks({ redis });
+}
 
 const respond = ({ status, body }: Answer, headers: HeadersInit = {}): Response =>
   Response.json(body, { status, headers });

@@ -131,6 +131,29 @@ test("it names a secret that no caller could send, without quoting it", async ()
   expect(JSON.stringify(answer) + log()).not.toContain("sesame");
 });
 
+test.each([
+  ["a TCP address", "UPSTASH_REDIS_REST_URL", () => "rediss://default:sesame@127.0.0.1:1"],
+  ["a quoted address", "UPSTASH_REDIS_REST_URL", () => `"${proxy.url}"`],
+  ["a quoted token", "UPSTASH_REDIS_REST_TOKEN", () => '"sesame"'],
+])("it names the secret that holds %s, without quoting it", async (_what, name, value) => {
+  const { send, log } = await startWorker({ [name]: value() });
+  const answer = await send(order("a", { tea: 1 }));
+  expect(answer).toEqual({
+    status: 500,
+    body: { code: "NOT_CONFIGURED", message: expect.stringContaining(name) },
+  });
+  await expect.poll(log).toContain(name);
+  expect(JSON.stringify(answer) + log()).not.toMatch(/sesame|127\.0\.0\.1/);
+});
+
+test("it sells with database secrets that were pasted with spaces around them", async () => {
+  const { send } = await startWorker({
+    UPSTASH_REDIS_REST_URL: ` ${proxy.url}\r\n`,
+    UPSTASH_REDIS_REST_TOKEN: ` ${store.token}\r\n`,
+  });
+  expect((await send(order("a", { tea: 1 }))).status).toBe(200);
+});
+
 test("it logs why an order failed, and keeps that from the customer", async () => {
   await store.redis.set("shop:stock:tea", "many");
   const { send, log } = await startWorker();
