@@ -1,5 +1,6 @@
 // The stored format. Later releases must open it: see docs/shop.md before changing anything here.
 import type { Command, Lease } from "lockstile";
+import * as z from "zod";
 import type { Answer } from "./answers.js";
 import type { Item } from "./input.js";
 
@@ -23,6 +24,11 @@ export interface Receipt {
   answer: Answer;
 }
 
+const receiptSchema: z.ZodType<Receipt> = z.object({
+  items: z.array(z.object({ sku: z.string(), quantity: z.number() })),
+  answer: z.object({ status: z.number(), body: z.record(z.string(), z.unknown()) }),
+});
+
 export interface Level {
   sku: string;
   stock: number;
@@ -38,10 +44,10 @@ export function readStock(sku: string, stored: string | null | undefined): numbe
 export function readReceipt(key: string, stored: string | null | undefined): Receipt | undefined {
   if (typeof stored !== "string") return undefined;
   try {
-    const { items, answer }: Receipt = JSON.parse(stored);
-    if (Array.isArray(items) && answer.status && answer.body) return { items, answer };
-  } catch {}
-  throw new Error(`${JSON.stringify(key)} does not hold a receipt`);
+    return receiptSchema.parse(JSON.parse(stored));
+  } catch {
+    throw new Error(`${JSON.stringify(key)} does not hold a receipt`);
+  }
 }
 
 export function entriesOf(receiptKey: string, receipt: Receipt, levels: Level[]): Entry[] {

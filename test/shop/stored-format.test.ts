@@ -63,6 +63,9 @@ test.each([
   ["shop:stock:tea", ""],
   ["shop:order:a", "{"],
   ["shop:order:a", "null"],
+  ["shop:order:a", '{"items":[null],"answer":{"status":200,"body":{}}}'],
+  ["shop:order:a", '{"items":["tea"],"answer":{"status":200,"body":{}}}'],
+  ["shop:order:a", '{"items":[{"sku":"tea","quantity":1}],"answer":{"status":"sold","body":"yes"}}'],
 ])("%s holding %j is named, and nothing is written over it", async (key, value) => {
   const before = { "shop:stock:tea": "8", [key]: value };
   await store.redis.mset(before);
