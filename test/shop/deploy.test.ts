@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { unzipSync } from "fflate";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { useStore } from "../support/store.js";
-import { delivery, httpEvent, order, startScript, stockOf } from "./support.js";
+import { delivery, httpEvent, order, sqsEvent, startScript, stockOf } from "./support.js";
 
 const store = useStore();
 const TOKEN = "AXsecretTOKEN=";
@@ -85,18 +85,12 @@ test("osls packages the shop, and each handler runs out of the zip", { timeout: 
   }
 
   const call = (name, event) => invoke(join(folder, `${name}.mjs`), event);
-  const record = {
-    messageId: "1",
-    eventSource: "aws:sqs",
-    attributes: {},
-    body: JSON.stringify(order("b", { tea: 2 })),
-  };
   expect(await call("restock", httpEvent(delivery("first", { tea: 10 })))).toMatchObject({ statusCode: 200 });
   expect(await call("deduct-stock", httpEvent(order("a", { tea: 2 })))).toMatchObject({ statusCode: 200 });
   expect(await call("flash-sale", httpEvent({ customerId: "c", sku: "tea" }))).toMatchObject({
     statusCode: 200,
   });
-  expect(await call("order-queue", { Records: [record] })).toEqual({ batchItemFailures: [] });
+  expect(await call("order-queue", sqsEvent(order("b", { tea: 2 })))).toEqual({ batchItemFailures: [] });
   expect(await call("get-stock", { sku: "tea" })).toMatchObject({ body: '{"sku":"tea","stock":5}' });
   expect(await call("stock-take", {})).toMatchObject({ units: 5 });
   expect(await stockOf(store, "tea")).toEqual([5]);

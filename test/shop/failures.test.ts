@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { claim, delivery, loadShop, order } from "./support.js";
+import { claim, delivery, loadShop, order, sqsEvent } from "./support.js";
 
 const store = useStore();
 const QUOTA = "ERR max requests limit exceeded. Limit: 500000";
@@ -32,9 +32,8 @@ test.each([
 });
 
 test("a spent quota behind the order queue is logged, and the message comes again", async () => {
-  const body = JSON.stringify(order("a", { tea: 1 }));
-  const Records = [{ messageId: "1", eventSource: "aws:sqs", attributes: {}, body }];
-  expect(await shop.orderQueue({ Records })).toEqual({ batchItemFailures: [{ itemIdentifier: "1" }] });
+  const event = sqsEvent(order("a", { tea: 1 }));
+  expect(await shop.orderQueue(event)).toEqual({ batchItemFailures: [{ itemIdentifier: "0" }] });
   expect(logged()).toContain(QUOTA);
 });
 

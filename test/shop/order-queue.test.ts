@@ -1,7 +1,7 @@
 import { path } from "lockstile";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { useStore } from "../support/store.js";
-import { delivery, loadShop, order, stockOf } from "./support.js";
+import { delivery, loadShop, order, sqsEvent, stockOf } from "./support.js";
 
 const store = useStore();
 let shop;
@@ -16,14 +16,7 @@ afterEach(() => vi.restoreAllMocks());
 
 /** Resolves to the positions of the messages that SQS would deliver again. */
 async function deliver(...bodies) {
-  const Records = bodies.map((body, at) => ({
-    messageId: `${at}`,
-    eventSource: "aws:sqs",
-    eventSourceARN: "arn:aws:sqs:us-east-1:000000000000:orders",
-    attributes: {},
-    body: typeof body === "string" ? body : JSON.stringify(body),
-  }));
-  const { batchItemFailures } = await shop.orderQueue({ Records });
+  const { batchItemFailures } = await shop.orderQueue(sqsEvent(...bodies));
   return batchItemFailures.map(({ itemIdentifier }) => Number(itemIdentifier));
 }
 
@@ -44,6 +37,11 @@ test("a refused order is logged and acknowledged, and the HTTP route gives its a
 test("a message that leaves no receipt is kept for the dead-letter queue, and the rest are sold", async () => {
   const failed = await deliver("{", order("a", { tea: 1 }), order("b", { tea: 0 }), order("a", { tea: 2 }));
   expect(failed).toEqual([0, 2, 3]);
+  expect(console.error.mock.calls.map(([, error]) => error.message)).toEqual([
+    expect.stringContaining("not JSON"),
+    expect.stringContaining("items[0].quantity is zero"),
+    '"a": This id was already used for other items',
+  ]);
   expect(await stockOf(store, "tea")).toEqual([9]);
 });
 

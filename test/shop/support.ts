@@ -9,7 +9,7 @@ export const delivery = (restockId, quantities) => ({ restockId, items: itemsOf(
 export const claim = (customerId, sku) => ({ customerId, sku });
 const itemsOf = (quantities) => Object.entries(quantities).map(([sku, quantity]) => ({ sku, quantity }));
 
-export function lambdaContext() {
+function lambdaContext() {
   const deadline = Date.now() + 29_000;
   return {
     functionName: "shop",
@@ -28,6 +28,17 @@ export function httpEvent(body, method = "POST") {
       : JSON.stringify(body);
   return { version: "2.0", headers: {}, requestContext: { http: { method } }, isBase64Encoded, body: sent };
 }
+
+/** An SQS event whose message ids are their positions. Text is sent as it is, and anything else as JSON. */
+export const sqsEvent = (...bodies) => ({
+  Records: bodies.map((body, at) => ({
+    messageId: `${at}`,
+    eventSource: "aws:sqs",
+    eventSourceARN: "arn:aws:sqs:us-east-1:000000000000:orders",
+    attributes: {},
+    body: typeof body === "string" ? body : JSON.stringify(body),
+  })),
+});
 
 /** Loads the real handlers afresh, as a cold start would, with their database at `url`. */
 export async function loadShop({ url, token }) {
