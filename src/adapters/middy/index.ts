@@ -68,7 +68,7 @@ export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unk
         return answerInstead(request, await refuse(error, event, onBusy), error);
       }
       if (!entry) return;
-      if (!entry.hold) return replay(request, entry.answer);
+      if (!entry.hold) return replay(request, entry.answer, event);
 
       const { lease } = entry.hold;
       const leave = leaving(entry, { isLate, untilBody });
