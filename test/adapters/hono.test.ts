@@ -14,6 +14,10 @@ const store = useStore();
 const logged = useErrorLog();
 const held = (key) => isHeld(store.locks, key);
 const ours = (options) => lock({ locks: store.locks, key: "k", wait: 0, ...options });
+const cacheable = (c, next) => {
+  c.header("Cache-Control", "public");
+  return next();
+};
 
 test("a route locks by its parameter, on a runtime with no execution context", async () => {
   const app = new Hono().get("/:sku", ours({ key: (c) => c.req.param("sku") }), async (c) =>
@@ -37,6 +41,13 @@ test("a refusal keeps the headers of earlier middleware", async () => {
     "content-type": "application/json",
     "retry-after": "1",
   });
+});
+
+test("onBusy's header takes the place of an earlier middleware's default", async () => {
+  await store.locks.acquire("k");
+  const onBusy = () => new Response("later", { status: 429, headers: { "Cache-Control": "no-store" } });
+  const { status, headers } = await new Hono().use(cacheable, ours({ onBusy })).request("/");
+  expect([status, headers.get("Cache-Control")]).toEqual([429, "no-store"]);
 });
 
 test("a thrown HTTPException is the answer, and counts as failed work", async () => {
@@ -179,6 +190,14 @@ describe("once", () => {
         ...names.map((name) => response.headers.get(name)),
       ]).toEqual([201, "made", allowed, `user=${origin}`, "/1", "Origin"]);
     }
+    expect(work).toHaveBeenCalledOnce();
+  });
+
+  test("a replay keeps the handler's header in the place of an earlier middleware's default", async () => {
+    const work = vi.fn((c) => c.text("yours", 200, { "Cache-Control": "private" }));
+    const app = new Hono().use(cacheable, ours({ once: true })).get("/", work);
+    const answers = [await app.request("/"), await app.request("/")];
+    expect(answers.map(({ headers }) => headers.get("Cache-Control"))).toEqual(["private", "private"]);
     expect(work).toHaveBeenCalledOnce();
   });
 

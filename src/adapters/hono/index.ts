@@ -46,9 +46,19 @@ export function lock(options: HonoLockOptions): MiddlewareHandler {
       if (route.errorWasAnswered) return;
       throw error;
     }
-    // Reading `c.res` also makes Hono carry the headers of earlier middleware over to the new response.
-    if (response !== c.res) c.res = response;
+    answer(c, response);
   };
+}
+
+function answer(c: Context, response: Response): void {
+  // Reading `c.res` also makes Hono carry the headers of earlier middleware over to the new response.
+  if (response === c.res) return;
+  const own = [...response.headers].filter(([name]) => name !== "set-cookie");
+  c.res = response;
+  // Hono lets those win, so a default such as "Cache-Control: public" would undo a replay's "private".
+  for (const [name, value] of own) {
+    if (c.res.headers.get(name) !== value) c.res.headers.set(name, value);
+  }
 }
 
 /** The middleware and the handler that follow the lock. */
