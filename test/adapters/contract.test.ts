@@ -494,6 +494,12 @@ describe.each(drivers)(
 
       test.runIf(hasLease).each([
         ["release", (lease) => lease.release()],
+        [
+          "dispose of its lease",
+          async (lease) => {
+            await using _ = lease;
+          },
+        ],
         ["commit and release", (lease) => lease.commit([["SET", "a", 1]], { release: true })],
       ])("a handler that tries to %s keeps the lock until its answer is stored", async (_, giveUp) => {
         const work = vi.fn(async (_, lease) => {

@@ -61,9 +61,12 @@ export async function enter<Answer, Data>(
  */
 function asLease(lease: OnceLease): Lease {
   const { commit } = lease;
+  const release = async (): Promise<void> => {};
   const members = {
     commit: (commands: readonly Command[]) => commit(commands),
-    release: async (): Promise<void> => {},
+    release,
+    // Not every runtime has the symbol yet.
+    [Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose")]: release,
     transfer: () => Promise.reject(new TypeError("With once, the lock stays until the answer is stored")),
   };
   return Object.assign(lease, members) as OnceLease as Lease;
