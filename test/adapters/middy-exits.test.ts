@@ -73,10 +73,12 @@ describe.each(middies)("$version", ({ middy }) => {
         unlocked,
       );
 
+      const endsChain = hook === "before" && move !== "does nothing" && move !== "sets the response";
+      const expected = place === "last" && endsChain ? [] : ["acquired", "released"];
       // The one exit that no hook can hold up.
       if (place === "last" || hook !== "onError" || move !== "throws" || handler !== fail) {
-        expect(events).toEqual(events.length ? ["acquired", "released"] : []);
-      } else await expect.poll(() => events).toEqual(["acquired", "released"]);
+        expect(events).toEqual(expected);
+      } else await expect.poll(() => events).toEqual(expected);
       expect(await held()).toBe(false);
     });
 

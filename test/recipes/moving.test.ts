@@ -54,7 +54,10 @@ describe.each([
 
     await failure(withBoth(() => Promise.reject(new Error("failed"))));
     const [old, lease] = await rivals();
-    expect([old, lease]).toEqual([expect.any(Function), expect.objectContaining({ token: lease.token })]);
+    expect([old, lease]).toEqual([
+      expect.any(Function),
+      expect.objectContaining({ token: expect.any(Number) }),
+    ]);
     await lease.release();
   });
 
