@@ -27,8 +27,10 @@ end
 function Crowd.judge(paths, ticket)
   local verdict = Admission.refuse(paths, ticket)
   if verdict and Stall.due(paths, verdict) <= call.now() then
-    -- The first call sweeps, so that the second sees the records as they stay.
-    Admission.refuse(paths, ticket, true)
+    -- A sweep during the scan would move the lines that are to be dropped.
+    for _, path in ipairs(paths.locked) do
+      Record.sweep(path.record)
+    end
     verdict = Admission.refuse(paths, ticket, true)
     if verdict and Stall.due(paths, verdict) <= call.now() then
       Stall.pass(paths, verdict)

@@ -209,6 +209,7 @@ describe("a batch that fails", () => {
       /Result 2 .*bytes/,
     ],
     ["a malformed write", (results) => ({ results, writes: [["SET", "x", undefined]] }), /Command 1/],
+    ["writes that are no list", (results) => ({ results, writes: "SET x 1" }), /writes of a batch/],
   ])("by %s says so, and writes nothing", async (_, work, cause) => {
     const [own, other] = await together(calling(doubling({}, { work }), 1, 2));
     expect([own.name, own.message]).toEqual(["TypeError", expect.stringMatching(cause)]);

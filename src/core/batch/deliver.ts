@@ -43,14 +43,9 @@ export async function deliver(
   const { store } = tenure.attempt.context;
   const put = (kind: "answer" | "staged", part: Answers): Command[] =>
     part.map(({ owner, answer }) => ["SET", keyOf(store.prefix, kind, owner), answer, "PX", NOTE_LASTS]);
-  store.checkKeys(planCommit(writes).written);
 
   // Answers that do not fit go ahead under other keys, where no caller looks, and are renamed with the writes.
   const [direct = [], ...staged] = inParts(answers);
-  for (const part of staged) {
-    const outcome = await tenure.commitOwn(planCommit(put("staged", part)), { release: "never" });
-    if (outcome.status !== "applied") throw outcome.error;
-  }
   const renames = staged
     .flat()
     .map(
@@ -64,5 +59,12 @@ export async function deliver(
   const taken = keyOf(store.prefix, "taken", group);
   const untake: Command = otherBatches ? ["SET", taken, otherBatches, "PX", NOTE_LASTS] : ["DEL", taken];
   const commands = [...writes, ...renames, ...put("answer", direct), ...(answers.length ? [untake] : [])];
-  return tenure.commitOwn(planCommit(commands), { release: "ifApplied" });
+  const plan = planCommit(commands);
+  store.checkKeys(plan.written);
+
+  for (const part of staged) {
+    const outcome = await tenure.commitOwn(planCommit(put("staged", part)), { release: "never" });
+    if (outcome.status !== "applied") throw outcome.error;
+  }
+  return tenure.commitOwn(plan, { release: "ifApplied" });
 }

@@ -53,6 +53,7 @@ function toResultsAndWrites(
     "The results of a batch",
     `an array of ${count}, one for each input`,
   );
+  check(Array.isArray(writes), "The writes of a batch", "an array of commands");
   checkNames(parts, ["results", "writes"]);
   return [results, writes];
 }

@@ -75,12 +75,9 @@ export class Tenure {
     const when = endsRest ? "ifApplied" : "always";
     return this.#inTurn(async () => {
       try {
-        if (this.#commitError instanceof LockCommitError) {
-          throw new LockCommitError("An earlier commit failed", 0, { cause: this.#commitError });
-        }
-        if (this.#commitError) throw this.#commitError;
-        const ignored = this.promises.unheeded;
-        if (ignored) throw new LockCommitError("An earlier commit failed", 0, { cause: ignored.error });
+        if (this.#commitError instanceof LockLostError) throw this.#commitError;
+        const cause = this.#commitError ?? this.promises.unheeded?.error;
+        if (cause) throw new LockCommitError("An earlier commit failed", 0, { cause });
         this.#checkHeld();
         const outcome = await this.#sendCommit(plan, {
           release: release ? when : "never",
