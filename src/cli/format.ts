@@ -1,8 +1,6 @@
+import { toSegments } from "../core/keys.js";
 import type { LockState, Path, TicketInfo } from "../index.js";
 import { printable } from "./terminal.js";
-
-export const segmentsOf = (key: string | Path): readonly string[] =>
-  typeof key === "string" ? [key] : key.segments;
 
 function shellWord(text: string): string {
   if (/^[\p{L}\p{N}_][\p{L}\p{N}_@%+=:,./-]*$/u.test(text)) return text;
@@ -12,7 +10,7 @@ function shellWord(text: string): string {
 
 /** A key as the arguments that name it, safe to paste into bash or zsh. */
 export function showKey(key: string | Path): string {
-  const segments = segmentsOf(key);
+  const segments = toSegments(key);
   // A shell would cut a word at a NUL and mangle half a surrogate pair. A leading dash reads as an option.
   const passes = !segments.some((segment) => segment.includes("\0") || /^-|\p{Cs}/u.test(segment));
   return passes ? segments.map(shellWord).join(" ") : `--segments ${shellWord(JSON.stringify(segments))}`;
@@ -42,8 +40,8 @@ export const ticketCells = (ticket: TicketInfo): string[] => [
 
 /** For --json, where every key is an array of segments. */
 export const lockAsJson = (key: string | Path, { holders, waiters, blockedBy }: LockState): object => ({
-  key: segmentsOf(key),
+  key: toSegments(key),
   holders,
   waiters,
-  blockedBy: blockedBy.map((holder) => ({ ...holder, key: segmentsOf(holder.key) })),
+  blockedBy: blockedBy.map((holder) => ({ ...holder, key: toSegments(holder.key) })),
 });

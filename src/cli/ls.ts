@@ -1,6 +1,7 @@
+import { toSegments } from "../core/keys.js";
 import type { LockState, Locks, Path, TicketInfo } from "../index.js";
 import { EXIT, type ExitCode } from "./exit.js";
-import { lockAsJson, segmentsOf, showKey, showLabel, TICKET_HEADINGS, ticketCells } from "./format.js";
+import { lockAsJson, showKey, showLabel, TICKET_HEADINGS, ticketCells } from "./format.js";
 import { table } from "./table.js";
 import type { Terminal } from "./terminal.js";
 
@@ -24,7 +25,7 @@ async function findKeys(locks: Locks, terminal: Terminal): Promise<Key[]> {
   };
   for await (const key of locks.list({ onProgress })) keys.push(key);
   const { compare } = new Intl.Collator("en", { numeric: true });
-  return keys.sort((a, b) => compare(segmentsOf(a).join(" "), segmentsOf(b).join(" ")));
+  return keys.sort((a, b) => compare(toSegments(a).join(" "), toSegments(b).join(" ")));
 }
 
 async function readLocks(locks: Locks, keys: Key[], terminal: Terminal): Promise<Lock[]> {

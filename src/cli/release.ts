@@ -1,6 +1,7 @@
+import { toSegments } from "../core/keys.js";
 import type { Locks, Path, TicketInfo } from "../index.js";
 import { EXIT, type ExitCode } from "./exit.js";
-import { segmentsOf, showKey, showLabel } from "./format.js";
+import { showKey, showLabel } from "./format.js";
 import { showQueue, showRelatives } from "./inspect.js";
 import type { Terminal } from "./terminal.js";
 
@@ -17,7 +18,7 @@ export async function release(
   terminal: Terminal,
 ): Promise<ExitCode> {
   const report = (released: TicketInfo[], ...lines: string[]): ExitCode => {
-    terminal.result({ key: segmentsOf(key), released }, lines);
+    terminal.result({ key: toSegments(key), released }, lines);
     return released.length > 0 ? EXIT.done : EXIT.no;
   };
   const state = await locks.inspect(key);

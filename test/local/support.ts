@@ -6,7 +6,7 @@ import { afterAll, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { startRedisServer } from "../support/redis-server.js";
 
 /** Plain HTTP calls to a local Upstash. */
-export function httpClient(local) {
+function httpClient(local) {
   const send = (path, { headers = {}, ...init } = {}) =>
     fetch(local.url + path, {
       method: "POST",

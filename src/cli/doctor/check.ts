@@ -27,3 +27,9 @@ export class Fault extends Error {}
 export function ensure(holds: unknown, otherwise: string): asserts holds {
   if (!holds) throw new Fault(otherwise);
 }
+
+export async function timeOf(request: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await request();
+  return performance.now() - start;
+}

@@ -1,5 +1,5 @@
 // The connection and the database's settings.
-import { type Check, ensure, LIFETIME } from "./check.js";
+import { type Check, ensure, LIFETIME, timeOf } from "./check.js";
 
 /** A quarter of the default timeout. */
 const SLOW_ROUND_TRIP = 500;
@@ -30,11 +30,7 @@ export const CONNECTION_CHECKS: Check[] = [
       "Each lock costs two round trips. If your functions are as far away, raise the timeout option.",
     async run({ database }) {
       const times: number[] = [];
-      for (let count = 0; count < 5; count++) {
-        const start = performance.now();
-        await database.send(["PING"]);
-        times.push(performance.now() - start);
-      }
+      for (let count = 0; count < 5; count++) times.push(await timeOf(() => database.send(["PING"])));
       const [fastest = 0, , median = 0, , slowest = 0] = times.sort((a, b) => a - b);
       const seen = `${median.toFixed(1)} ms from here (median of 5, from ${fastest.toFixed(1)} to ${slowest.toFixed(1)}).`;
       ensure(median < SLOW_ROUND_TRIP, seen);

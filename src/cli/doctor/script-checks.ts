@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { scripts } from "../../core/lua.generated.js";
 import { hintChannel } from "../../core/store/wire.js";
 import { within } from "../../core/time.js";
-import { type Check, ensure, LIFETIME, type Scratch } from "./check.js";
+import { type Check, ensure, LIFETIME, type Scratch, timeOf } from "./check.js";
 import { probe, probeCall, probeKey } from "./probe.js";
 
 const PUSH_PATIENCE = 5000;
@@ -43,12 +43,6 @@ async function ensureLifetime(scratch: Scratch, name: string, subject: string): 
 
 const runByHash = (scratch: Scratch, sha: string): Promise<unknown> =>
   scratch.database.transport.run({ ...probeCall(scratch, "exists"), command: "EVALSHA", script: sha });
-
-async function timeOf(request: () => Promise<unknown>): Promise<number> {
-  const start = performance.now();
-  await request();
-  return performance.now() - start;
-}
 
 const keepsExpiry = (command: "SETRANGE" | "COPY" | "RENAME", consequence: string): Check => ({
   name: command,
