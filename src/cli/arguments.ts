@@ -31,10 +31,11 @@ Environment
   REDIS_URL, where neither is set
 
 Exit codes
-  0  Done
-  1  Nothing was released, a check failed, or dev could not start
-  2  Wrong arguments or variables
-  3  The database could not be reached, or refused`;
+  0    Done
+  1    Nothing was released, a check failed, or dev could not start
+  2    Wrong arguments or variables
+  3    The database could not be reached, or refused
+  130  doctor was interrupted`;
 
 const OPTIONS = {
   help: { type: "boolean", short: "h" },
