@@ -1,9 +1,16 @@
 import { withLock } from "lockstile/lambda";
 import { WAREHOUSE } from "../shop/decision.js";
-import { type Level, readStock, SKUS_KEY, STOCK_TAKE_KEY, stockKey } from "../shop/records.js";
+import { type Level, notACount, readStock, SKUS_KEY, STOCK_TAKE_KEY, stockKey } from "../shop/records.js";
 import { locks, redis } from "./locks.js";
 
 const PAGE = 1000;
+
+/** MGET does not tell a key of another type from one that is missing. */
+async function toLevel(sku: string, stored: string | null | undefined): Promise<Level> {
+  const stock = readStock(sku, stored);
+  if (stock === undefined && (await redis.exists(stockKey(sku)))) throw notACount(sku);
+  return { sku, stock: stock ?? 0 };
+}
 
 /** These plain reads are fresh, because they follow the grant on the client that took it. */
 async function readLevels(): Promise<Level[]> {
@@ -12,7 +19,7 @@ async function readLevels(): Promise<Level[]> {
   for (let from = 0; from < skus.length; from += PAGE) {
     const page = skus.slice(from, from + PAGE);
     const stored = await redis.mget<(string | null)[]>(page.map(stockKey));
-    levels.push(...page.map((sku, at) => ({ sku, stock: readStock(sku, stored[at]) ?? 0 })));
+    levels.push(...(await Promise.all(page.map((sku, at) => toLevel(sku, stored[at])))));
   }
   return levels;
 }

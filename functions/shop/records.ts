@@ -34,10 +34,13 @@ export interface Level {
   stock: number;
 }
 
+export const notACount = (sku: string): Error =>
+  new Error(`${JSON.stringify(stockKey(sku))} does not hold a count`);
+
 /** `undefined` for a SKU that was never stocked. */
 export function readStock(sku: string, stored: string | null | undefined): number | undefined {
   if (typeof stored !== "string") return undefined;
-  if (!/^\d{1,15}$/.test(stored)) throw new Error(`${JSON.stringify(stockKey(sku))} does not hold a count`);
+  if (!/^\d{1,15}$/.test(stored)) throw notACount(sku);
   return Number(stored);
 }
 

@@ -36,6 +36,15 @@ test.each([0, 1001])("it counts a warehouse of %i SKUs", async (count) => {
   expect(await shop.stockTake(tick)).toMatchObject({ skus: count, units: 2 * count });
 });
 
+test("it names a stock key of another type, and counts one that was deleted as 0", async () => {
+  await store.redis.del("shop:stock:tea");
+  await store.redis.rpush("shop:stock:tea", "10");
+  await expect(shop.stockTake(tick)).rejects.toThrow('"shop:stock:tea" does not hold a count');
+  await store.redis.del("shop:stock:tea");
+  await shop.stockTake(tick);
+  expect((await report()).levels).toEqual(levels(0));
+});
+
 test("it waits for an order that holds its SKU", async () => {
   const holder = await store.locks.acquire(path("warehouse", "tea"));
   const counting = shop.stockTake(tick);
