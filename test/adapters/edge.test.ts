@@ -28,6 +28,12 @@ test("a thrown Response, as some frameworks redirect with, passes through", asyn
   expect(await isHeld(store.locks)).toBe(false);
 });
 
+test("another library's error with one of our codes passes through", async () => {
+  const foreign = Object.assign(new Error("row is locked"), { code: "LOCK_BUSY" });
+  await expect(Promise.reject(foreign).catch(toResponse)).rejects.toBe(foreign);
+  await expect(adapt({ key: () => Promise.reject(foreign) }, vi.fn())(post())).rejects.toBe(foreign);
+});
+
 test("a handler may return nothing", async () => {
   expect(await adapt({ holdUntil: "body" }, () => {})(post())).toBeUndefined();
   expect(await isHeld(store.locks)).toBe(false);

@@ -28,6 +28,10 @@ export function describeError(error: unknown): string {
   return (error as Error | undefined)?.message ?? String(error);
 }
 
+/** Another library's error may have one of our codes. Without a status, its answer would be a 200. */
+export const hasAnswer = (error: unknown): error is LockError =>
+  isLockError(error) && typeof error.statusCode === "number";
+
 /** The one mapping from errors to HTTP. The error goes no further, so this logs it. */
 export function answerError(error: LockError): HttpAnswer {
   const { statusCode, headers, code } = error;

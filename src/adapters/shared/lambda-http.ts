@@ -1,5 +1,5 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { answerError, type HttpAnswer, isFailure } from "./http.js";
+import { answerError, type HttpAnswer, hasAnswer, isFailure } from "./http.js";
 
 interface HttpEvent {
   httpMethod?: string;
@@ -25,7 +25,7 @@ export const isFailedResult = (result: unknown): boolean => isFailure(statusOf(r
 /** What to answer when the lock was not taken. Throws where an answer would acknowledge the event. */
 export function refuse<Event>(error: unknown, event: Event, onBusy: OnBusy<Event> | undefined): unknown {
   if (onBusy && isLockError(error, "LOCK_BUSY")) return onBusy(error, event);
-  if (!isLockError(error) || !isHttpEvent(event)) throw error;
+  if (!hasAnswer(error) || !isHttpEvent(event)) throw error;
   const answer = answerError(error);
   return event.requestContext?.elb ? forLoadBalancer(answer, event) : answer;
 }

@@ -5,7 +5,7 @@ import type { Duration, Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "./body.js";
 import { claims } from "./claim.js";
 import { type Admission, type Admitted, enter } from "./enter.js";
-import { answerError, CLIENT_LEFT, isFailure } from "./http.js";
+import { answerError, CLIENT_LEFT, hasAnswer, isFailure } from "./http.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Awaitable, checkFunctions } from "./options.js";
 import { type HeldResponse, holdResponse } from "./web-body.js";
 import { webFormat } from "./web-format.js";
@@ -57,7 +57,7 @@ type Served = Pick<HeldResponse, "response"> & Partial<HeldResponse>;
  * @example locks.run("report", buildResponse).catch(toResponse)
  */
 export function toResponse(error: unknown): Response {
-  if (!isLockError(error)) throw error;
+  if (!hasAnswer(error)) throw error;
   const { statusCode, headers, body } = answerError(error);
   return new Response(body, { status: statusCode, headers });
 }
