@@ -15,7 +15,7 @@ const { values: flags } = parseArgs({
 });
 const { seed } = flags;
 const rounds = Number(flags.rounds ?? (flags.short ? 2 : 20));
-if (!Number.isInteger(rounds) || rounds < 0) throw new TypeError("--rounds must be a whole number");
+if (!Number.isInteger(rounds) || rounds < 1) throw new TypeError("--rounds must be a positive whole number");
 
 // Each child has an exit listener that kills it.
 process.setMaxListeners(0);

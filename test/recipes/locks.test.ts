@@ -2,10 +2,11 @@
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { lambdaContext } from "../support/lambda-context.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { lambdaContext, listen, recipe, serveAsAws, setEnv } from "./support.js";
+import { listen, recipe, serveAsAws, setEnv } from "./support.js";
 
 const store = useStore();
 const holders = async (key) => (await store.locks.inspect(key)).holders;

@@ -1,8 +1,9 @@
 // The examples that a newcomer copies first.
 import { readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
+import { lambdaContext } from "../support/lambda-context.js";
 import { useStore } from "../support/store.js";
-import { codeUnder, lambdaContext, load, setEnv } from "./support.js";
+import { codeUnder, load, setEnv } from "./support.js";
 
 const store = useStore();
 const times = (count, call) => Promise.all(Array.from({ length: count }, call));

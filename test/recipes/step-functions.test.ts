@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
+import { lambdaContext } from "../support/lambda-context.js";
 import { failure, gate } from "../support/promises.js";
 import { useStore } from "../support/store.js";
 import { execute } from "./state-machine.js";
-import { codeUnder, lambdaContext, recipe } from "./support.js";
+import { codeUnder, recipe } from "./support.js";
 
 const store = useStore();
 const machine = JSON.parse(codeUnder("recipes", "A Step Functions job", "json"));

@@ -53,11 +53,6 @@ export async function serveAsAws(server) {
   });
 }
 
-export const lambdaContext = (ms = 60_000) => {
-  const end = Date.now() + ms;
-  return { functionName: "recipe", awsRequestId: "1", getRemainingTimeInMillis: () => end - Date.now() };
-};
-
 /** A provider that acts once for each idempotency key, and repeats its answer. */
 export function idempotent(act) {
   const answers = new Map();

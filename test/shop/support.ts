@@ -1,22 +1,13 @@
 import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { onTestFinished, vi } from "vitest";
+import { lambdaContext } from "../support/lambda-context.js";
 
 export const order = (orderId, quantities) => ({ orderId, items: itemsOf(quantities) });
 export const delivery = (restockId, quantities) => ({ restockId, items: itemsOf(quantities) });
 export const claim = (customerId, sku) => ({ customerId, sku });
 const itemsOf = (quantities) => Object.entries(quantities).map(([sku, quantity]) => ({ sku, quantity }));
-
-function lambdaContext() {
-  const deadline = Date.now() + 29_000;
-  return {
-    functionName: "shop",
-    awsRequestId: randomUUID(),
-    getRemainingTimeInMillis: () => deadline - Date.now(),
-  };
-}
 
 /** An API Gateway event. Text is sent as it is, bytes as base64, and anything else as JSON. */
 export function httpEvent(body, method = "POST") {
@@ -47,7 +38,7 @@ export async function loadShop({ url, token }) {
   vi.resetModules();
   const load = async (name) => {
     const { handler } = await import(`../../functions/lambda/${name}.ts`);
-    return (event) => handler(event, lambdaContext());
+    return (event) => handler(event, lambdaContext(29_000));
   };
   const [deductStock, flashSale, restock, getStock] = [
     await load("deduct-stock"),

@@ -1,4 +1,5 @@
 import { type Hold, takeHold, takeOnce, type WaitLimits } from "../../core/hold.js";
+import { asyncDispose } from "../../core/lease/lease.js";
 import type { Command, Lease, Locks, OnceLease } from "../../core/types.js";
 import type { Claim } from "./claim.js";
 
@@ -65,8 +66,7 @@ function asLease(lease: OnceLease): Lease {
   const members = {
     commit: (commands: readonly Command[]) => commit(commands),
     release,
-    // Not every runtime has the symbol yet.
-    [Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose")]: release,
+    [asyncDispose()]: release,
     transfer: () => Promise.reject(new TypeError("With once, the lock stays until the answer is stored")),
   };
   return Object.assign(lease, members) as OnceLease as Lease;

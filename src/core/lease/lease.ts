@@ -5,6 +5,10 @@ import type { BaseLease, Command, Lease, OnceLease, StepLease } from "../types.j
 import type { Tenure } from "./tenure.js";
 import type { Values } from "./values.js";
 
+/** Not every runtime has the symbol yet, and a polyfill may load after this module. */
+export const asyncDispose = (): typeof Symbol.asyncDispose =>
+  Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose");
+
 async function commit(tenure: Tenure, commands: readonly Command[], options: unknown = {}): Promise<void> {
   check(tenure.capacity === 1, "A lease that commits", "exclusive, with limit 1");
   checkNames(options, ["release"]);
@@ -48,9 +52,7 @@ export function stepLease(tenure: Tenure, values: Values): StepLease {
 
 /** For work whose end the library sees, so that it can report a failed commit that the work did not await. */
 export function runLease(tenure: Tenure, values: Values): Lease {
-  // Not every runtime has the symbol yet.
-  const dispose: typeof Symbol.asyncDispose = Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose");
-  const members = { transfer: () => tenure.transfer(), [dispose]: () => tenure.release() };
+  const members = { transfer: () => tenure.transfer(), [asyncDispose()]: () => tenure.release() };
   return Object.assign(stepLease(tenure, values), members) as Lease;
 }
 
