@@ -5,6 +5,13 @@ import { createStage, holding } from "./simulated.js";
 const shared = { mode: "shared" };
 const patient = { wait: "2m" };
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+const errorsOf = (calls) => calls.flatMap(({ error }) => error ?? []);
+
+function expectServedInOrder(calls) {
+  expect(errorsOf(calls)).toEqual([]);
+  const grants = calls.map(({ value }) => value);
+  expect(grants).toEqual(grants.toSorted((one, other) => one - other));
+}
 
 describe("callers that are killed at a fixed age cannot stall a free key", () => {
   const requests = {
@@ -75,8 +82,8 @@ describe("a live waiter keeps its place behind a long hold", () => {
     at(500, holding(held, 20_000));
     const calls = keys.map((key, index) => at(1000 + 317 * index, holding(key, 10, patient)));
     await world.run();
-    const grants = calls.map(({ value }) => value);
-    expect([grants[0] > 20_000, grants]).toEqual([true, grants.toSorted((one, other) => one - other)]);
+    expect(calls[0].value).toBeGreaterThan(20_000);
+    expectServedInOrder(calls);
   });
 
   test("of readers, with readers behind it", async () => {
@@ -105,8 +112,7 @@ test("a slow but moving queue is not taken for a stalled one", async () => {
   const { world, at } = createStage({ push: "absent", jitter: 0.5 });
   const calls = times(60, (index) => at(1000 + 30 * index, holding("a", index ? 50 : 2500, patient)));
   await world.run();
-  const grants = calls.map(({ value }) => value);
-  expect(grants).toEqual(grants.toSorted((one, other) => one - other));
+  expectServedInOrder(calls);
 });
 
 describe("one process with a crowd", () => {
@@ -226,6 +232,7 @@ test("raising a limit in a rolling deploy keeps the throughput", async () => {
       at(1000 + index, holding("a", 200, { ...patient, limit: limitOf(index) })),
     );
     await world.run();
+    expect(errorsOf(calls)).toEqual([]);
     return Math.max(...calls.map(({ endedAt }) => endedAt)) - 1000;
   }
   expect(await duration((index) => 5 + (index % 2))).toBeLessThan(1.1 * (await duration(() => 5)));
@@ -240,6 +247,7 @@ describe("waiting is cheap", () => {
     return scripts;
   }
   const count = (scripts, matches) => scripts.flat().filter(matches).length;
+  const hintsIn = (scripts) => count(scripts, ([name, , message]) => name === "PUBLISH" && message === "0");
 
   test.each([
     ["an uncontended lock and release", (locks) => locks.run("a", () => {}), 8],
@@ -288,13 +296,28 @@ describe("waiting is cheap", () => {
     times(5, (index) => at(1000 + index, holding("w", 0, { wait: "1s" })));
     const descendants = times(30, (index) => at(1100, holding(path("w", index % 10), 0, patient)));
     const scripts = watchScripts(world);
-    const hints = () => count(scripts, ([name, , message]) => name === "PUBLISH" && message === "0");
     await world.run(4400);
-    expect(hints()).toBe(0);
+    expect(hintsIn(scripts)).toBe(0);
     await world.run(4560);
-    expect(hints()).toBe(10);
+    expect(hintsIn(scripts)).toBe(10);
     await world.run();
     expect(Math.max(...descendants.map(({ value }) => value))).toBeLessThan(4800);
+  });
+
+  test("nor do 20 of them in front of 1,000, and the release hints each of those once", {
+    timeout: 300_000,
+  }, async () => {
+    const { world, at } = createStage();
+    at(500, holding("w", 1000));
+    const ancestors = times(20, (index) => at(1000 + index, holding("w", 0, { wait: 200 })));
+    times(1000, (index) => at(1100, holding(path("w", index), 0, patient)));
+    const scripts = watchScripts(world);
+    await world.run(1450);
+    expect(errorsOf(ancestors).map(({ code }) => code)).toEqual(Array(20).fill("LOCK_BUSY"));
+    expect(hintsIn(scripts)).toBe(0);
+    // Only until the release has run, since serving them all would take several times as long.
+    await world.run(1535);
+    expect(hintsIn(scripts)).toBe(1000);
   });
 
   test("a key to read is not loaded by polls", async () => {
