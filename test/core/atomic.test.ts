@@ -123,7 +123,7 @@ describe("the plan", () => {
     "SET a 1; JSON.SET doc $ {}",
     "SET a 1; SET b 1 EX 0",
     "SET a text; INCR a",
-    "SET a 1; XADD s  * f v",
+    "SET a 1; XADD s 1-1 f v",
     "HSET a f text; HINCRBY a f 1",
     "INCRBYFLOAT a 0.5; INCR a",
     "RPUSH a x; SADD a x",

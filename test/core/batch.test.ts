@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { hang, lockKeys, loseReply, serverError, skipTime } from "./support.js";
+import { copying, hang, lockKeys, loseReply, serverError, skipTime } from "./support.js";
 
 const store = useStore();
 
@@ -38,7 +38,6 @@ test("a lone call is a batch of one, in two requests", async () => {
     results: counts.map(() => "sold"),
     writes: [["SET", "stock", Number(lease.value("stock")) - counts[0]]],
   }));
-  expect(requests).toEqual([]);
   expect([await sell(3), await store.redis.get("stock"), requests]).toEqual([
     "sold",
     "7",
@@ -290,11 +289,7 @@ describe("an input reaches the work at most once", () => {
 
   test.each(["during the work", "after the answer"])("when a copy of its join arrives %s", async (when) => {
     const proxy = await startProxy(store);
-    let deliverCopy;
-    proxy.once("combine", ({ apply, pass }) => {
-      deliverCopy = apply;
-      pass();
-    });
+    const deliverCopy = copying(proxy, "combine");
     const batches = [];
     const work = async (inputs) => {
       if (when === "during the work") await deliverCopy();

@@ -1,17 +1,13 @@
 import { path } from "lockstile";
 import { describe, expect, test } from "vitest";
 import { takeHold } from "../../src/core/hold.js";
+import { isFree } from "../support/locks.js";
 import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
 import { labels, lockKeys } from "./support.js";
 
 const store = useStore();
 const shared = { mode: "shared" };
-
-async function isFree(key, options) {
-  await using lease = await store.locks.tryAcquire(key, options);
-  return lease !== null;
-}
 
 describe("paths", () => {
   test.each([
@@ -26,7 +22,7 @@ describe("paths", () => {
     ["shop/1", true],
   ])('while path("shop", 1) is held, %s is free: %s', async (key, free) => {
     await using _holder = await store.locks.acquire(path("shop", 1));
-    expect(await isFree(key)).toBe(free);
+    expect(await isFree(store.locks, key)).toBe(free);
   });
 
   test("a warehouse waits for earlier SKUs, and later SKUs wait for it", async () => {
@@ -47,7 +43,7 @@ describe("paths", () => {
 
   test("a request may name a path and its ancestor", async () => {
     await store.locks.run(["w", path("w", "tea")], (lease) => lease.commit([]));
-    expect(await isFree("w")).toBe(true);
+    expect(await isFree(store.locks, "w")).toBe(true);
   });
 
   test("every key of a held, queued and committed path lock expires", async () => {
@@ -66,17 +62,23 @@ describe("paths", () => {
 describe("shared locks", () => {
   test("readers share, on paths and several keys, and exclude a writer", async () => {
     await using _reader = await store.locks.acquire(["a", path("w", "tea")], shared);
-    expect([await isFree("a", shared), await isFree("w", shared)]).toEqual([true, true]);
-    expect([await isFree("a"), await isFree("w"), await isFree("a", { limit: 5 })]).toEqual([
-      false,
-      false,
-      false,
+    expect([await isFree(store.locks, "a", shared), await isFree(store.locks, "w", shared)]).toEqual([
+      true,
+      true,
     ]);
+    expect([
+      await isFree(store.locks, "a"),
+      await isFree(store.locks, "w"),
+      await isFree(store.locks, "a", { limit: 5 }),
+    ]).toEqual([false, false, false]);
   });
 
   test("a writer excludes readers", async () => {
     await using _writer = await store.locks.acquire(path("w", "tea"));
-    expect([await isFree(path("w", "tea"), shared), await isFree("w", shared)]).toEqual([false, false]);
+    expect([
+      await isFree(store.locks, path("w", "tea"), shared),
+      await isFree(store.locks, "w", shared),
+    ]).toEqual([false, false]);
   });
 
   test("readers cannot starve a writer, and those behind it go in together", async () => {
@@ -116,11 +118,11 @@ describe("limits", () => {
     await using _second = await store.locks.acquire("api", { limit: 6 });
     const free = async (...limits) => {
       const found = [];
-      for (const limit of limits) found.push(await isFree("api", { limit }));
+      for (const limit of limits) found.push(await isFree(store.locks, "api", { limit }));
       return found;
     };
     expect(await free(1, 2, 3, 6)).toEqual([false, false, true, true]);
-    expect(await isFree("api", shared)).toBe(false);
+    expect(await isFree(store.locks, "api", shared)).toBe(false);
     await using _third = await store.locks.acquire("api", { limit: 6 });
     expect(await free(3, 6)).toEqual([false, false]);
   });
@@ -141,7 +143,7 @@ describe("minHold", () => {
 
   test("holds after a commit that releases", async () => {
     await tick((lease) => lease.commit([], { release: true }));
-    expect(await isFree("cron")).toBe(false);
+    expect(await isFree(store.locks, "cron")).toBe(false);
   });
 
   test.each([

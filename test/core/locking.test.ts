@@ -14,7 +14,9 @@ test("createLocks makes no request and no random value", async () => {
   createLocks({ redis: proxy.redis });
   expect(random).not.toHaveBeenCalled();
   random.mockRestore();
-  expect(proxy.requests).toEqual([]);
+  // A request needs time to arrive, so this one goes after any that was made.
+  await proxy.redis.exec(["PING"]);
+  expect(proxy.requests).toEqual(["ping"]);
 });
 
 test("run returns the work's result and leaves only the token counter and notes that expire", async () => {

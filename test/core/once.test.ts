@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { hang, lockKeys, loseReply, serverError, skipTime } from "./support.js";
+import { copying, hang, lockKeys, loseReply, serverError, skipTime } from "./support.js";
 
 const store = useStore();
 const once = (...args) => store.locks.once("a", ...args);
@@ -122,11 +122,7 @@ test("a result is kept for an hour, or for as long as keep says", async () => {
 
 test("forget drops a result, and its late copy spares the next", async () => {
   const proxy = await startProxy(store);
-  let deliverCopy;
-  proxy.once("forget", ({ apply, pass }) => {
-    deliverCopy = apply;
-    pass();
-  });
+  const deliverCopy = copying(proxy, "forget");
   await store.locks.once(["a", "b"], () => 1);
   expect([await proxy.locks.forget(["b", "a"]), await store.locks.forget(["a", "b"])]).toEqual([true, false]);
   await store.locks.once(["a", "b"], () => 2);
@@ -137,11 +133,7 @@ test("forget drops a result, and its late copy spares the next", async () => {
 test("a late copy of a call that got the result holds nothing once that is forgotten", async () => {
   await once(() => 1);
   const proxy = await startProxy(store);
-  let deliverCopy;
-  proxy.once("acquire", ({ apply, pass }) => {
-    deliverCopy = apply;
-    pass();
-  });
+  const deliverCopy = copying(proxy, "acquire");
   await proxy.locks.once("a", () => 2);
   await store.locks.forget("a");
   await deliverCopy();

@@ -1,18 +1,13 @@
 import { once } from "node:events";
 import { path } from "lockstile";
 import { expect, test } from "vitest";
+import { listed } from "../support/locks.js";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
 import { labels } from "./support.js";
 
 const store = useStore();
-
-async function listed(locks = store.locks) {
-  const keys = [];
-  for await (const key of locks.list()) keys.push(key);
-  return keys;
-}
 
 test("inspect shows holders and waiters, and no owner id", async () => {
   const holder = await store.locks.acquire("a", { label: "reader\n1", mode: "shared" });
@@ -49,7 +44,7 @@ test("list pages through every held key, once each", async () => {
   for await (const _ of locks.list({ onProgress: (progress) => scanned.push(progress.scanned) }));
   expect(scanned.slice(0, 2)).toEqual([500, 1000]);
   await Promise.all(leases.map((lease) => lease.release()));
-  expect(await listed()).toEqual([]);
+  expect(await listed(store.locks)).toEqual([]);
 });
 
 test("after a forced release the next waiter gets in, and the old holder's commit is refused", async () => {
@@ -80,7 +75,7 @@ test("forcing one key ends the lease on all, and its release frees the others", 
   await store.locks.forceRelease("b");
   expect((await failure(lease.commit([]))).code).toBe("LOCK_LOST");
   await lease.release();
-  expect(await listed()).toEqual([]);
+  expect(await listed(store.locks)).toEqual([]);
 });
 
 test("a resent forced release cannot hit the next holder", async () => {

@@ -3,28 +3,16 @@ import { describe, expect, test } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { hang, loseReply, serverError } from "./support.js";
+import { copying, hang, loseReply, serverError, sleep } from "./support.js";
 
 const store = useStore();
 const seats = (id = "cart", locks = store.locks) => locks.reservation(["A1", path("hall", "A2")], id);
 const holder = async () => (await store.locks.inspect("A1")).holders[0];
 const TEN_MINUTES = { for: "10m" };
 
-/** Lets the next request of this name through, and returns the function that delivers a copy of it. */
-function copying(proxy, name) {
-  let deliver;
-  proxy.once(name, ({ apply, pass }) => {
-    deliver = apply;
-    pass();
-  });
-  return () => deliver();
-}
-
 test("it keeps others out from take to release, with no process alive for it", async () => {
   const { locks, requests } = await startProxy(store);
-  const mine = seats("cart", locks);
-  expect(requests).toEqual([]);
-  const { token, timeLeft } = await mine.take({ ...TEN_MINUTES, label: "Ada's cart" });
+  const { token, timeLeft } = await seats("cart", locks).take({ ...TEN_MINUTES, label: "Ada's cart" });
   expect([timeLeft, requests]).toEqual([600_000, ["reserve"]]);
   const busy = await failure(seats("other").take(TEN_MINUTES));
   expect(busy.blockedBy).toMatchObject({ key: "A1", token, label: "Ada's cart", state: "reserved" });
@@ -165,13 +153,15 @@ describe("a step", () => {
     [
       "its end",
       { for: 1500 },
-      () => expect.poll(() => failure(seats().extend(100)).catch(() => null)).not.toBe(null),
+      async () => {
+        await sleep(1600);
+        expect((await failure(seats().extend(100))).code).toBe("LOCK_LOST");
+      },
     ],
     ["a release", TEN_MINUTES, async () => expect(await seats().release()).toBe(true)],
-  ])("holds the keys past %s, until it is done", async (name, options, end) => {
+  ])("holds the keys past %s, until it is done", async (_, options, end) => {
     await seats().take(options);
     await seats().run(async (lease) => {
-      if (name === "its end") await new Promise((resolve) => setTimeout(resolve, 1600));
       await end();
       expect(await store.locks.tryAcquire("A1")).toBe(null);
       await lease.commit([["SET", "x", 1]]);

@@ -16,6 +16,16 @@ export const loseReply = async ({ apply, reset }) => {
   reset();
 };
 
+/** Lets the next request of this name through, and returns the function that delivers a copy of it. */
+export function copying(proxy, name) {
+  let deliver;
+  proxy.once(name, ({ apply, pass }) => {
+    deliver = apply;
+    pass();
+  });
+  return () => deliver();
+}
+
 export const hang = () => {};
 
 export const serverError = ({ answer }) => answer(500, { error: "ERR internal" });

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { LockKeyError, path } from "lockstile";
 import { expect, test } from "vitest";
+import { isFree, listed } from "../support/locks.js";
 import { useStore } from "../support/store.js";
-import { connect, forAll, isFree, listed } from "./support.js";
+import { connect, forAll } from "./support.js";
 import { anyText } from "./text.js";
 
 const store = useStore();

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { path } from "lockstile";
 import { expect, test } from "vitest";
+import { isFree, listed } from "../support/locks.js";
 import { useStore } from "../support/store.js";
-import { connect, forAll, isFree, listed } from "./support.js";
+import { connect, forAll } from "./support.js";
 import { anyText, LOADED_TEXT, lookalikes } from "./text.js";
 
 const store = useStore();

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { LockKeyError, path } from "lockstile";
 import { describe, expect, test } from "vitest";
+import { isFree } from "../support/locks.js";
 import { useStore } from "../support/store.js";
-import { connect, forAll, isFree } from "./support.js";
+import { connect, forAll } from "./support.js";
 import { textOfBytes } from "./text.js";
 
 const store = useStore();

@@ -38,15 +38,3 @@ export function connect(store, { prefix = undefined, ...settings } = {}) {
   };
   return { locks: createLocks({ redis, prefix, ttl: "1h", wait: 0, timeout: "30s" }), sent };
 }
-
-export async function listed(locks) {
-  const keys = [];
-  for await (const key of locks.list()) keys.push(key);
-  return keys;
-}
-
-export async function isFree(locks, key) {
-  const lease = await locks.tryAcquire(key);
-  await lease?.release();
-  return lease !== null;
-}

@@ -1,18 +1,13 @@
 // A rolling deploy: the released code and this code share one database.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { isFree, listed } from "../support/locks.js";
 import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
 import { useReleases } from "./releases.js";
 
 const store = useStore();
 const releases = useReleases(store);
-
-async function isFree({ locks }, key, options?) {
-  const lease = await locks.tryAcquire(key, options);
-  await lease?.release();
-  return lease !== null;
-}
 
 /** What a holder takes, what a rival asks for, and the key on which they meet. */
 const CONFLICTS = [
@@ -40,9 +35,9 @@ describe.each([
   describe.each(CONFLICTS)("on %s", (_, conflict) => {
     test("the second is busy until the first releases", async () => {
       const lease = await first.locks.acquire(...conflict(first.path).held);
-      expect(await isFree(second, ...conflict(second.path).asked)).toBe(false);
+      expect(await isFree(second.locks, ...conflict(second.path).asked)).toBe(false);
       await lease.release();
-      expect(await isFree(second, ...conflict(second.path).asked)).toBe(true);
+      expect(await isFree(second.locks, ...conflict(second.path).asked)).toBe(true);
     });
 
     test("the second waits, and gets a higher token", async () => {
@@ -60,15 +55,15 @@ describe.each([
       const taker = await second.locks.adopt(transfer);
       expect(taker.token).toBe(giver.token);
       expect((await failure(first.locks.adopt(transfer))).code).toBe("LOCK_LOST");
-      expect(await isFree(first, ...conflict(first.path).asked)).toBe(false);
+      expect(await isFree(first.locks, ...conflict(first.path).asked)).toBe(false);
       await taker.release();
-      expect(await isFree(first, ...conflict(first.path).asked)).toBe(true);
+      expect(await isFree(first.locks, ...conflict(first.path).asked)).toBe(true);
     });
 
     test("a minimum hold outlasts the release, and then ends", async () => {
       const [key, options] = conflict(first.path).held;
       await first.locks.run(key, { ...options, minHold: "1m" }, () => {});
-      expect(await isFree(second, ...conflict(second.path).asked)).toBe(false);
+      expect(await isFree(second.locks, ...conflict(second.path).asked)).toBe(false);
 
       await store.redis.flushall();
       await first.locks.run(key, { ...options, minHold: "200ms" }, () => {});
@@ -79,18 +74,21 @@ describe.each([
   test("siblings, readers and other keys run side by side", async () => {
     await using _sibling = await first.locks.acquire(first.path("shop", 1));
     await using _reader = await first.locks.acquire("book", { mode: "shared" });
-    expect(await isFree(second, second.path("shop", 2))).toBe(true);
-    expect(await isFree(second, "book", { mode: "shared" })).toBe(true);
-    expect(await isFree(second, "shop/1")).toBe(true);
+    expect(await isFree(second.locks, second.path("shop", 2))).toBe(true);
+    expect(await isFree(second.locks, "book", { mode: "shared" })).toBe(true);
+    expect(await isFree(second.locks, "shop/1")).toBe(true);
   });
 
   test("a limit counts the holders of both", async () => {
     const options = { limit: 2 };
     const one = await first.locks.acquire("a", options);
     await using _two = await second.locks.acquire("a", { ...options, wait: 0 });
-    expect([await isFree(first, "a", options), await isFree(second, "a", options)]).toEqual([false, false]);
+    expect([await isFree(first.locks, "a", options), await isFree(second.locks, "a", options)]).toEqual([
+      false,
+      false,
+    ]);
     await one.release();
-    expect(await isFree(second, "a", options)).toBe(true);
+    expect(await isFree(second.locks, "a", options)).toBe(true);
   });
 
   test.each([
@@ -116,7 +114,7 @@ describe.each([
     const holder = await second.locks.acquire(second.path("shop", 1));
     const ancestor = first.locks.acquire("shop");
     await store.queued("shop", 1);
-    expect(await isFree(second, second.path("shop", 2))).toBe(false);
+    expect(await isFree(second.locks, second.path("shop", 2))).toBe(false);
     await holder.release();
     await (await ancestor).release();
   });
@@ -156,18 +154,18 @@ describe.each([
     }
     expect(lease.values).toEqual(["2"]);
     await lease.commit([["INCR", "steps"]], { release: true });
-    expect([await store.redis.get("steps"), await isFree(second, "a")]).toEqual(["3", true]);
+    expect([await store.redis.get("steps"), await isFree(second.locks, "a")]).toEqual(["3", true]);
   });
 
   test("a minimum hold survives a transfer", async () => {
     const giver = await first.locks.acquire("a", { minHold: "1m" });
     await (await second.locks.adopt(await giver.transfer())).release();
-    expect([await isFree(first, "a"), await isFree(second, "a")]).toEqual([false, false]);
+    expect([await isFree(first.locks, "a"), await isFree(second.locks, "a")]).toEqual([false, false]);
   });
 
   test("work that throws gives up its minimum hold", async () => {
     await failure(first.locks.run("a", { minHold: "1m" }, () => Promise.reject(new Error("failed"))));
-    expect(await isFree(second, "a")).toBe(true);
+    expect(await isFree(second.locks, "a")).toBe(true);
   });
 
   test("the second sees the first's holders and waiters", async () => {
@@ -178,9 +176,7 @@ describe.each([
       holders: [{ token: holder.token, label: 'a "holder"\t✓', mode: "exclusive", limit: 1 }],
       waiters: [{ label: "a reader", mode: "shared" }],
     });
-    const listed = [];
-    for await (const key of second.locks.list()) listed.push(key);
-    expect(listed).toEqual([second.path("a", 1)]);
+    expect(await listed(second.locks)).toEqual([second.path("a", 1)]);
     await holder.release();
     await waiter;
   });
@@ -201,7 +197,7 @@ describe.each([
   test("a forced release by the second ends a minimum hold, on a path too", async () => {
     await first.locks.run(first.path("a", 1), { minHold: "1m" }, () => {});
     expect(await second.locks.forceRelease(second.path("a", 1))).toHaveLength(1);
-    expect([await isFree(first, "a"), await isFree(second, "a")]).toEqual([true, true]);
+    expect([await isFree(first.locks, "a"), await isFree(second.locks, "a")]).toEqual([true, true]);
   });
 });
 

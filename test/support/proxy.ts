@@ -25,7 +25,7 @@ function nameOf(url, body) {
  * `openSilently()` confirms a subscription on which nothing will come.
  * A fault that does none of them hangs. Where the store's locks are over TCP, so are these, and there is no `response`.
  */
-export async function startProxy(store, { locks: lockOptions = {}, redis: redisOptions = {} } = {}) {
+export async function startProxy(store, { locks: lockOptions = {} } = {}) {
   // Loaded up front, so that a count of requests or a one-time fault is not spent on NOSCRIPT.
   await Promise.all(Object.values(scripts).map(({ text }) => store.redis.scriptLoad(text)));
   const requests = [];
@@ -61,7 +61,7 @@ export async function startProxy(store, { locks: lockOptions = {}, redis: redisO
   });
 
   const url = `http://127.0.0.1:${server.address().port}`;
-  const redis = new Redis({ url, token: store.token, ...redisOptions });
+  const redis = new Redis({ url, token: store.token });
   const overTcp = store.transport && withFaults(store.transport, { route, nameOfScript });
   return {
     url,
