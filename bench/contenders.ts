@@ -8,7 +8,7 @@ import type { Endpoint, Rig } from "./rig.js";
 /** One function instance. Both calls resolve to whether it was served. */
 export interface Contender {
   hold(work: () => Promise<void>): Promise<boolean>;
-  /** Deducts one from the stock in the fewest requests that the library allows. Each turn also waits `outside` ms. */
+  /** Deducts one from the stock. Each turn also waits `outside` ms. */
   order(outside?: number): Promise<boolean>;
   close?(): void;
 }
@@ -73,7 +73,7 @@ interface Stock {
   set(key: string, value: number): Promise<unknown>;
 }
 
-/** A lock that only locks, so an order reads and writes in requests of its own. */
+/** A lock that only locks, so an order reads and writes in requests of its own, and awaits each. */
 function plain(redis: Stock, acquire: () => Promise<{ release(): Promise<unknown> } | false>): Contender {
   async function hold(work: () => Promise<unknown>): Promise<boolean> {
     const lock = await acquire();
@@ -98,6 +98,7 @@ function upstashLock(delay?: number): Entrant {
       const redis = countedRestClient(endpoint, count);
       const tuning = delay ? { lease: TTL, retry: { attempts: PATIENCE / delay, delay } } : {};
       return plain(redis, async () => {
+        // @ts-expect-error The package's types name the SDK's CommonJS class, which is not the one imported here.
         const lock = new Lock({ id: KEY, redis, ...tuning });
         return (await lock.acquire()) && lock;
       });

@@ -3,8 +3,6 @@ import type { Contender } from "./contenders.js";
 import { exponential, percentile, sum } from "./statistics.js";
 
 export interface Scenario {
-  roundTrip: number;
-  contenders: number;
   /** The mean, in milliseconds. */
   hold: number;
   holds: "steady" | "exponential";
@@ -17,14 +15,13 @@ export interface Outcome {
   p99: number;
 }
 
-/** The contenders arrive over one hold. Each takes the lock once, or often enough to make 32 in all. */
+/** The contenders arrive over one hold. Each takes the lock once. */
 export async function contend(
   contenders: readonly Contender[],
   { hold, holds }: Scenario,
   seed: number,
 ): Promise<Outcome> {
-  const rounds = Math.ceil(32 / contenders.length);
-  const total = rounds * contenders.length;
+  const total = contenders.length;
   const planned: number[] = holds === "steady" ? Array(total).fill(hold) : exponential(total, hold, seed);
   const waits: number[] = [];
   const holdTimes: number[] = [];
@@ -49,8 +46,8 @@ export async function contend(
 
   await Promise.all(
     contenders.map(async (contender, index) => {
-      await sleep((index * hold) / contenders.length);
-      for (let round = 0; round < rounds; round++) await takeTurn(contender);
+      await sleep((index * hold) / total);
+      await takeTurn(contender);
     }),
   );
   const heldTime = sum(holdTimes);

@@ -18,6 +18,8 @@ const CALLS = 60;
 const SIZES = { small: { keys: 1, answer: 10_000 }, large: { keys: 10, answer: 100_000 } };
 const VALUE = "x".repeat(1000);
 
+type Call = () => Promise<unknown>;
+
 interface Job {
   options: { locks: Locks; key: () => string[]; read?: string[]; once?: boolean };
   work(lease?: OnceLease): Promise<string>;
@@ -27,7 +29,7 @@ const context = { functionName: "bench", awsRequestId: "1", getRemainingTimeInMi
 const post = (): Request => new Request("http://127.0.0.1/", { method: "POST" });
 
 /** Each returns the function that makes one call. */
-const INTERFACES: Record<string, (job: Job) => () => Promise<unknown>> = {
+const INTERFACES: Record<string, (job: Job) => Call> = {
   "`run` and `once`":
     ({ options: { locks, key, once, read }, work }) =>
     () =>
@@ -42,6 +44,7 @@ const INTERFACES: Record<string, (job: Job) => () => Promise<unknown>> = {
     const handler = withLambdaLock(options, (_, { lease }) => work(lease));
     return () => handler({}, { ...context });
   },
+  // Its `once` stores only that a record has run, so the size of the answer plays no part.
   SQS({ options, work }) {
     const handler = lockEachRecord(options, (_, lease) => work(lease));
     return () => handler({ Records: [{ messageId: "1", body: "" }] }, context);
@@ -66,44 +69,37 @@ const INTERFACES: Record<string, (job: Job) => () => Promise<unknown>> = {
   },
 };
 
-async function timeFeatures(locks: Locks, name: string): Promise<Figures[string]> {
-  const row: Figures[string] = {};
-  for (const [size, { keys, answer }] of Object.entries(SIZES)) {
+type Row = Figures[string];
+
+/** `order` returns the function that makes one order of these keys. */
+async function timeOrders(order: (stock: string[], writes: Command[]) => Call): Promise<Row> {
+  const row: Row = {};
+  for (const [size, { keys }] of Object.entries(SIZES)) {
     const stock = Array.from({ length: keys }, (_, index) => `stock:${index}`);
     const writes = stock.map((key): Command => ["SET", key, VALUE]);
-    const body = "x".repeat(answer);
-    const time = (options: Omit<Job["options"], "locks">, work: Job["work"]): Promise<number> =>
-      medianTime(
-        CALLS,
-        (INTERFACES[name] as (typeof INTERFACES)[string])({ options: { locks, ...options }, work }),
-      );
-
-    row[`Order, ${size}`] = await time({ key: () => stock, read: stock }, async (lease) => {
-      await lease?.commit(writes);
-      return "sold";
-    });
-    const fresh = (): string[] => stock.map(() => crypto.randomUUID());
-    const stored = fresh();
-    row[`First \`once\`, ${size}`] = await time({ key: fresh, once: true }, async () => body);
-    row[`Repeat, ${size}`] = await time({ key: () => stored, once: true }, async () => body);
+    row[`Order, ${size}`] = await medianTime(CALLS, order(stock, writes));
   }
   return row;
 }
 
-/** An order through the calls that no adapter offers. */
-async function timeOrders(
-  order: (stock: string[], writes: Command[]) => () => Promise<unknown>,
-): Promise<Figures[string]> {
-  const row: Figures[string] = {};
-  for (const [size, { keys }] of Object.entries(SIZES)) {
-    const stock = Array.from({ length: keys }, (_, index) => `stock:${index}`);
-    row[`Order, ${size}`] = await medianTime(
-      CALLS,
-      order(
-        stock,
-        stock.map((key) => ["SET", key, VALUE]),
-      ),
-    );
+async function timeFeatures(locks: Locks, wrap: (job: Job) => Call): Promise<Row> {
+  const row = await timeOrders((stock, writes) =>
+    wrap({
+      options: { locks, key: () => stock, read: stock },
+      async work(lease) {
+        await lease?.commit(writes);
+        return "sold";
+      },
+    }),
+  );
+  for (const [size, { keys, answer }] of Object.entries(SIZES)) {
+    const body = "x".repeat(answer);
+    const timeOnce = (key: () => string[]): Promise<number> =>
+      medianTime(CALLS, wrap({ options: { locks, key, once: true }, work: async () => body }));
+    const fresh = (): string[] => Array.from({ length: keys }, () => crypto.randomUUID());
+    const stored = fresh();
+    row[`First \`once\`, ${size}`] = await timeOnce(fresh);
+    row[`Repeat, ${size}`] = await timeOnce(() => stored);
   }
   return row;
 }
@@ -126,9 +122,9 @@ export const adapters: Section = {
     for (const [transport, locks] of Object.entries(transports)) {
       await rig.reset();
       // Not counted: the code is still being compiled.
-      for (const name of Object.keys(INTERFACES)) await timeFeatures(locks, name);
-      for (const name of Object.keys(INTERFACES))
-        figures[`${name}, ${transport}`] = await timeFeatures(locks, name);
+      for (const wrap of Object.values(INTERFACES)) await timeFeatures(locks, wrap);
+      for (const [name, wrap] of Object.entries(INTERFACES))
+        figures[`${name}, ${transport}`] = await timeFeatures(locks, wrap);
       figures[`\`batch\`, ${transport}`] = await timeOrders((stock, writes) => {
         const sell = locks.batch({ name: "sell", key: stock, read: stock }, (results) => ({
           results,

@@ -20,7 +20,7 @@ function hotKey(roundTrip: number): Section {
     async measure(rig, seed) {
       const figures: Figures = {};
       for (const holds of ["steady", "exponential"] as const) {
-        const scenario = { roundTrip, contenders: CONTENDERS, hold: HOLD, holds };
+        const scenario = { hold: HOLD, holds };
         const runs = [];
         for (const entrant of [LOCKSTILE, NO_PUSH, ...PEERS]) {
           const setup = { entrant, roundTrip, count: CONTENDERS };

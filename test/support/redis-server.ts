@@ -1,11 +1,12 @@
+// Typed, because the benchmark uses it.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { type AddressInfo, createServer } from "node:net";
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
-  const { port } = server.address();
+  const { port } = server.address() as AddressInfo;
   await once(server.close(), "close");
   return port;
 }
@@ -17,7 +18,7 @@ export async function startRedisServer({ port = 0, args = [] } = {}) {
   const kill = () => child.kill("SIGKILL");
   process.once("exit", kill);
   const closed = new Promise((resolve) => child.once("close", resolve)).then(() => process.off("exit", kill));
-  await new Promise((resolve, reject) => {
+  await new Promise<void>((resolve, reject) => {
     let log = "";
     child.stdout.on("data", (chunk) => {
       log += chunk;
@@ -29,7 +30,7 @@ export async function startRedisServer({ port = 0, args = [] } = {}) {
   return {
     port: chosen,
     url: `redis://127.0.0.1:${chosen}`,
-    async stop(signal = "SIGTERM") {
+    async stop(signal: NodeJS.Signals = "SIGTERM") {
       child.kill(signal);
       await closed;
     },
