@@ -6,7 +6,8 @@ const CONNECT_TIMEOUT = 10_000;
 /** Opens a connection that comes back after Redis restarts, and that never holds back or repeats a command. */
 export async function connect(url: string): Promise<{ redis: Redis; close(): Promise<void> }> {
   const Client = await loadIoredis();
-  const redis = new Client(url, {
+  // ioredis turns on TLS only for a scheme in lower case, which is how URL writes it.
+  const redis = new Client(new URL(url).href, {
     lazyConnect: true,
     retryStrategy: () => 50,
     enableOfflineQueue: false,

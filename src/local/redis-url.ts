@@ -1,7 +1,6 @@
 /** Throws a `TypeError` for a URL that ioredis would misread or crash on. It may hold a password, so it is never quoted. */
 export function checkRedisUrl(text: string, name: string): void {
-  // In lower case only, or ioredis would not turn on TLS.
-  if (!/^rediss?:\/\/./.test(text) || !URL.canParse(text)) {
+  if (!URL.canParse(text) || !/^rediss?:\/\/./.test(new URL(text).href)) {
     throw new TypeError(`${name} must look like redis://host:6379 or rediss://user:password@host:6379`);
   }
   const { username, password, pathname, searchParams } = new URL(text);

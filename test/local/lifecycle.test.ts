@@ -44,13 +44,32 @@ describe("starting", () => {
     [{ latency: -1 }, /latency must be/],
     [{ redisUrl: "127.0.0.1:6379" }, /must look like redis:/],
     [{ redisUrl: "" }, /must look like redis:/],
-    [{ redisUrl: "REDISS://127.0.0.1:1" }, /must look like redis:/],
     [{ redisUrl: "redis://:100%@127.0.0.1:1" }, /Write % as %25/],
     [{ redisUrl: "redis://127.0.0.1:1/shop" }, /database by number/],
     [{ redisUrl: "redis://127.0.0.1:1?db=shop" }, /database by number/],
     [{ redisURL: "redis://127.0.0.1" }, /Unknown option "redisURL"/],
   ])("refuses %j", async (options, reason) => {
     await expect(startLocalUpstash(options)).rejects.toThrow(reason);
+  });
+
+  test.each([
+    ["rediss://", true],
+    [" REDISS://", true],
+    ["REDIS://", false],
+  ])("with a URL that starts %j, speaks TLS: %s", async (start, isTls) => {
+    const TLS_HANDSHAKE = 0x16;
+    let firstByte;
+    const server = createServer((socket) =>
+      socket.once("data", (bytes) => {
+        firstByte ??= bytes[0];
+        socket.destroy();
+      }),
+    ).listen(0, "127.0.0.1");
+    onTestFinished(() => server.close());
+    await once(server, "listening");
+    const redisUrl = `${start}127.0.0.1:${server.address().port}`;
+    await expect(startLocalUpstash({ redisUrl })).rejects.toThrow("Cannot use the Redis");
+    expect(firstByte).toBe(isTls ? TLS_HANDSHAKE : "*".charCodeAt(0));
   });
 
   test("names a Redis that is not there, without its password", async () => {
