@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Contender } from "./contenders.js";
-import { exponential, percentile, sum } from "./statistics.js";
+import { exponential, sum } from "./statistics.js";
 
 export interface Scenario {
   /** The mean, in milliseconds. */
@@ -12,7 +12,7 @@ export interface Outcome {
   /** The share of the time that the lock was held. */
   held: number;
   served: number;
-  p99: number;
+  longestWait: number;
 }
 
 /** The contenders arrive over one hold. Each takes the lock once. */
@@ -54,6 +54,6 @@ export async function contend(
   return {
     held: heldTime / (lastRelease - (firstGrant ?? 0)),
     served: waits.length,
-    p99: percentile(waits, 0.99),
+    longestWait: Math.max(...waits),
   };
 }

@@ -13,7 +13,7 @@ function hotKey(roundTrip: number): Section {
     columns: {
       "% of the time held": 0,
       "÷ `@upstash/lock`, 5 ms": 2,
-      "p99 wait, ms": 0,
+      "Longest wait, ms": 0,
       Requests: 1,
       Billed: 0,
     },
@@ -30,14 +30,14 @@ function hotKey(roundTrip: number): Section {
           });
         }
         const reference = runs.find(({ entrant }) => entrant === UPSTASH_5MS)?.held ?? Number.NaN;
-        for (const { entrant, held, p99, requests, billed } of runs) {
+        for (const { entrant, held, longestWait, requests, billed } of runs) {
           const row = figures[entrant.name] ?? {};
           const keep = (column: string, worse: typeof Math.min, value: number): void => {
             row[column] = worse(row[column] ?? value, value);
           };
           keep("% of the time held", Math.min, 100 * held);
           keep("÷ `@upstash/lock`, 5 ms", Math.min, held / reference);
-          keep("p99 wait, ms", Math.max, p99);
+          keep("Longest wait, ms", Math.max, longestWait);
           keep("Requests", Math.max, requests);
           keep("Billed", Math.max, billed);
           figures[entrant.name] = row;
