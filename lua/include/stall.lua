@@ -66,13 +66,14 @@ local function newestMove(notes, waiters)
   return newest
 end
 
--- The queue moves, or waits for a holder.
+-- The queue moves, or waits for a holder. All paths get the time, or later it would be news from one to another.
 local function clear(paths)
+  local hasStall = false
   for _, path in ipairs(paths) do
-    local note = read(path)
-    if note.since then
-      write(path, { moved = call.now(), granted = note.granted })
-    end
+    hasStall = hasStall or read(path).since ~= nil
+  end
+  for _, path in ipairs(hasStall and paths or {}) do
+    write(path, { moved = call.now(), granted = read(path).granted })
   end
 end
 

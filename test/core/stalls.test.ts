@@ -67,3 +67,20 @@ test("what an earlier queue left on another key does not start a stall's 3 s aga
   await world.run();
   expect(live.value).toBeLessThan(5100 + 3300);
 });
+
+test("a holder that several keys of a stall have seen starts its 3 s only once", async () => {
+  const { world, at } = createStage({ push: "absent" });
+  const patient = (key) => holding(key, 10, { wait: "1m" });
+  const dying = (start, key) => at(start, patient(key), { killedAt: start + 50 });
+  at(1000, holding("a", 1000));
+  // Its ask at the end of a pause finds the holder, and clears the stall that has begun behind it on "b" alone.
+  const cart = at(1100, patient(["a", "b", "c"]), { killedAt: 1950 });
+  world.clock.at(1150, () => cart.process.pause(650));
+  dying(1200, "b");
+  // "c" stands free behind dead waiters from 2,100 on.
+  for (const start of [2100, 3900]) dying(start, "c");
+  const live = at(4000, patient("c"));
+  dying(4100, ["b", "c"]);
+  await world.run();
+  expect(live.value).toBeLessThan(2100 + 3300);
+});

@@ -188,6 +188,12 @@ export const QUEUE_MUTANTS = [
       tryFirst: "stalls",
     },
     {
+      name: "one holder prolongs a stall once for each key",
+      find: "write(path, { moved = call.now(), granted = read(path).granted })",
+      put: "if read(path).since then write(path, { moved = call.now(), granted = read(path).granted }) end",
+      tryFirst: "stalls",
+    },
+    {
       name: "waiters that were passed stay in the queue",
       find: "    Record.remove(path.record, lines)\n",
       put: "",
