@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { serverError, skipTime } from "./support.js";
+import { copying, serverError, skipTime } from "./support.js";
 
 const store = useStore();
 const holders = async (key = "a") => (await store.locks.inspect(key)).holders;
@@ -215,11 +215,7 @@ describe("a copy of an acquire that the client knows nothing of holds nothing", 
     ],
   ])("after %s", async (_, key, call) => {
     const proxy = await startProxy(store);
-    let deliverCopy;
-    proxy.once("acquire", ({ apply, pass }) => {
-      deliverCopy = apply;
-      pass();
-    });
+    const deliverCopy = copying(proxy, "acquire");
     await call(proxy.locks, key);
     await deliverCopy();
     expect(await store.locks.inspect("a")).toMatchObject({ holders: [], waiters: [] });

@@ -5,6 +5,7 @@ import { build } from "esbuild";
 import { path } from "lockstile";
 import { Miniflare } from "miniflare";
 import { beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { listed } from "../support/locks.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
 import { delivery, loadShop, order, stockOf, untilAnswered } from "./support.js";
@@ -73,11 +74,7 @@ function sendAndReset({ url }, body) {
   };
 }
 
-const heldKeys = async () => {
-  const keys = [];
-  for await (const key of store.locks.list()) keys.push(key);
-  return keys;
-};
+const heldKeys = () => listed(store.locks);
 
 test("it sells in two requests, with no compatibility flag, and the Lambda knows the order", async () => {
   expect(config.compatibility_flags).toBeUndefined();

@@ -7,9 +7,10 @@ import { overTcp } from "lockstile/tcp";
 import * as nodeRedis5 from "redis";
 import { createClient, createClientPool, createCluster, createSentinel, RESP_TYPES } from "redis6";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { listed } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
 import { LIBRARIES } from "./clients.js";
-import { LIBRARY_NAMES, listed, open, queued, useRedis } from "./support.js";
+import { LIBRARY_NAMES, open, queued, useRedis } from "./support.js";
 
 const redis = useRedis();
 const nowhere = { host: "127.0.0.1", port: 1 };

@@ -1,9 +1,10 @@
 import { createLocks, path } from "lockstile";
 import { overTcp } from "lockstile/tcp";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { listed } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
 import { startCluster } from "./cluster-servers.js";
-import { holders, LIBRARY_NAMES, listed, listen, open, queued, startProgram, until } from "./support.js";
+import { holders, LIBRARY_NAMES, listen, open, queued, startProgram, until } from "./support.js";
 
 /** Their slots are on the first, the second and the third node. */
 const TAGS = ["{b}", "{c}", "{a}"];

@@ -45,12 +45,6 @@ export const queued = (locks, key, count) =>
 
 export const holders = async (locks, key) => (await locks.inspect(key)).holders;
 
-export async function listed(locks) {
-  const keys = [];
-  for await (const key of locks.list()) keys.push(key);
-  return keys;
-}
-
 /** Subscribes as a waiter does, and notes what it hears in `heard`. */
 export function listen(transport, channel) {
   const heard = [];
