@@ -19,11 +19,11 @@ if ticket then
   return Reply.held(ticket)
 end
 
-ticket = not Note.read() and Queue.findLease(paths, { owner = call.args.giver, token = caller.token })
-if not ticket or ticket.capacity ~= call.number("capacity") then
+local given = not Note.read() and Queue.findLease(paths, { owner = call.args.giver, token = caller.token })
+if not given or given.capacity ~= call.number("capacity") then
   return Reply.LOST
 end
-Queue.handOver(paths, ticket, { owner = caller.owner, ttl = ttl, commits = 0, label = call.args.label })
+Queue.handOver(paths, given, { owner = caller.owner, ttl = ttl, commits = 0, label = call.args.label })
 -- The giver never releases, and so leaves no note of its own.
 call.set(call.key("giverCancelled"), "1", "PX", call.digits(Note.LASTS))
-return Reply.held(ticket)
+return Reply.held(given)

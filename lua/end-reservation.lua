@@ -13,11 +13,7 @@ if Note.read() then
 end
 
 local paths = Tree.open()
-local ticket = Reservation.find(paths)
--- A forced release may have taken some of its keys.
-for _, path in ipairs(paths.locked) do
-  ticket = ticket or Reservation.findOn(path)
-end
+local ticket = Reservation.find(paths) or Reservation.findRemains(paths)
 
 if ticket and Queue.findLease(paths, ticket) then
   ticket.restsUntil = 0

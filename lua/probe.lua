@@ -95,15 +95,14 @@ function probes.sweep(length)
 
   Record.sweep(Record.open(key))
 
-  local stored, live, dead = redis.call("GET", key) or "", 0, 0
-  local ticket = Ticket.parse(stored, 1)
-  while ticket do
+  local live, dead = 0, 0
+  for line in (redis.call("GET", key) or ""):gmatch("\nprobe[^\n]*") do
+    local ticket = Ticket.parse(line, 1)
     if Ticket.ends(ticket) > call.now() then
       live = live + 1
     else
       dead = dead + 1
     end
-    ticket = Ticket.parse(stored, ticket.after)
   end
   return live .. " live, " .. dead .. " dead"
 end

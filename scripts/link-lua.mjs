@@ -1,21 +1,11 @@
 // Redis has no `require`, so a script and the modules that it requires from lua/include/ become one text.
 import { createHash } from "node:crypto";
-import luaparse from "luaparse";
+import { checkLua } from "./check-lua.mjs";
 
 const REQUIRE = /\brequire\("([\w-]+)"\)/g;
-const GLOBALS = "redis error ipairs math pairs string table tonumber tostring type unpack".split(" ");
-const READS_ARGUMENTS = "include/call.lua";
 
 const loaderOf = (module) => `require_${module.replaceAll("-", "_")}`;
 const lineCount = (text) => text.split("\n").length - 1;
-
-/** A module that is used but not required would otherwise fail only when its line runs. */
-function checkGlobals(file, source) {
-  const allowed = [...GLOBALS, "require", ...(file === READS_ARGUMENTS ? ["KEYS", "ARGV"] : [])];
-  const { globals } = luaparse.parse(source, { scope: true, luaVersion: "5.1" });
-  const unknown = globals.find(({ name }) => !allowed.includes(name));
-  if (unknown) throw new Error(`lua/${file} uses ${unknown.name}, which it neither defines nor requires`);
-}
 
 /** Comment lines are left empty, so that the lines of an error still match the file's. */
 const withoutComments = (source) => source.replace(/^ *--.*$/gm, "");
@@ -30,7 +20,7 @@ function collect(file, read, requiredBy = [], found = new Map()) {
   } catch (cause) {
     throw new Error(`lua/${requiredBy.at(-1)} requires lua/${file}, which cannot be read`, { cause });
   }
-  checkGlobals(file, source);
+  checkLua(file, source);
   for (const [, module] of source.matchAll(REQUIRE)) {
     collect(`include/${module}.lua`, read, [...requiredBy, file], found);
   }

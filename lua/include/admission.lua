@@ -61,24 +61,28 @@ local function scanRecord(verdict, asker, path, inFull)
     return other.token < asker.token
   end
 
-  local other, met, sawLive, sawDead = Record.next(record), 0, false, false
-  while other and isEarlier(other) do
-    if Ticket.ends(other) > call.now() then
-      met, sawLive = met + (meet(verdict, path, other) and 1 or 0), true
-    else
-      sawDead = true
-    end
-
+  local met, sawLive, sawDead = 0, false, false
+  local function nextThatMatters(_, previous)
     if inFull or not sawLive then
-      other = Record.next(record, other)
+      return Record.next(record, previous)
     elseif verdict.all.full and met >= (shared and 1 or SAMPLE) then
       -- What is left to learn is whether holders alone are in the way.
-      other = not verdict.firm.full and Record.seek(record, { held = true, skipShared = shared }, other)
+      return not verdict.firm.full and Record.seek(record, { held = true, skipShared = shared }, previous)
     elseif shared then
       -- Nobody but a reader can hold behind a live reader, so only the waiting writers matter.
-      other = Record.seek(record, { held = false, skipShared = true }, other)
+      return Record.seek(record, { held = false, skipShared = true }, previous)
+    end
+    return Record.next(record, previous)
+  end
+
+  for other in Record.walk(record, nextThatMatters) do
+    if not isEarlier(other) then
+      break
+    elseif Ticket.ends(other) > call.now() then
+      met = met + (meet(verdict, path, other) and 1 or 0)
+      sawLive = true
     else
-      other = Record.next(record, other)
+      sawDead = true
     end
   end
   return sawDead

@@ -37,12 +37,15 @@ end
 
 function call.lists()
   local lists, at = {}, listsFrom
-  while ARGV[at] do
+  for index = 1, #ARGV do
+    if not ARGV[at] then
+      return lists
+    end
     local last = at + tonumber(ARGV[at])
-    lists[#lists + 1] = { unpack(ARGV, at + 1, last) }
+    lists[index] = { unpack(ARGV, at + 1, last) }
     at = last + 1
   end
-  return lists
+  error("the lists of a call do not end")
 end
 
 -- Lua would print a large number with an exponent.

@@ -59,17 +59,16 @@ end
 
 -- The live tickets of a record that came after the holder's, for as long as `belongs` says so, and the next one.
 local function runAfter(record, holder, belongs)
-  local run, ticket = {}, Record.next(record)
-  while ticket do
+  local run = {}
+  for ticket in Record.walk(record) do
     if ticket.token > holder.token and Ticket.ends(ticket) > call.now() then
       if not belongs(ticket, #run) then
-        break
+        return run, ticket
       end
       run[#run + 1] = ticket
     end
-    ticket = Record.next(record, ticket)
   end
-  return run, ticket
+  return run
 end
 
 -- The token of the first other ticket behind the holder on any related path. Those after it may not overtake it.
@@ -132,10 +131,8 @@ end
 -- A hash that is in constant use never expires, so the inputs of callers who were served or died are cleared here.
 local function clearStrayInputs(record)
   local waiting, strays = {}, {}
-  local ticket = Record.next(record)
-  while ticket do
+  for ticket in Record.walk(record) do
     waiting[ticket.owner] = true
-    ticket = Record.next(record, ticket)
   end
   for _, owner in ipairs(redis.call("HKEYS", call.key("inputs"))) do
     strays[#strays + 1] = not waiting[owner] and owner or nil

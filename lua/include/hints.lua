@@ -15,45 +15,54 @@ function Hints.send(owner, message)
   redis.pcall("PUBLISH", "lockstile:" .. owner, message)
 end
 
+local function nextWaiter(record, previous)
+  return Record.seek(record, { held = false }, previous)
+end
+
 -- Returns the waiting readers at the front of a record, and the ticket after them.
 local function readersAtFront(record)
-  local readers, waiter = {}, Record.seek(record, { held = false })
-  while waiter and Ticket.isShared(waiter) do
+  local readers = {}
+  for waiter in Record.walk(record, nextWaiter) do
+    if not Ticket.isShared(waiter) then
+      return readers, waiter
+    end
     readers[#readers + 1] = waiter
-    waiter = Record.seek(record, { held = false }, waiter)
   end
-  return readers, waiter
+  return readers
 end
 
 -- Returns the waiters that have room in a record now and had none beside `gone`, and the ticket after them.
 local function nextInLine(path, gone)
   local record = path.record
-  if not Record.seek(record, { held = false }) then
+  if not nextWaiter(record) then
     return {}
   end
-  local ticket = Record.next(record)
-  if Ticket.isShared(ticket) then
-    if Ticket.isShared(gone) then
-      return {}
-    end
-    return readersAtFront(record)
-  end
 
-  local admitted, place, room = {}, 1, ticket.capacity
-  while ticket and place <= math.min(room, ticket.capacity) do
+  local admitted, place, room = {}, 0, math.huge
+  for ticket in Record.walk(record) do
+    place = place + 1
     room = math.min(room, ticket.capacity)
+    if place == 1 and Ticket.isShared(ticket) then
+      if Ticket.isShared(gone) then
+        return {}
+      end
+      return readersAtFront(record)
+    elseif place > room then
+      return admitted, ticket
+    end
     local hadRoom = path.locked and place < math.min(room, gone.capacity)
     admitted[#admitted + 1] = not ticket.held and not hadRoom and ticket or nil
-    ticket, place = Record.next(record, ticket), place + 1
   end
-  return admitted, ticket
+  return admitted
 end
 
 local function addFront(tickets, record)
-  local ticket, wanted = Record.next(record), #tickets + SAMPLE
-  while ticket and #tickets < wanted do
+  local wanted = #tickets + SAMPLE
+  for ticket in Record.walk(record) do
     tickets[#tickets + 1] = Ticket.ends(ticket) > call.now() and ticket or nil
-    ticket = Record.next(record, ticket)
+    if #tickets == wanted then
+      break
+    end
   end
   return tickets
 end
@@ -122,13 +131,13 @@ end
 
 -- Wakes every waiter of one kind, for an answer that they all share.
 function Hints.wakeKind(paths, kind)
-  local record = paths[1].record
-  local waiter = Record.findByPrefix(record, kind)
-  while waiter do
+  local function nextOfKind(record, previous)
+    return Record.findByPrefix(record, kind, previous)
+  end
+  for waiter in Record.walk(paths[1].record, nextOfKind) do
     if not waiter.held then
       Hints.send(waiter.owner, "0")
     end
-    waiter = Record.findByPrefix(record, kind, waiter)
   end
 end
 

@@ -82,7 +82,9 @@ function Queue.remove(paths, who, how)
     elseif ticket then
       Record.remove(path.record, { ticket })
     end
-    gone = ticket or gone
+    if ticket then
+      gone = ticket
+    end
   end
   if needsNote then
     Note.leave()

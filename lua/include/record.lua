@@ -18,6 +18,7 @@ local LONGEST_NAME = 128
 local SHORTEST_LINE = 48
 -- Waiters that are counted one by one, before the rest is estimated from its length.
 local COUNTED = 64
+local STUCK = "a search of a lock record does not advance"
 
 function Record.open(key)
   local text = call.get(key) or EMPTY
@@ -59,7 +60,24 @@ end
 
 -- The ticket after `previous`, or the first.
 function Record.next(record, previous)
-  return Ticket.parse(textOf(record), previous and previous.after or 1)
+  local text, from = textOf(record), previous and previous.after or 1
+  local ticket = Ticket.parse(text, from)
+  if not ticket and from ~= #text - #EMPTY + 1 then
+    error("unreadable line in a lock record")
+  end
+  return ticket
+end
+
+-- For a `for` loop: all tickets in order, or those that `step(record, previous)` picks. Each must lie behind the one
+-- before it, so the walk ends.
+function Record.walk(record, step)
+  return function(_, previous)
+    local ticket = (step or Record.next)(record, previous)
+    if ticket and previous and ticket.from <= previous.from then
+      error(STUCK)
+    end
+    return ticket or nil
+  end
 end
 
 -- The next ticket after `previous` whose owner id starts with this text.
@@ -86,26 +104,26 @@ function Record.findByToken(record, token)
   return ticket and ticket.token == token and ticket or nil
 end
 
--- The offset of the next state field with this letter. Searching by the letter passes over most of the text.
-local function findState(text, letter, from)
-  local at = text:find(letter .. "\t", from, true)
-  while at and text:sub(at - 1, at - 1) ~= "\t" do
-    at = text:find(letter .. "\t", at + 2, true)
-  end
-  return at
-end
-
 local function isSharedAt(text, stateAt)
   return text:sub(stateAt - 3, stateAt - 1) == "\t0\t"
 end
 
+-- The offset of the next state field with this letter. Searching by the letter passes over most of the text.
+local function findState(text, letter, from, skipShared)
+  for _ = 1, #text do
+    local at = text:find(letter .. "\t", from, true)
+    if not at or text:sub(at - 1, at - 1) == "\t" and not (skipShared and isSharedAt(text, at)) then
+      return at
+    end
+    from = at + 2
+  end
+  error(STUCK)
+end
+
 -- The next holder or waiter after `previous`. `query` has `held`, and `skipShared` to pass over shared tickets.
 function Record.seek(record, query, previous)
-  local text, letter = textOf(record), query.held and "h" or "w"
-  local at = findState(text, letter, previous and previous.after or 1)
-  while at and query.skipShared and isSharedAt(text, at) do
-    at = findState(text, letter, at + 2)
-  end
+  local text = textOf(record)
+  local at = findState(text, query.held and "h" or "w", previous and previous.after or 1, query.skipShared)
   return at and ticketAround(text, at)
 end
 
@@ -114,26 +132,27 @@ function Record.waitersBefore(record, owner, skipShared)
   local text, own = textOf(record), Record.find(record, owner)
   local stop = own and own.from or #text
   local first = findState(text, "w", 1)
-  local at, seen, count = first, 0, 0
-  while at and at < stop do
-    if seen == COUNTED then
-      return count * (stop - first) / (at - first)
+  local at, count = first, 0
+  for _ = 1, COUNTED do
+    if not at or at >= stop then
+      break
     end
-    seen = seen + 1
     count = count + (skipShared and isSharedAt(text, at) and 0 or 1)
     at = findState(text, "w", at + 2)
   end
-  return count
+  return at and at < stop and count * (stop - first) / (at - first) or count
 end
 
 -- Counts only for as long as the rest of the text has room for the waiters that are missing.
 function Record.hasWaiters(record, count)
-  local text, missing, at = textOf(record), count, -1
-  while missing > 0 and at and #text - at >= (missing - 1) * SHORTEST_LINE do
+  local text, at = textOf(record), -1
+  for missing = count, 1, -1 do
+    if not at or #text - at < (missing - 1) * SHORTEST_LINE then
+      return false
+    end
     at = findState(text, "w", at + 2)
-    missing = missing - (at and 1 or 0)
   end
-  return missing == 0
+  return at ~= nil
 end
 
 -- Writes the ticket over the line of `owner`, or at the end of the queue.
@@ -181,10 +200,9 @@ end
 
 -- Removes the tickets that have ended.
 function Record.sweep(record)
-  local dead, ticket = {}, Record.next(record)
-  while ticket do
+  local dead = {}
+  for ticket in Record.walk(record) do
     dead[#dead + 1] = Ticket.ends(ticket) <= call.now() and ticket or nil
-    ticket = Record.next(record, ticket)
   end
   Record.remove(record, dead)
 end

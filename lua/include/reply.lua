@@ -14,11 +14,16 @@ local REPLACEMENT_CHARACTER = "\239\191\189"
 
 -- A client decodes bytes that are not UTF-8 to this character. It can tell so by finding more than are stored.
 local function countReplacements(value)
-  local count, at = 0, value:find(REPLACEMENT_CHARACTER, 1, true)
-  while at do
-    count, at = count + 1, value:find(REPLACEMENT_CHARACTER, at + 1, true)
+  local count, from = 0, 1
+  for _ = 0, #value do
+    local at = value:find(REPLACEMENT_CHARACTER, from, true)
+    if not at then
+      return count
+    end
+    count = count + 1
+    from = at + 1
   end
-  return count
+  error("a search of a value does not advance")
 end
 
 -- MGET does not tell a key of another type from one that is missing.

@@ -8,13 +8,23 @@ local Record = require("record")
 
 local Reservation = {}
 
--- The reservation's next ticket on one path, unless the reservation is over.
-function Reservation.findOn(path, previous)
-  local ticket = Record.findByPrefix(path.record, call.args.tag, previous)
-  while ticket and not (ticket.held and ticket.restsUntil > call.now()) do
-    ticket = Record.findByPrefix(path.record, call.args.tag, ticket)
+local function nextWithTag(record, previous)
+  return Record.findByPrefix(record, call.args.tag, previous)
+end
+
+local function isCurrent(ticket)
+  return ticket.held and ticket.restsUntil > call.now()
+end
+
+-- The reservation's first ticket on any of its paths, unless it is over. A forced release may have taken the others.
+function Reservation.findRemains(paths)
+  for _, path in ipairs(paths.locked) do
+    for ticket in Record.walk(path.record, nextWithTag) do
+      if isCurrent(ticket) then
+        return ticket
+      end
+    end
   end
-  return ticket
 end
 
 local function hasAllKeys(paths, ticket)
@@ -28,11 +38,11 @@ end
 
 -- The ticket, if the reservation is not over and has all its keys. What a forced release left may stand before it.
 function Reservation.find(paths)
-  local ticket = Reservation.findOn(paths[1])
-  while ticket and not hasAllKeys(paths, ticket) do
-    ticket = Reservation.findOn(paths[1], ticket)
+  for ticket in Record.walk(paths[1].record, nextWithTag) do
+    if isCurrent(ticket) and hasAllKeys(paths, ticket) then
+      return ticket
+    end
   end
-  return ticket
 end
 
 function Reservation.reply(ticket)

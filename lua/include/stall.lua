@@ -66,13 +66,18 @@ local function newestMove(notes, waiters)
   return newest
 end
 
+local function hasStall(paths)
+  for _, path in ipairs(paths) do
+    if read(path).since then
+      return true
+    end
+  end
+  return false
+end
+
 -- The queue moves, or waits for a holder. All paths get the time, or later it would be news from one to another.
 local function clear(paths)
-  local hasStall = false
-  for _, path in ipairs(paths) do
-    hasStall = hasStall or read(path).since ~= nil
-  end
-  for _, path in ipairs(hasStall and paths or {}) do
+  for _, path in ipairs(hasStall(paths) and paths or {}) do
     write(path, { moved = call.now(), granted = read(path).granted })
   end
 end

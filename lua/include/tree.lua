@@ -99,7 +99,9 @@ function Tree.link(paths, ticket)
     if added or extends then
       redis.call("PEXPIREAT", path.below, call.digits(expiry))
     end
-    wasLinked = wasLinked and not added
+    if added then
+      wasLinked = false
+    end
   end
 
   -- A set has no room for the key and label that an ancestor's caller is told.

@@ -42,7 +42,7 @@ local function refuse(paths, caller, blocker)
   return { reply = Reply.busy(blocker), refused = true }
 end
 
--- For a waiter's ticket, or a newcomer's.
+-- For a waiter's ticket, or a newcomer's. Returns nothing where the waiter has lost its place.
 local function advance(paths, caller, ticket)
   local isNewcomer, now = ticket.token == math.huge, call.now()
   -- Required late, since an uncontended lock has no use for it, and building its modules takes time.
@@ -64,7 +64,7 @@ local function advance(paths, caller, ticket)
   if needsWrite and not Queue.save(paths, ticket) and not isNewcomer then
     -- An ancestor has passed it, which can take it out of its own set but not out of this record.
     Queue.remove(paths, caller, {})
-    return advance(paths, caller, newcomer(caller))
+    return nil
   end
 
   if verdict then
@@ -99,7 +99,7 @@ function Turn.ask(paths, caller)
   if call.args.intent == "leave" then
     return refuse(paths, caller)
   end
-  return advance(paths, caller, ticket or newcomer(caller))
+  return ticket and advance(paths, caller, ticket) or advance(paths, caller, newcomer(caller))
 end
 
 return Turn

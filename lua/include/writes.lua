@@ -30,6 +30,15 @@ local function passes(check)
   return kind == "none" or kind == expected
 end
 
+local function allPass(checks, count)
+  for index = 1, count do
+    if not passes(checks[index]) then
+      return false
+    end
+  end
+  return true
+end
+
 local function dropBackups()
   call.inParts(call.keys.backups, function(...)
     redis.call("UNLINK", ...)
@@ -63,13 +72,9 @@ end
 -- Returns nothing, or a failure: the `number` of the command, its `error`, and how many stay `applied`.
 function Writes.run()
   local lists, checkCount = call.lists(), call.number("checks")
-  local proven = not call.flag("unproven")
-  for index = 1, checkCount do
-    proven = proven and passes(lists[index])
-  end
 
   local existed, backupError
-  if not proven then
+  if call.flag("unproven") or not allPass(lists, checkCount) then
     existed, backupError = backUp()
     if backupError then
       return { number = 1, error = backupError, applied = 0 }

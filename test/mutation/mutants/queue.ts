@@ -126,7 +126,7 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a reader overlooks a writer that waits behind readers",
-      find: "Record.seek(record, { held = false, skipShared = true }, other)",
+      find: "Record.seek(record, { held = false, skipShared = true }, previous)",
       put: "nil",
       tryFirst: "kinds",
     },

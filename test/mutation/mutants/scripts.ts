@@ -47,8 +47,8 @@ export const SCRIPT_MUTANTS = [
     },
     {
       name: "checks always pass",
-      find: "proven = proven and passes(lists[index])",
-      put: "proven = proven",
+      find: "if not passes(checks[index]) then",
+      put: "if false then",
       tryFirst: "atomic",
     },
   ]),
