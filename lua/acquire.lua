@@ -1,19 +1,11 @@
--- Asks for a lock. A caller of `once` leaves with the stored result instead, as soon as there is one.
+-- Asks for a lock.
 --
--- Reply  held | queued | busy | ended | revoked | answered
+-- Reply  held | queued | busy | ended | revoked
 
-local Answer = require("answer")
 local Queue = require("queue")
 local Reply = require("reply")
 local Tree = require("tree")
 local Turn = require("turn")
 
-local paths, caller = Tree.open(), Queue.caller()
-
-local answered = Answer.collect(paths, caller, { isShared = true })
-if answered then
-  return answered
-end
-
-local turn = Turn.ask(paths, caller)
+local turn = Turn.ask(Tree.open(), Queue.caller())
 return turn.reply or Reply.held(turn.ticket)

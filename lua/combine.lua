@@ -7,7 +7,6 @@
 --        | revoked | held, followed by the text for `taken` and each follower's owner and input
 
 local call = require("call")
-local Answer = require("answer")
 local Followers = require("followers")
 local Note = require("note")
 local Queue = require("queue")
@@ -18,9 +17,9 @@ local Turn = require("turn")
 
 local paths, caller = Tree.open(), Queue.caller()
 
-local answered = Answer.collect(paths, caller, { isShared = false })
-if answered then
-  return answered
+local answer = call.get(call.key("answer"))
+if answer then
+  return { "answered", "=" .. answer }
 end
 
 -- An input that was taken must never join the queue again, whatever became of its holder.

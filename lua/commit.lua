@@ -1,6 +1,8 @@
--- Runs the holder's commands at most once, all or none, and only under a live lease.
+-- Runs the holder's commands at most once, all or none, and only under a live lease. All work that ends well ends
+-- here: the answers for other callers are among the commands, and the lease is released once they are applied.
 --
--- Args   number; release: "always", "ifApplied" or "never"; dropMinHold; wake, a kind of waiter to wake
+-- Keys   begun, under `once`; and those of the writes
+-- Args   number; release; dropMinHold; under `once`: tag, attempt, description, keep and recordLasts
 -- Reply  done, outcome | lost | unknown
 --        The outcome is "=" alone, or "=", how many commands stay applied, the one that failed, and its error.
 
@@ -31,13 +33,30 @@ local failure = Writes.run()
 local outcome = failure and "=" .. failure.applied .. " " .. failure.number .. " " .. failure.error or "="
 call.set(call.key("receipt"), call.args.number .. outcome, "PX", call.args.keepNote)
 
-if call.args.release == "always" or call.args.release == "ifApplied" and not failure then
-  Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), wokenKind = call.args.wake })
-  if call.args.wake then
-    require("hints").wakeKind(paths, call.args.wake)
-  end
-else
+local isDone = call.flag("release") and not failure
+if call.key("begun") and (not failure or failure.applied > 0) then
+  require("request").write(call.key("begun"), {
+    progress = isDone and "answered" or "committed",
+    attempt = call.number("attempt"),
+    owner = caller.owner,
+    description = call.args.description,
+  }, isDone and call.args.keep or call.args.recordLasts)
+end
+
+if not isDone then
   ticket.commits = number
   Queue.save(paths, ticket)
+  return { "done", outcome }
 end
+
+-- Those who wait for this result need no turn, so whoever is behind them goes next.
+if call.key("begun") then
+  local Waiters = require("waiters")
+  local repeats = Waiters.find(paths, call.args.tag, math.huge)
+  Waiters.remove(paths, call.args.tag, repeats)
+  for _, waiter in ipairs(repeats) do
+    require("hints").send(waiter.owner, "0")
+  end
+end
+Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold") })
 return { "done", outcome }

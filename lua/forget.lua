@@ -1,12 +1,12 @@
--- Drops the stored result of `once`. A late copy leaves a newer result alone.
+-- Drops the result of `once`, and the record that its request has begun. A late copy leaves newer ones alone.
 --
--- Keys   answer
--- Reply  done | lost, when there was none
+-- Keys   result; begun
+-- Reply  done | lost, when there was neither
 
 local call = require("call")
 local Note = require("note")
 
 if not Note.read() then
-  Note.leave(redis.call("DEL", call.key("answer")) == 1 and "done" or "lost")
+  Note.leave(redis.call("DEL", call.key("result"), call.key("begun")) > 0 and "done" or "lost")
 end
 return { Note.read() }

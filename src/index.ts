@@ -8,8 +8,10 @@ export {
   LockKeyError,
   LockLostError,
   LockMismatchError,
+  LockResultError,
   LockUnavailableError,
 } from "./core/errors.js";
+export type { Jsonified } from "./core/json.js";
 export { type Key, type Keys, type Path, path } from "./core/keys.js";
 export { createLocks } from "./core/locks.js";
 export type {
@@ -22,6 +24,7 @@ export type {
   CallOptions,
   Command,
   Duration,
+  ForgetOptions,
   Lease,
   ListOptions,
   LockEvent,

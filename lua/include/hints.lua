@@ -91,13 +91,13 @@ local function collectOnPath(hints, paths, path, gone)
   local wakesSomebody = false
   for _, waiter in ipairs(admitted) do
     if isHelped(waiter, gone, relatives) then
-      hints[waiter.owner] = hints[waiter.owner] or { waiter = waiter, ahead = "0" }
+      hints[waiter.owner] = hints[waiter.owner] or "0"
       wakesSomebody = true
     end
   end
   -- The one who is now next learns so, and can have a request on its way when its turn comes.
   if wakesSomebody and following and not following.held and not Ticket.isShared(following) then
-    hints[following.owner] = { waiter = following, ahead = "1" }
+    hints[following.owner] = "1"
   end
 end
 
@@ -108,13 +108,13 @@ local function collectBelow(hints, paths, path, gone)
     -- A set does not show whether a ticket of release 0.1 waits.
     local mayWait = not below.held or not Ticket.kind(below)
     if mayWait and not below.behindSibling and isHelped(below, gone, above) then
-      hints[below.owner] = hints[below.owner] or { waiter = below, ahead = "0" }
+      hints[below.owner] = hints[below.owner] or "0"
     end
   end
 end
 
--- Hints the waiters that `gone` stood in the way of, apart from those of a kind that has been woken already.
-function Hints.afterLeaving(paths, gone, wokenKind)
+-- Hints the waiters that `gone` stood in the way of.
+function Hints.afterLeaving(paths, gone)
   local hints = {}
   for _, path in ipairs(paths) do
     collectOnPath(hints, paths, path, gone)
@@ -122,22 +122,8 @@ function Hints.afterLeaving(paths, gone, wokenKind)
       collectBelow(hints, paths, path, gone)
     end
   end
-  for owner, hint in pairs(hints) do
-    if not wokenKind or Ticket.kind(hint.waiter) ~= wokenKind then
-      Hints.send(owner, hint.ahead)
-    end
-  end
-end
-
--- Wakes every waiter of one kind, for an answer that they all share.
-function Hints.wakeKind(paths, kind)
-  local function nextOfKind(record, previous)
-    return Record.findByPrefix(record, kind, previous)
-  end
-  for waiter in Record.walk(paths[1].record, nextOfKind) do
-    if not waiter.held then
-      Hints.send(waiter.owner, "0")
-    end
+  for owner, ahead in pairs(hints) do
+    Hints.send(owner, ahead)
   end
 end
 

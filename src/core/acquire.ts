@@ -6,7 +6,7 @@ import { type Rest, Tenure } from "./lease/tenure.js";
 import { decodeTransfer } from "./lease/transfer.js";
 import { toValues, type Values } from "./lease/values.js";
 import { ADOPT_OPTIONS, resolveSettings, type Settings } from "./options.js";
-import type { Busy, Grant, TurnReply } from "./store/replies.js";
+import type { Busy, Grant } from "./store/replies.js";
 import { PATIENT_TRIES } from "./store/retry.js";
 import type { AdoptOptions } from "./types.js";
 import { type HasStatus, sendWithTerm, type Termed } from "./wait/ask.js";
@@ -18,6 +18,7 @@ export interface Held {
   status: "held";
   tenure: Tenure;
   values: Values;
+  extras: Grant["extras"];
 }
 
 type Obtained<Other> = Termed<Grant> | Busy | Other;
@@ -37,7 +38,7 @@ export async function startTenure<Other extends HasStatus = never>(
       if (reply.status !== "held") return reply as Busy | Other;
       const grant = reply as Termed<Grant>;
       const values = toValues(attempt.settings.read, grant.values);
-      return { status: "held", tenure: new Tenure(attempt, grant, rest), values };
+      return { status: "held", tenure: new Tenure(attempt, grant, rest), values, extras: grant.extras };
     } catch (error) {
       await withdraw(attempt, { keepsRest: rest === "reservation" });
       throw error;
@@ -58,7 +59,7 @@ export function acquire(context: Context, key: Keys, settings: Settings, limits?
   return startTenure<never>(attempt, async () => {
     const reply = await waitForTurn(attempt, {
       goal: "turn",
-      send: (ask) => attempt.ticket.acquire(settings, ask) as Promise<TurnReply>,
+      send: (ask) => attempt.ticket.acquire(settings, ask),
       limits,
     });
     return unlessCancelled(attempt, reply);

@@ -9,6 +9,7 @@ interface ErrorsByCode {
   LOCK_COMMIT_FAILED: LockCommitError;
   LOCK_BATCH_FAILED: LockBatchError;
   LOCK_MISMATCH: LockMismatchError;
+  LOCK_RESULT_MISSING: LockResultError;
 }
 
 export type LockErrorCode = keyof ErrorsByCode;
@@ -21,6 +22,7 @@ const CODES: Record<LockErrorCode, true> = {
   LOCK_COMMIT_FAILED: true,
   LOCK_BATCH_FAILED: true,
   LOCK_MISMATCH: true,
+  LOCK_RESULT_MISSING: true,
 };
 
 /**
@@ -115,12 +117,40 @@ export class LockBatchError extends LockError {
   }
 }
 
-/** The key of a `once` call has a result that was stored with another fingerprint. */
+/** What `once` compares between a request and its repeat. */
+export type Facet = "keys" | "kind" | "origin" | "route" | "fingerprint";
+
+const ADVICE: Record<Facet, string> = {
+  keys: "It locks other keys: give each request an `id` of its own.",
+  kind: "It came through another kind of handler: give each operation a `name` of its own.",
+  origin:
+    "It came through another function, queue, method or host: give each operation a `name` of its own, or both the same to share results.",
+  route: "It has another method or path: give each route a `name` of its own.",
+  fingerprint:
+    "Its content differs: give each request an `id` of its own, or say with `fingerprint` what a repeat has in common.",
+};
+
+/** A different request has already used this id of `once`. */
 export class LockMismatchError extends LockError {
   override readonly name = "LockMismatchError";
   readonly code = "LOCK_MISMATCH";
   override readonly statusCode = 422;
   override readonly expose = true;
+  readonly differences: readonly Facet[];
+  /** For the programmer: what differed, and the option that mends it. */
+  readonly advice: string;
+
+  constructor(message: string, { differences = [] }: { differences?: readonly Facet[] } = {}) {
+    super(message);
+    this.differences = differences;
+    this.advice = differences.map((facet) => ADVICE[facet]).join(" ");
+  }
+}
+
+/** The work ran, and its result is not there. It is not run again. */
+export class LockResultError extends LockError {
+  override readonly name = "LockResultError";
+  readonly code = "LOCK_RESULT_MISSING";
 }
 
 /** Goes by `code`, because `instanceof` fails when the library is loaded twice. */

@@ -1,10 +1,12 @@
 // `run` and `once` in parts, for the adapters.
 import type { Keys } from "./keys.js";
 import type { Tenure } from "./lease/tenure.js";
-import type { BaseLease, Lease, LockOptions, Locks, OnceLease, OnceOptions, Work } from "./types.js";
+import type { Marks } from "./marks.js";
+import type { RequestOptions } from "./once/identity.js";
+import type { BaseLease, Lease, LockOptions, Locks, OnceLease, Work } from "./types.js";
 import type { WaitLimits } from "./wait/limits.js";
 
-export type { WaitLimits };
+export type { Marks, RequestOptions, WaitLimits };
 
 /** A lease and the three ways in which its work can end. */
 export interface Hold<Held extends BaseLease = Lease> {
@@ -27,8 +29,19 @@ export interface Hold<Held extends BaseLease = Lease> {
 }
 
 export interface OnceHold extends Hold<OnceLease> {
-  /** Stores the result and releases, in one step. Resolves to the result as JSON gives it back. */
+  /** A commit was applied, or may have been. */
+  readonly hasCommitted: boolean;
+  /** Resolves once the commits that the work did not await have ended. Never rejects. */
+  settled(): Promise<void>;
+  /**
+   * Stores the result and releases, in one step. Resolves to the result as JSON gives it back, or as it is where it
+   * cannot be stored. Repeats then get `LockResultError`.
+   */
   store(result: unknown): Promise<unknown>;
+  /** The same for a result that is known not to fit. */
+  storeMissing(): Promise<void>;
+  /** The work has refused the request. Releases, and this try does not count. Never rejects. */
+  decline(): Promise<void>;
 }
 
 /** The lock, or the result that an earlier caller has stored. */
@@ -36,7 +49,8 @@ export type OnceTurn = { hold: OnceHold } | { hold: undefined; result: unknown }
 
 export interface Holds {
   takeHold(key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Hold>;
-  takeOnce(key: Keys, options?: OnceOptions, limits?: WaitLimits): Promise<OnceTurn>;
+  takeOnce(key: Keys, options?: RequestOptions, limits?: WaitLimits): Promise<OnceTurn>;
+  marksOf(scope: string): Marks;
 }
 
 // Registered, so that an adapter works with `locks` from another copy of the library.
@@ -53,6 +67,8 @@ export const takeHold = (locks: Locks, ...args: Parameters<Holds["takeHold"]>): 
 
 export const takeOnce = (locks: Locks, ...args: Parameters<Holds["takeOnce"]>): Promise<OnceTurn> =>
   holdsOf(locks).takeOnce(...args);
+
+export const marksOf = (locks: Locks, scope: string): Marks => holdsOf(locks).marksOf(scope);
 
 export function toHold<Held extends BaseLease>(tenure: Tenure, lease: Held): Hold<Held> {
   return {

@@ -9,8 +9,35 @@ const MOST_REASON_BYTES = 500;
 export const reasonToPassOn = (error: unknown): string =>
   cutToBytes(MOST_REASON_BYTES, error instanceof Error ? error.message : String(error));
 
+type Skipped = undefined | symbol | ((...args: never) => unknown);
+/** `pack` refuses these, so a caller who gets one has the work's own. */
+type Opaque = bigint | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown> | ArrayBuffer | Response | Blob;
+type Item<Value> = Value extends Skipped ? null : Jsonified<Value>;
+
+/** A value as JSON gives it back: a `Date` is a `string`, and methods are gone. */
+export type Jsonified<Value> = unknown extends Value
+  ? Value
+  : Value extends { toJSON(): infer Json }
+    ? Jsonified<Json>
+    : // biome-ignore lint/suspicious/noConfusingVoidType: work may return nothing
+      Value extends string | number | boolean | null | undefined | void | Opaque
+      ? Value
+      : Value extends Skipped
+        ? undefined
+        : Value extends ArrayBufferView
+          ? Record<string, number>
+          : Value extends readonly unknown[]
+            ? { -readonly [Index in keyof Value]: Item<Value[Index]> }
+            : {
+                [Name in keyof Value as Name extends symbol
+                  ? never
+                  : Value[Name] extends Skipped
+                    ? never
+                    : Name]: Jsonified<Value[Name]>;
+              };
+
 /** JSON would turn a promise, a `Map`, a `Response` or a stream into `{}` without a word. */
-function refuseOpaque(_: string, value: unknown): unknown {
+export function refuseOpaque(_: string, value: unknown): unknown {
   const kind = (value as { [Symbol.toStringTag]?: string } | null | undefined)?.[Symbol.toStringTag];
   if (kind && typeof value === "object" && !Object.keys(value as object).length) {
     throw new TypeError(`it holds a ${kind}`);

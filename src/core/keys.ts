@@ -38,6 +38,10 @@ export function toSegment(value: unknown, what = "A lock key"): string {
     const found = value === "" ? "an empty string" : value ? typeof value : value;
     throw new LockKeyError(`${what} must be a non-empty string or a finite number, not ${found}`);
   }
+  // Two such ids may have become the same number.
+  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+    throw new LockKeyError(`${what} is a number past 2^53, and has lost digits. Pass it as a string`);
+  }
   const text = String(value);
   atMostBytes(MOST_SEGMENT_BYTES, text, "in a key or segment");
   return text;
@@ -56,8 +60,8 @@ export function path(...segments: (string | number)[]): Path {
   return Object.defineProperty({ [PATH]: true as const, segments: checked }, "toString", { value: show });
 }
 
-export function toSegments(key: unknown): Segments {
-  return (key as Path | undefined)?.[PATH] ? (key as Path).segments : [toSegment(key)];
+export function toSegments(key: unknown, what?: string): Segments {
+  return (key as Path | undefined)?.[PATH] ? (key as Path).segments : [toSegment(key, what)];
 }
 
 export function toKey(segments: Segments): string | Path {

@@ -3,10 +3,12 @@ import { forceRelease, inspect, list } from "./admin.js";
 import { createBatch } from "./batch/index.js";
 import { createContext } from "./context.js";
 import { isLockError } from "./errors.js";
-import { HOLDS, type Holds, runHeld, toHold, workUnder } from "./hold.js";
+import { HOLDS, type Holds, runHeld, toHold } from "./hold.js";
+import type { Jsonified } from "./json.js";
 import type { Keys } from "./keys.js";
 import { ownLease, runLease } from "./lease/lease.js";
-import { forget, takeOnce } from "./once.js";
+import { createMarks } from "./marks.js";
+import { forget, runOnce, takeOnce } from "./once/index.js";
 import { resolveSettings, splitWork, TRY_OPTIONS } from "./options.js";
 import { createReservation } from "./reservation.js";
 import type { Lease, LockOptions, Locks, LocksOptions, OnceLease, OnceOptions, Work } from "./types.js";
@@ -32,6 +34,7 @@ export function createLocks(options: LocksOptions): Locks {
       return toHold(tenure, runLease(tenure, values));
     },
     takeOnce: (key, options, limits) => takeOnce(context, key, options, limits),
+    marksOf: (scope) => createMarks(store, scope),
   };
 
   const locks: Locks = {
@@ -58,11 +61,10 @@ export function createLocks(options: LocksOptions): Locks {
 
     async once<Result>(key: Keys, ...args: WorkArgs<OnceOptions, Result, OnceLease>) {
       const [options, work] = splitWork(args);
-      const turn = await holds.takeOnce(key, options);
-      return (turn.hold ? await turn.hold.store(await workUnder(turn.hold, work)) : turn.result) as Result;
+      return (await runOnce(context, key, options, work)) as Jsonified<Result>;
     },
 
-    forget: (key) => forget(context, key),
+    forget: (id, options) => forget(context, id, options),
     batch: (options, work) => createBatch(context, options, work),
     reservation: (key, id) => createReservation(context, key, id),
     inspect: (key) => inspect(store, key),

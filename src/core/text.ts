@@ -16,8 +16,11 @@ export const isText = (value: unknown): value is string =>
 export const randomId = (): string =>
   Array.from(crypto.getRandomValues(new Uint32Array(3)), (word) => word.toString(36)).join("");
 
-/** 128 bits of the SHA-256 of a value's JSON, in hexadecimal. */
-export async function digest(value: unknown): Promise<string> {
-  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(value)));
+export const digest = (value: unknown): Promise<string> =>
+  digestBytes(new TextEncoder().encode(JSON.stringify(value)));
+
+/** 128 bits of the SHA-256, in hexadecimal. */
+export async function digestBytes(bytes: BufferSource): Promise<string> {
+  const hash = await crypto.subtle.digest("SHA-256", bytes);
   return Array.from(new Uint8Array(hash, 0, 16), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Redis } from "@upstash/redis";
 import type { LockError, LockLostError, LockUnavailableError } from "./errors.js";
+import type { Jsonified } from "./json.js";
 import type { Key, Keys, Path } from "./keys.js";
 import type { Transport } from "./store/transport.js";
 
@@ -73,11 +74,13 @@ export interface BaseLease {
 }
 
 export interface OnceLease extends BaseLease {
+  /** 1, or more where an earlier try of this request threw or died, and may have had effects. */
+  readonly attempt: number;
   /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
   commit(commands: readonly Command[]): Promise<void>;
 }
 
-export interface StepLease extends OnceLease {
+export interface StepLease extends BaseLease {
   /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
   commit(commands: readonly Command[], options?: { release?: boolean | undefined }): Promise<void>;
   /** Frees the lock. Safe to repeat; never rejects. */
@@ -132,10 +135,23 @@ export type LockEvent = LockEventDetail & { keys: readonly (string | Path)[]; la
 export type Work<Result, Held = Lease> = (lease: Held) => Result | PromiseLike<Result>;
 
 export interface OnceOptions extends Omit<LockOptions, "mode" | "limit"> {
+  /** The operation. Results under different names never meet. */
+  name?: string | undefined;
+  /** What makes two calls one request. By default the lock's key. */
+  id?: Key;
+  /**
+   * The request's content: text, bytes or JSON, whose keys may come in any order. The same id with another is
+   * `LockMismatchError`. `false` compares no content, as does leaving it out.
+   */
+  fingerprint?: string | number | boolean | null | object;
   /** How long the result is kept. Default `"1h"`. */
   keep?: Duration | undefined;
-  /** Stands for the request, such as its body. The same key with another one is `LockMismatchError`. */
-  fingerprint?: string | undefined;
+}
+
+export interface ForgetOptions {
+  name?: string | undefined;
+  /** What an adapter's `caller` gave for the request. */
+  caller?: string | number | undefined;
 }
 
 export interface BatchOptions<Input>
@@ -206,11 +222,15 @@ export interface Locks {
   tryAcquire(key: Keys, options?: Omit<LockOptions, "wait">): Promise<Lease | null>;
   /** Takes over a lease from `lease.transfer()`. Works once. */
   adopt(text: string, options?: AdoptOptions): Promise<Lease>;
-  /** One caller runs the work. All callers of the key get its result, as JSON gives it back. */
-  once<Result>(key: Keys, work: Work<Result, OnceLease>): Promise<Result>;
-  once<Result>(key: Keys, options: OnceOptions | undefined, work: Work<Result, OnceLease>): Promise<Result>;
-  /** Drops the result that `once` stored, and resolves to whether there was one. */
-  forget(key: Keys): Promise<boolean>;
+  /** One caller runs the work. All repeats of its request get its result, as JSON gives it back. */
+  once<Result>(key: Key, work: Work<Result, OnceLease>): Promise<Jsonified<Result>>;
+  once<Result>(
+    key: Keys,
+    options: OnceOptions | undefined,
+    work: Work<Result, OnceLease>,
+  ): Promise<Jsonified<Result>>;
+  /** Lets a request of `once` run again. Resolves to whether it had begun, or had a result. */
+  forget(id: Keys, options?: ForgetOptions): Promise<boolean>;
   /** Returns a function whose callers queue for a lock. The one whose turn it is works for those behind it. */
   batch<Input, Result>(
     options: BatchOptions<Input>,

@@ -14,7 +14,7 @@ test("the first call takes two requests and a later one takes one", async () => 
   const work = vi.fn(() => ({ id: 7, at: new Date(0) }));
   const results = [await locks.once("a", work), await locks.once("a", work)];
   expect(results).toEqual(Array(2).fill({ id: 7, at: "1970-01-01T00:00:00.000Z" }));
-  expect([work.mock.calls.length, requests]).toEqual([1, ["acquire", "commit", "acquire"]]);
+  expect([work.mock.calls.length, requests]).toEqual([1, ["once", "commit", "once"]]);
 });
 
 test.each([[undefined], [null], [0], [""], ["123"], ["OK"], ["=!\n"]])(
@@ -133,7 +133,7 @@ test("forget drops a result, and its late copy spares the next", async () => {
 test("a late copy of a call that got the result holds nothing once that is forgotten", async () => {
   await once(() => 1);
   const proxy = await startProxy(store);
-  const deliverCopy = copying(proxy, "acquire");
+  const deliverCopy = copying(proxy, "once");
   await proxy.locks.once("a", () => 2);
   await store.locks.forget("a");
   await deliverCopy();

@@ -1,6 +1,6 @@
 import { LockKeyError } from "../../core/errors.js";
 import { type Keys, toPaths } from "../../core/keys.js";
-import { resolveOnce } from "../../core/once.js";
+import { resolveKeep } from "../../core/once/index.js";
 import { check, checkNames, resolveSettings } from "../../core/options.js";
 import type { Duration, LockOptions } from "../../core/types.js";
 import {
@@ -69,7 +69,7 @@ function checkOnce<Args extends unknown[], This>(
   const options = once === true ? {} : once;
   check(options && typeof options === "object", "once", "true, or an object with keep and fingerprint");
   checkNames(options, ["keep", "fingerprint"]);
-  resolveOnce({ keep: options.keep, fingerprint: constantOf(options.fingerprint) });
+  resolveKeep(options.keep);
   for (const [name, value] of Object.entries({ mode, limit, minHold })) {
     check(value === undefined, name, "left out with once");
   }

@@ -69,7 +69,7 @@ function asLease(lease: OnceLease): Lease {
     [asyncDispose()]: release,
     transfer: () => Promise.reject(new TypeError("With once, the lock stays until the answer is stored")),
   };
-  return Object.assign(lease, members) as OnceLease as Lease;
+  return Object.assign(lease, members) as unknown as Lease;
 }
 
 function dataOf<Data>(result: unknown, format: AnswerFormat<unknown, Data>): Data {

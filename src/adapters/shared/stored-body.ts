@@ -1,4 +1,4 @@
-import { MAX_RESULT_BYTES } from "../../core/once.js";
+import { MAX_RESULT_BYTES } from "../../core/once/result.js";
 import type { BodyReader } from "./body.js";
 
 /** A body as JSON. Text stays text, which is smaller and can be read in the database. */

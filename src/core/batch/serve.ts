@@ -5,7 +5,8 @@ import { baseLease } from "../lease/lease.js";
 import { Tenure } from "../lease/tenure.js";
 import { toValues, unreadable } from "../lease/values.js";
 import { check, checkNames } from "../options.js";
-import type { BatchGrant, StoredValue } from "../store/replies.js";
+import type { Grant, StoredValue } from "../store/replies.js";
+import { withoutMark } from "../store/replies.js";
 import type { BatchOutcome, BatchWork, Command } from "../types.js";
 import type { Termed } from "../wait/ask.js";
 import { deliver } from "./deliver.js";
@@ -17,6 +18,11 @@ import {
   decodeOffer,
   type Offer,
 } from "./messages.js";
+
+interface BatchGrant extends Grant {
+  followers: { owner: string; input: string }[];
+  otherBatches: string;
+}
 
 export interface Batch {
   group: string;
@@ -164,5 +170,11 @@ class Turn {
 }
 
 /** Resolves to the holder's own answer. */
-export const serve = (attempt: Attempt, grant: Termed<BatchGrant>, batch: Batch): Promise<string> =>
-  new Turn(attempt, grant, batch).serve();
+export function serve(attempt: Attempt, grant: Termed<Grant>, batch: Batch): Promise<string> {
+  const [others, ...entries] = grant.extras;
+  const followers = entries.map((entry) => {
+    const space = entry.indexOf(" ");
+    return { owner: entry.slice(1, space), input: entry.slice(space + 1) };
+  });
+  return new Turn(attempt, { ...grant, followers, otherBatches: withoutMark(others) }, batch).serve();
+}

@@ -1,7 +1,7 @@
 import type { Attempt } from "../attempt.js";
-import { LockCommitError } from "../errors.js";
+import { LockCommitError, type LockUnavailableError } from "../errors.js";
 import type { CommitPlan } from "../store/commit-plan.js";
-import { withoutSecrets } from "../store/refusals.js";
+import { isTooLarge, withoutSecrets } from "../store/refusals.js";
 import type { CommitReply } from "../store/replies.js";
 import { PATIENT_TRIES, request } from "../store/retry.js";
 import type { CommitOptions } from "../store/ticket.js";
@@ -12,18 +12,19 @@ import { PAST_DEADLINE } from "./term.js";
 export type CommitOutcome =
   | { status: "applied" }
   | { status: "lost" }
-  | { status: "failed"; error: LockCommitError }
+  | { status: "failed"; error: LockCommitError; position?: number }
   | { status: "unknown"; error: LockCommitError; resend: () => Promise<unknown> };
 
 /** What is left once a loss has been thrown. */
 export type OutcomeUnderLease = Exclude<CommitOutcome, { status: "lost" }>;
 
-function toError(
+function toFailure(
   plan: CommitPlan,
   failure: NonNullable<(CommitReply & { status: "done" })["failure"]>,
-): LockCommitError {
-  const number = (plan.positions[failure.position] ?? 0) + 1;
-  return new LockCommitError(`Command ${number} failed: ${withoutSecrets(failure.error)}`, failure.applied);
+): CommitOutcome {
+  const position = plan.positions[failure.position] ?? 0;
+  const message = `Command ${position + 1} failed: ${withoutSecrets(failure.error)}`;
+  return { status: "failed", error: new LockCommitError(message, failure.applied), position };
 }
 
 /** Numbers a lease's commits, so that each runs at most once however often it is sent. */
@@ -57,14 +58,17 @@ export class Commits {
     try {
       reply = await request(ticket.store, resend, policy);
     } catch (error) {
-      return unknown(error);
+      // No copy of such a request can have run.
+      if (!isTooLarge((error as LockUnavailableError).reason)) return unknown(error);
+      const message = "The commit is larger than the store takes in one request";
+      return { status: "failed", error: new LockCommitError(message, 0, { cause: error }) };
     }
 
     if (reply.status !== "done") {
       // Once its receipt may have expired, a refusal no longer shows that an earlier copy did not run.
       return reply.status === "lost" && sent() < NOTE_LASTS ? { status: "lost" } : unknown();
     }
-    if (reply.failure) return { status: "failed", error: toError(plan, reply.failure) };
+    if (reply.failure) return toFailure(plan, reply.failure);
     this.applied++;
     return { status: "applied" };
   }

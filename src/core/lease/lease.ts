@@ -1,7 +1,7 @@
 // What the work sees of its tenure.
 import { check, checkNames } from "../options.js";
-import { planCommit } from "../store/commit-plan.js";
 import type { BaseLease, Command, Lease, OnceLease, StepLease } from "../types.js";
+import { planStep } from "./step.js";
 import type { Tenure } from "./tenure.js";
 import type { Values } from "./values.js";
 
@@ -14,9 +14,7 @@ async function commit(tenure: Tenure, commands: readonly Command[], options: unk
   checkNames(options, ["release"]);
   const { release = false } = options as { release?: unknown };
   check(typeof release === "boolean", "release", "a boolean");
-  const plan = planCommit(commands);
-  tenure.attempt.context.store.checkKeys(plan.written);
-  return tenure.commit(plan, { release });
+  return tenure.commit(planStep(tenure.attempt.ticket, { writes: commands, release }));
 }
 
 export function baseLease(tenure: Tenure, values: Values): BaseLease {
@@ -29,7 +27,7 @@ export function baseLease(tenure: Tenure, values: Values): BaseLease {
   };
 }
 
-export function onceLease(tenure: Tenure, values: Values): OnceLease {
+export function onceLease(tenure: Tenure, values: Values, attempt: number): OnceLease {
   const refuseRelease = (): Promise<void> =>
     Promise.reject(
       new TypeError(
@@ -37,6 +35,7 @@ export function onceLease(tenure: Tenure, values: Values): OnceLease {
       ),
     );
   return Object.assign(baseLease(tenure, values), {
+    attempt,
     commit: (commands: readonly Command[], options?: { release?: unknown }) =>
       tenure.promises.watch(options?.release ? refuseRelease() : commit(tenure, commands, options)),
   });

@@ -1,6 +1,7 @@
 import type { Attempt } from "../attempt.js";
 import type { LockError } from "../errors.js";
 import { request, retryInBackground } from "../store/retry.js";
+import type { ReleaseOptions } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
 
 /** Gives a lease back, and goes on trying for as long as the store may still have it. */
@@ -30,10 +31,11 @@ export class Release {
   }
 
   /** Calls `onRevoked` if the lease turns out to have been ended by force. Never rejects. */
-  async send(how: { dropMinHold: boolean }, onRevoked: () => void): Promise<void> {
+  async send(how: ReleaseOptions, onRevoked: () => void): Promise<void> {
     const { ticket, settings } = this.#attempt;
     this.#dropMinHold ||= how.dropMinHold;
-    const release = (): Promise<"done" | "lost"> => ticket.release({ dropMinHold: this.#dropMinHold });
+    const release = (): Promise<"done" | "lost"> =>
+      ticket.release({ ...how, dropMinHold: this.#dropMinHold });
     try {
       const outcome = await request(ticket.store, release, { deadline: settings.deadline, urgent: true });
       if (outcome === "lost") onRevoked();

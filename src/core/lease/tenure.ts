@@ -3,12 +3,13 @@ import { LockCommitError, LockLostError } from "../errors.js";
 import type { CommitPlan } from "../store/commit-plan.js";
 import type { Grant, StoredValue } from "../store/replies.js";
 import { request, retryInBackground } from "../store/retry.js";
-import type { CommitOptions } from "../store/ticket.js";
+import type { ReleaseOptions } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
 import type { Termed } from "../wait/ask.js";
 import { type CommitOutcome, Commits, type OutcomeUnderLease } from "./commits.js";
 import { Keeper, NOT_IN_STORE, RELEASED_BY_FORCE } from "./keeper.js";
 import { Release } from "./release.js";
+import type { Step } from "./step.js";
 import { encodeTransfer } from "./transfer.js";
 import { Promises } from "./watched.js";
 
@@ -68,36 +69,33 @@ export class Tenure {
     return values;
   }
 
+  /** A commit of the work's has changed something, or may have. */
+  get hasCommitted(): boolean {
+    const failed = this.#commitError;
+    return this.#commits.applied > 0 || (failed instanceof LockCommitError && failed.applied !== 0);
+  }
+
   /** The work's own commit. After one that fails, it commits no more. */
-  commit(plan: CommitPlan, { release }: { release: boolean }): Promise<void> {
-    // A reservation outlives a commit that fails.
-    const endsRest = this.#rest === "reservation";
-    const when = endsRest ? "ifApplied" : "always";
+  commit(step: Step): Promise<void> {
     return this.#inTurn(async () => {
       try {
         if (this.#commitError instanceof LockLostError) throw this.#commitError;
         const cause = this.#commitError ?? this.promises.unheeded?.error;
         if (cause) throw new LockCommitError("An earlier commit failed", 0, { cause });
         this.#checkHeld();
-        const outcome = await this.#sendCommit(plan, {
-          release: release ? when : "never",
-          dropMinHold: endsRest,
-        });
+        const outcome = await this.#apply(step);
         if (outcome.status !== "applied") throw outcome.error;
       } catch (error) {
         this.#commitError ??= error as LockCommitError | LockLostError;
-        if (release) await this.#giveUp({ dropMinHold: false });
+        if (step.release) await this.#giveUp({ dropMinHold: false });
         throw error;
       }
     });
   }
 
-  /**
-   * A commit of the library's own, such as one that stores answers and releases. It rejects only for a loss.
-   * The store alone judges the lease, since the work may have been dismissed.
-   */
-  commitOwn(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<OutcomeUnderLease> {
-    return this.#inTurn(() => this.#sendCommit(plan, options));
+  /** The library's own, for work that has ended. It rejects only for a loss, of which the store alone judges. */
+  deliver(step: Step): Promise<OutcomeUnderLease> {
+    return this.#inTurn(() => this.#apply(step));
   }
 
   /** Gives the lease up to a releasing commit whose outcome is unknown, which goes on in the background. */
@@ -147,9 +145,9 @@ export class Tenure {
   }
 
   /** The work failed, by a throw unless it has `returned`. */
-  fail({ returned = false } = {}): Promise<void> {
+  fail({ returned = false, hadNoEffect = false } = {}): Promise<void> {
     if (!returned) this.dismissWork();
-    return this.#inTurn(() => this.#giveUp({ dropMinHold: this.#rest === "minHold" }));
+    return this.#inTurn(() => this.#giveUp({ dropMinHold: this.#rest === "minHold", hadNoEffect }));
   }
 
   /** The work may still be running, so the lease is left to run out. Work that has `failed` gives up its minimum hold. */
@@ -194,22 +192,32 @@ export class Tenure {
     if (this.#keeper.loss) this.#keeper.loss.committed = this.#commits.applied;
   }
 
-  async #sendCommit(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<OutcomeUnderLease> {
-    this.#keeper.expectsRelease = options.release !== "never";
-    const outcome = await this.#commits.send(plan, options);
-    this.#keeper.expectsRelease = false;
-    this.#countCommits();
-    if (outcome.status === "lost") throw this.#keeper.lose(NOT_IN_STORE);
-
-    const isDone = outcome.status === "applied" && options.release !== "never";
-    if (isDone || (outcome.status === "failed" && options.release === "always")) {
-      this.#enter(isDone ? "done" : "released");
+  /** Work that ends well ends here, with its writes, its answers and the release in one step. */
+  async #apply({ ahead, plan, release }: Step): Promise<OutcomeUnderLease> {
+    for (const part of ahead) {
+      const sent = await this.#send(part, false);
+      if (sent.status === "applied") continue;
+      const error = new LockCommitError("The answers could not be stored", 0, { cause: sent.error });
+      return { status: "failed", error };
+    }
+    const outcome = await this.#send(plan, release);
+    if (release && outcome.status === "applied") {
+      this.#enter("done");
       this.#release.confirm();
     }
     return outcome;
   }
 
-  async #giveUp(how: { dropMinHold: boolean }): Promise<void> {
+  async #send(plan: CommitPlan, release: boolean): Promise<OutcomeUnderLease> {
+    this.#keeper.expectsRelease = release;
+    const outcome = await this.#commits.send(plan, { release, dropMinHold: this.#rest === "reservation" });
+    this.#keeper.expectsRelease = false;
+    this.#countCommits();
+    if (outcome.status === "lost") throw this.#keeper.lose(NOT_IN_STORE);
+    return outcome;
+  }
+
+  async #giveUp(how: ReleaseOptions): Promise<void> {
     // Work that fails after its own release still gives back the minimum hold.
     const stillRests = how.dropMinHold && this.#hasMinHold;
     if (this.#isPassedOn || (this.#release.confirmed && !stillRests)) return;

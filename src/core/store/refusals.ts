@@ -13,6 +13,8 @@ const REFUSAL = new RegExp(
 /** Whether asking again will not help, as with a wrong token or a spent quota. The same over REST and TCP. */
 export const isRefusal = (reason: string): boolean => REFUSAL.test(reason);
 
+export const isTooLarge = (reason: string): boolean => /^ERR max request size/i.test(reason);
+
 const LONGEST_REASON = 200;
 
 /** An error's text can go on with the request's body, a credential or a URL, so it is cut before them. */

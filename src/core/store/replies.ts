@@ -1,4 +1,5 @@
 // The scripts' replies as named outcomes. lua/include/reply.lua writes what this reads.
+import type { Facet } from "../errors.js";
 import type { RawReply } from "./store.js";
 
 /** A key to read that holds another type, or bytes that are no text. */
@@ -15,6 +16,8 @@ export interface Grant {
   /** The lease's commits are numbered from above this. */
   commits: number;
   values: StoredValue[];
+  /** What the script of `once` or of a batch adds. */
+  extras: string[];
 }
 
 export interface Queued {
@@ -23,6 +26,8 @@ export interface Queued {
   ahead: number;
   /** Milliseconds until the way may be clear without any hint. */
   askWithin: number;
+  /** What the script of `once` or of a batch adds. */
+  extras: string[];
 }
 
 export interface Busy {
@@ -41,11 +46,8 @@ export interface Answered {
   answer: string;
 }
 
-export interface BatchGrant extends Grant {
-  followers: { owner: string; input: string }[];
-  /** What the note of taken inputs must hold once the followers have their answers. */
-  otherBatches: string;
-}
+export type OnceReply =
+  TurnReply | Answered | { status: "mismatch"; differences: Facet[] } | { status: "missing" };
 
 export type FollowerReply = Answered | { status: "taken"; taker: number } | { status: "orphaned" };
 
@@ -82,33 +84,28 @@ function toBusy(detail = ""): Busy {
   return { status: "busy", blocker };
 }
 
-function toGrant([token, capacity, commits, ...rest]: string[], readCount: number): Grant | BatchGrant {
-  const grant: Grant = {
+function toGrant([token, capacity, commits, ...rest]: string[], readCount: number): Grant {
+  return {
     status: "held",
     token: Number(token),
     capacity: Number(capacity),
     commits: Number(commits),
     values: rest.slice(0, readCount).map(toValue),
+    extras: rest.slice(readCount),
   };
-  if (rest.length === readCount) return grant;
-  const [otherBatches, ...entries] = rest.slice(readCount);
-  const followers = entries.map((entry) => {
-    const space = entry.indexOf(" ");
-    return { owner: entry.slice(1, space), input: entry.slice(space + 1) };
-  });
-  return { ...grant, followers, otherBatches: withoutMark(otherBatches) };
 }
 
-type Outcome = TurnReply | BatchGrant | FollowerReply | ReservedReply | Lost;
+export type Outcome = OnceReply | FollowerReply | ReservedReply | Lost;
 
 /** The caller names the outcomes that its script can give. */
 export function toOutcome<Expected extends Outcome>([status, ...words]: RawReply, readCount = 0): Expected {
-  const [first, second] = words;
+  const [first, second, ...extras] = words;
   const readers: Record<string, () => Outcome> = {
     held: () => toGrant(words, readCount),
-    queued: () => ({ status: "queued", ahead: Number(first), askWithin: Number(second) }),
+    queued: () => ({ status: "queued", ahead: Number(first), askWithin: Number(second), extras }),
     busy: () => toBusy(first),
     answered: () => ({ status: "answered", answer: withoutMark(first) }),
+    mismatch: () => ({ status: "mismatch", differences: withoutMark(first).split(" ") as Facet[] }),
     taken: () => ({ status: "taken", taker: Number(first) }),
     reserved: () => ({ status: "reserved", token: Number(first), timeLeft: Number(second) }),
   };

@@ -24,7 +24,8 @@ export class StoreError extends Error implements Failure {
 /** A status, and the words that go with it. */
 export type RawReply = [status: string, ...words: string[]];
 
-const STATUS = /^(held|queued|busy|ended|revoked|answered|taken|orphaned|reserved|done|lost|unknown)$/;
+const STATUS =
+  /^(held|queued|busy|ended|revoked|answered|mismatch|missing|taken|orphaned|reserved|done|lost|unknown)$/;
 /** Where Redis and Upstash say that a script failed. */
 const SCRIPT_LINE = /@?(?:user_script|<string>):(\d+)/;
 

@@ -4,12 +4,12 @@ import { MOST_REDIS_KEY_BYTES, type Settings } from "../options.js";
 import { randomId } from "../text.js";
 import type { CommitPlan } from "./commit-plan.js";
 import {
-  type Answered,
-  type BatchGrant,
   type CommitReply,
   type FollowerReply,
   type Grant,
   type Lost,
+  type OnceReply,
+  type Outcome,
   type ReservedReply,
   type StoredValue,
   type TurnReply,
@@ -49,10 +49,30 @@ export interface BatchAsk {
 
 export interface CommitOptions {
   number: number;
-  release: "always" | "ifApplied" | "never";
-  dropMinHold?: boolean;
-  /** Hints every waiter of the ticket's own kind. */
-  wakeAll?: boolean;
+  /** Once the commands are applied. */
+  release: boolean;
+  dropMinHold: boolean;
+}
+
+export interface ReleaseOptions {
+  dropMinHold: boolean;
+  /** The work never started, or has refused the request. */
+  hadNoEffect?: boolean | undefined;
+}
+
+/** A request of `once`, whose record follows the ticket's grant, commits and release. */
+export interface OnceRequest {
+  /** The digest that names its result and its record. */
+  id: string;
+  /** What its repeats must have in common with it. lua/include/request.lua has the form. */
+  description: string;
+  /** The description that the id alone gives a result. */
+  implied: string;
+  keep: number;
+  /** While the work runs, so that the record outlasts a holder who dies. */
+  recordLasts: number;
+  /** 0 until it is granted. */
+  attempt: number;
 }
 
 export interface TicketIdentity {
@@ -60,6 +80,7 @@ export interface TicketIdentity {
   tag?: string;
   owner?: string;
   token?: number;
+  once?: OnceRequest;
 }
 
 /** The client's side of a stored ticket: the one owner of its id, its token, its doubt and its count of requests. */
@@ -77,17 +98,18 @@ export class Ticket {
   requests = 0;
 
   readonly #names: readonly string[];
+  readonly #once: OnceRequest | undefined;
   /** A request for the lock went unanswered, and may still arrive. */
   #inDoubt = false;
   #asks = 0;
   #refusals = 0;
   /** How it was given up, once it has been. */
-  #givenUp: { dropMinHold: boolean } | undefined;
+  #givenUp: ReleaseOptions | undefined;
 
   constructor(
     store: Store,
     paths: readonly Segments[],
-    { tag = KINDS.lock, owner, token = 0 }: TicketIdentity = {},
+    { tag = KINDS.lock, owner, token = 0, once }: TicketIdentity = {},
   ) {
     const byName = new Map([...paths, ...paths.flatMap(ancestorsOf)].map((path) => [nameOf(path), path]));
     this.#names = [...byName.keys()];
@@ -100,6 +122,7 @@ export class Ticket {
     this.lineage = [...byName.values()];
     this.token = token;
     this.tag = tag;
+    this.#once = once;
     this.owner = owner ?? tag + randomId();
   }
 
@@ -123,16 +146,19 @@ export class Ticket {
     return request(this.store, sendCounted, { ...policy, onDoubt });
   }
 
-  /** With `answerKey`, takes the answer that is stored there instead of a turn. */
-  acquire(settings: Settings, ask: Ask, answerKey?: string): Promise<TurnReply | Answered> {
-    return this.#ask(scripts.acquire, settings, ask, { preloaded: { answer: answerKey } });
+  acquire(settings: Settings, ask: Ask): Promise<TurnReply> {
+    return this.#ask(scripts.acquire, settings, ask, {});
   }
 
-  combine(
-    settings: Settings,
-    ask: Ask,
-    { group, ...args }: BatchAsk,
-  ): Promise<Exclude<TurnReply, Grant> | BatchGrant | FollowerReply> {
+  acquireOnce(settings: Settings, ask: Ask): Promise<OnceReply> {
+    const { id, description, implied, recordLasts } = this.#once as OnceRequest;
+    return this.#ask(scripts.once, settings, ask, {
+      preloaded: this.#keysOfRequest(id),
+      args: { description, implied, recordLasts },
+    });
+  }
+
+  combine(settings: Settings, ask: Ask, { group, ...args }: BatchAsk): Promise<TurnReply | FollowerReply> {
     const { prefix } = this.store;
     return this.#ask(scripts.combine, settings, ask, {
       preloaded: {
@@ -178,22 +204,22 @@ export class Ticket {
     return status === "done" ? words.map(toValue) : "lost";
   }
 
-  async commit(plan: CommitPlan, { wakeAll, ...args }: CommitOptions): Promise<CommitReply> {
+  async commit(plan: CommitPlan, options: CommitOptions): Promise<CommitReply> {
     const { checks, commands, written, backedUp, unproven } = plan;
     const backups = backedUp.map((_, index) => keyOf(this.store.prefix, "backup", `${this.owner}:${index}`));
+    const { id, implied: _, ...record } = this.#once ?? {};
     const reply = await this.#run(scripts.commit, {
-      declared: { written, backedUp, backups },
-      args: { ...args, checks: checks.length, unproven, wake: wakeAll ? this.tag : undefined },
+      declared: { written, backedUp, backups, begun: id && this.#keysOfRequest(id).begun },
+      args: { ...options, ...record, tag: id && this.tag, checks: checks.length, unproven },
       lists: [...checks, ...commands],
     });
     return toCommitReply(reply);
   }
 
   /** Also leaves a queue. Resolves to "lost" if the lease had been revoked. */
-  async release(how: { dropMinHold: boolean }): Promise<"done" | "lost"> {
+  release(how: ReleaseOptions): Promise<"done" | "lost"> {
     this.#givenUp = how;
-    const revoked = keyOf(this.store.prefix, "revoked", this.token);
-    return doneOrLost(await this.#run(scripts.release, { preloaded: { revoked }, args: how }));
+    return this.#release(how, this.token);
   }
 
   /** Ends the ticket with this token, whoever owns it. Resolves to "lost" if there was none. */
@@ -215,8 +241,8 @@ export class Ticket {
     return doneOrLost(await this.#run(scripts.endReservation, { args: { tag: this.tag } }));
   }
 
-  async forget(answerKey: string): Promise<"done" | "lost"> {
-    return doneOrLost(await this.#run(scripts.forget, { declared: { answer: answerKey } }));
+  async forget(id: string): Promise<"done" | "lost"> {
+    return doneOrLost(await this.#run(scripts.forget, { declared: this.#keysOfRequest(id) }));
   }
 
   /** Opens the ticket's stream of hints, and returns the function that closes it. */
@@ -225,12 +251,29 @@ export class Ticket {
     return this.store.transport.subscribe?.(hintChannel(this.owner), listener);
   }
 
-  async #ask<Outcome extends TurnReply | FollowerReply | ReservedReply | Lost>(
+  #keysOfRequest(id: string): { result: string; begun: string } {
+    const { prefix } = this.store;
+    return { result: keyOf(prefix, "result", id), begun: keyOf(prefix, "begun", id) };
+  }
+
+  async #release({ dropMinHold, hadNoEffect }: ReleaseOptions, token: number): Promise<"done" | "lost"> {
+    const once = this.#once;
+    const reply = await this.#run(scripts.release, {
+      preloaded: {
+        revoked: keyOf(this.store.prefix, "revoked", token),
+        begun: once && this.#keysOfRequest(once.id).begun,
+      },
+      args: { token, dropMinHold, ...(once && { hadNoEffect, keep: once.keep }) },
+    });
+    return doneOrLost(reply);
+  }
+
+  async #ask<Expected extends Outcome>(
     script: Script,
     { capacity, minHold, maxWaiters, label, read }: Settings,
     { isFirst, ...ask }: Ask,
     own: Partial<Call>,
-  ): Promise<Outcome> {
+  ): Promise<Expected> {
     const { prefix } = this.store;
     const stalls = this.#names.map((name) => keyOf(prefix, "stall", name));
     const reply = await this.#run(script, {
@@ -239,13 +282,10 @@ export class Ticket {
       // A request that repeats a grant must find the ticket under any token.
       args: { ...ask, capacity, minHold, maxWaiters, label: JSON.stringify(label), token: 0, ...own.args },
     });
-    const outcome = toOutcome<Outcome>(reply, read.length);
+    const outcome = toOutcome<Expected>(reply, read.length);
     // A client that was offline may send a request long after the note that would refuse it has gone.
     if (outcome.status === "held" && this.#givenUp && outcome.token !== this.token) {
-      this.#run(scripts.release, {
-        preloaded: { revoked: keyOf(prefix, "revoked", outcome.token) },
-        args: { ...this.#givenUp, token: outcome.token },
-      }).catch(() => {});
+      this.#release({ ...this.#givenUp, hadNoEffect: true }, outcome.token).catch(() => {});
     }
     return outcome;
   }

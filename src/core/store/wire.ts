@@ -9,6 +9,9 @@ export const NOTE_LASTS_IN_DOUBT = 600_000;
 /** Starts an owner id, and tells the scripts and `inspect` which call made a ticket. */
 export const KINDS = { lock: "L", once: "O", batch: "B", reservation: "R" } as const;
 
+/** Starts the owner ids of one request or batch, by which a holder finds the waiters that it serves. */
+export const groupTag = (kind: "once" | "batch", digest: string): string => KINDS[kind] + digest.slice(0, 12);
+
 /** The owner ids of one reservation start with its kind and the 32 digits of a digest. */
 export const tagOf = (owner: string): string => owner.slice(0, owner.startsWith(KINDS.reservation) ? 33 : 1);
 
@@ -30,6 +33,8 @@ type KeyKind =
   | "revoked"
   // After these comes a digest.
   | "result"
+  | "begun"
+  | "marks"
   | "inputs"
   | "taken";
 

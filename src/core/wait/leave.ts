@@ -8,7 +8,7 @@ import { type HasStatus, type SendAsk, sendWithTerm, type Termed } from "./ask.j
 export function withdrawInBackground({ ticket, settings }: Attempt, dropMinHold = true): void {
   const since = stopwatch();
   const mayHold = (): boolean => since() < Math.max(settings.ttl, settings.minHold);
-  retryInBackground(() => ticket.release({ dropMinHold }), mayHold);
+  retryInBackground(() => ticket.release({ dropMinHold, hadNoEffect: true }), mayHold);
 }
 
 /** Gives up the ticket, granted or not. Never rejects. */
@@ -16,7 +16,11 @@ export async function withdraw(attempt: Attempt, { keepsRest = false } = {}): Pr
   const { ticket } = attempt;
   if (!ticket.requests) return;
   const policy = attempt.lastWord();
-  await request(ticket.store, () => ticket.release({ dropMinHold: !keepsRest }), policy).catch((error) => {
+  await request(
+    ticket.store,
+    () => ticket.release({ dropMinHold: !keepsRest, hadNoEffect: true }),
+    policy,
+  ).catch((error) => {
     // A store that has refused this caller from the start has nothing of it.
     if (!wasRefused(error) || ticket.mayBeStored) withdrawInBackground(attempt, !keepsRest);
   });

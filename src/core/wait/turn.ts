@@ -19,6 +19,8 @@ const TIME_TO_SEND = 1;
 
 export interface Waiting<Reply> {
   goal: Goal;
+  /** Where it depends on what the waiter is told. */
+  goalAfter?(reply: Queued): Goal;
   send: SendAsk<Reply>;
   limits?: WaitLimits | undefined;
   /** How many callers one turn can serve. */
@@ -94,9 +96,11 @@ class Waiter<Reply extends HasStatus> {
   }
 
   /** Sleeps until it is time to ask, which each hint may change. */
-  async #pause({ ahead, askWithin, term }: Termed<Queued>): Promise<void> {
+  async #pause(reply: Termed<Queued>): Promise<void> {
+    const { ahead, askWithin, term } = reply;
     const { ticket, settings } = this.#attempt;
-    const { goal, limits = {}, getsNoHints } = this.#waiting;
+    const { limits = {}, getsNoHints } = this.#waiting;
+    const goal = this.#waiting.goalAfter?.(reply) ?? this.#waiting.goal;
     const hints = this.#hints;
     const slept = stopwatch();
     const waitLeft = this.#waitLeft();

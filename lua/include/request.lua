@@ -1,0 +1,48 @@
+-- The record that a request of `once` has begun: "<progress> <attempt> <owner> <description>".
+-- `progress` is "running"; "committed", after which the work never runs again; or "answered".
+-- A description is words of the form "<facet>:<digest>". Two differ where both have a facet, with other digests.
+
+local call = require("call")
+
+local Request = {}
+
+local NOBODY = "-"
+
+function Request.read(key)
+  local progress, attempt, owner, description = (call.get(key) or ""):match("^(%a+) (%d+) (%S+) (.*)")
+  return progress
+    and { progress = progress, attempt = tonumber(attempt), owner = owner, description = description }
+end
+
+function Request.write(key, request, lasts)
+  local words = { request.progress, call.digits(request.attempt), request.owner, request.description }
+  call.set(key, table.concat(words, " "), "PX", lasts)
+end
+
+-- The facets that differ, between spaces, if any do.
+function Request.differences(description, other)
+  local facets = {}
+  for facet, digest in description:gmatch("(%a+):(%w+)") do
+    local otherDigest = other:match(facet .. ":(%w+)")
+    facets[#facets + 1] = otherDigest and otherDigest ~= digest and facet or nil
+  end
+  return facets[1] and table.concat(facets, " ")
+end
+
+-- For a try that ends without a result. One that `hadNoEffect` is not counted, unless it has committed after all.
+function Request.endTry(key, owner, hadNoEffect, lasts)
+  local request = Request.read(key)
+  if not request or request.owner ~= owner or request.progress == "answered" then
+    return
+  end
+  if hadNoEffect and request.progress == "running" then
+    request.attempt = request.attempt - 1
+  end
+  if request.attempt == 0 then
+    return call.delete(key)
+  end
+  request.owner = NOBODY
+  Request.write(key, request, lasts)
+end
+
+return Request

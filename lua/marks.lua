@@ -1,0 +1,39 @@
+-- Remembers for a while which of some ids are done, in a sorted set by the time at which each is forgotten.
+--
+-- Keys   marks
+-- Args   keep, in ms, to add the ids; none to look them up
+-- Lists  the ids
+-- Reply  done, and after a look-up "=" and a digit for each id: 1 if it is there
+
+local call = require("call")
+
+local key, keep, found = call.key("marks"), call.number("keep"), {}
+
+local function add(ids)
+  local words = {}
+  for index, id in ipairs(ids) do
+    words[2 * index - 1] = call.digits(call.now() + keep)
+    words[2 * index] = id
+  end
+  redis.call("ZADD", key, unpack(words))
+end
+
+local function lookUp(ids)
+  local scores = redis.call("ZMSCORE", key, unpack(ids))
+  for index = 1, #ids do
+    found[#found + 1] = tonumber(scores[index] or 0) > call.now() and "1" or "0"
+  end
+end
+
+for _, ids in ipairs(call.lists()) do
+  if keep then
+    add(ids)
+  else
+    lookUp(ids)
+  end
+end
+if keep then
+  redis.call("ZREMRANGEBYSCORE", key, "-inf", call.digits(call.now()))
+  redis.call("PEXPIRE", key, call.args.keep)
+end
+return { "done", "=" .. table.concat(found) }

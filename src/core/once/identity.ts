@@ -1,0 +1,66 @@
+// Which calls are one request. `name`, `id` and `caller` separate requests, and all else is compared.
+import type { Facet } from "../errors.js";
+import { namesOf, type Segments, toSegment } from "../keys.js";
+import { check } from "../options.js";
+import type { OnceRequest } from "../store/ticket.js";
+import { digest } from "../text.js";
+import type { ForgetOptions, OnceOptions } from "../types.js";
+import { digestContent } from "./fingerprint.js";
+
+/** What an adapter can see of a request besides its content. */
+export interface RequestContext {
+  /** The format of its answer. */
+  kind?: string | undefined;
+  /** The function, queue, method or host that it came through. A `name` takes its place. */
+  origin?: string | undefined;
+  /** Its HTTP method and path. */
+  route?: string | undefined;
+}
+
+export interface RequestOptions extends Omit<OnceOptions, "id" | "fingerprint">, ForgetOptions {
+  id?: OnceOptions["id"] | undefined;
+  fingerprint?: unknown;
+  context?: RequestContext | undefined;
+}
+
+export function checkName(name: unknown): void {
+  check(name === undefined || (name && typeof name === "string"), "name", "a non-empty string");
+}
+
+/** The digest under which a request's result and record are stored. */
+export async function digestId(id: readonly Segments[], { name, caller }: ForgetOptions): Promise<string> {
+  checkName(name);
+  if (name === undefined && caller === undefined) return digest(namesOf(id));
+  return digest({
+    id: namesOf(id),
+    name,
+    caller: caller === undefined ? caller : toSegment(caller, "The caller"),
+  });
+}
+
+export interface Identity extends Pick<OnceRequest, "id" | "description" | "implied"> {
+  /** The digest of its content, or "" where none is compared. */
+  fingerprint: string;
+}
+
+export async function identify(
+  paths: readonly Segments[],
+  idPaths: readonly Segments[],
+  { name, caller, fingerprint: content = false, context = {} }: RequestOptions,
+): Promise<Identity> {
+  const { kind = "", origin, route } = context;
+  const digestOf = (text: string | undefined): string | Promise<string> =>
+    text === undefined ? "" : digest(text);
+  const facets: Record<Facet, string | Promise<string>> = {
+    keys: digest(namesOf(paths)),
+    kind: digestOf(kind),
+    origin: digestOf(name === undefined ? origin : undefined),
+    route: digestOf(route),
+    fingerprint: content === false ? "" : digestContent(content),
+  };
+  const words = Object.entries(facets).map(async ([facet, value]) => `${facet}:${await value}`);
+  const [id, ...description] = await Promise.all([digestId(idPaths, { name, caller }), ...words]);
+  // A result that has no record was stored under the digest of its keys.
+  const implied = name === undefined && caller === undefined ? `keys:${id}` : "";
+  return { id, description: description.join(" "), implied, fingerprint: await facets.fingerprint };
+}

@@ -1,0 +1,28 @@
+// A stored result: the digest of its fingerprint if any, and then "=" and JSON, or "!" and why it is not there.
+import { LockResultError } from "../errors.js";
+import { pack, reasonToPassOn, unpack } from "../json.js";
+
+export const MAX_RESULT_BYTES = 1024 * 1024;
+const LIMITS = { what: "The result of once", mostBytes: MAX_RESULT_BYTES };
+const STORED = /^\w*(?<mark>[=!])(?<text>.*)/s;
+
+export const TOO_LARGE = `!${LIMITS.what} takes more than ${MAX_RESULT_BYTES} bytes`;
+
+export const resultMissing = (why: string): LockResultError =>
+  new LockResultError(`The work has run, and its result is not there. ${why}`);
+
+/** A result that cannot be stored leaves the reason in its place, so that the work does not run again. */
+export function toStored(result: unknown): { text: string; own: unknown } {
+  try {
+    const json = pack(result, LIMITS);
+    return { text: `=${json}`, own: unpack(json) };
+  } catch (error) {
+    return { text: `!${reasonToPassOn(error)}`, own: result };
+  }
+}
+
+export function openResult(stored: string): unknown {
+  const { mark, text = "It was stored in an unknown format" } = STORED.exec(stored)?.groups ?? {};
+  if (mark !== "=") throw resultMissing(text);
+  return unpack(text);
+}
