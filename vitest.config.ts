@@ -4,7 +4,7 @@ import { defaultExclude, defineConfig } from "vitest/config";
 const source = fileURLToPath(new URL("src", import.meta.url));
 
 // These need redis-server or the git history, so each runs only in the mode of its name.
-const OWN_MODE = ["tcp", "rolling"];
+const OWN_MODE = ["tcp", "rolling", "gopher"];
 // In these modes the locks of test/support are over TCP, with that client.
 const TCP_LIBRARIES = ["ioredis", "node-redis"];
 
@@ -30,7 +30,11 @@ export default defineConfig(({ mode }) => ({
     maxWorkers: 2,
     expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 10 } },
     env: {
-      TEST_ENGINE: ["redis", "rolling", ...TCP_LIBRARIES].includes(mode) ? "redis" : "embedded",
+      TEST_ENGINE: ["redis", "rolling", ...TCP_LIBRARIES].includes(mode)
+        ? "redis"
+        : mode === "gopher"
+          ? mode
+          : "embedded",
       TEST_TCP_LIBRARY: TCP_LIBRARIES.includes(mode) ? mode : "",
       UPSTASH_DISABLE_TELEMETRY: "1",
       AWS_EC2_METADATA_DISABLED: "true",

@@ -11,8 +11,22 @@ export async function freePort() {
   return port;
 }
 
+export interface RedisServerOptions {
+  port?: number;
+  args?: string[];
+}
+
+export interface RedisServer {
+  port: number;
+  url: string;
+  stop(signal?: NodeJS.Signals): Promise<void>;
+}
+
 /** Starts a real Redis on loopback. It keeps no data unless `args` say so. */
-export async function startRedisServer({ port = 0, args = [] } = {}) {
+export async function startRedisServer({
+  port = 0,
+  args = [],
+}: RedisServerOptions = {}): Promise<RedisServer> {
   const chosen = port || (await freePort());
   const child = spawn("redis-server", ["--bind", "127.0.0.1", "--port", `${chosen}`, "--save", "", ...args]);
   const kill = () => child.kill("SIGKILL");
@@ -30,7 +44,7 @@ export async function startRedisServer({ port = 0, args = [] } = {}) {
   return {
     port: chosen,
     url: `redis://127.0.0.1:${chosen}`,
-    async stop(signal: NodeJS.Signals = "SIGTERM") {
+    async stop(signal = "SIGTERM") {
       child.kill(signal);
       await closed;
     },

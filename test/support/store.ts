@@ -1,13 +1,16 @@
 import { Redis } from "@upstash/redis";
 import { createLocks } from "lockstile";
 import { startLocalUpstash } from "lockstile/local";
-import { afterAll, beforeAll, beforeEach } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
+import { startGopher } from "../gopher/start.js";
 import { startRedisServer } from "./redis-server.js";
 import { connectOverTcp, TCP_LIBRARY } from "./tcp.js";
 
+const SERVERS = { redis: startRedisServer, gopher: startGopher };
+
 /**
- * Gives a test file its own local Upstash, emptied before each test: the embedded engine, or a real Redis
- * under `npm run test:redis`. The fields are set once the first test starts.
+ * Gives a test file its own local Upstash, emptied before each test: the embedded engine, a real Redis under
+ * `npm run test:redis`, or gopher-lua under `npm run test:gopher`. The fields are set once the first test starts.
  */
 export function useStore() {
   const store = {
@@ -18,6 +21,8 @@ export function useStore() {
     locks: undefined,
     /** Set in the modes "ioredis" and "node-redis", where `locks` is over TCP. */
     transport: undefined,
+    /** Set in the mode "gopher". A test that breaks one of its limits on purpose expects `check()` to reject. */
+    gopher: undefined,
     /** Resolves once the key has this many waiters. */
     async queued(key, count) {
       for (let tries = 0; tries < 2000; tries++) {
@@ -31,8 +36,10 @@ export function useStore() {
   let local;
   let tcp;
   beforeAll(async () => {
-    engine = process.env.TEST_ENGINE === "redis" ? await startRedisServer() : undefined;
+    engine = await SERVERS[process.env.TEST_ENGINE]?.();
     local = await startLocalUpstash({ redisUrl: engine?.url });
+    store.gopher = process.env.TEST_ENGINE === "gopher" ? engine : undefined;
+    store.gopher?.watch(local.url);
     store.url = local.url;
     store.token = local.token;
     store.redis = new Redis({ url: local.url, token: local.token, automaticDeserialization: false });
@@ -45,6 +52,7 @@ export function useStore() {
   beforeEach(async () => {
     await store.redis.flushall();
   });
+  afterEach(() => store.gopher?.check());
   afterAll(async () => {
     tcp?.close();
     await local?.close();

@@ -1,0 +1,14 @@
+module lockstile/test/gopher
+
+go 1.23
+
+require (
+	github.com/gomodule/redigo v1.9.3
+	github.com/tidwall/redcon v1.6.4
+	github.com/yuin/gopher-lua v1.1.2
+)
+
+require (
+	github.com/tidwall/btree v1.1.0 // indirect
+	github.com/tidwall/match v1.1.1 // indirect
+)
