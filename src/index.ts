@@ -17,6 +17,9 @@ export { createLocks } from "./core/locks.js";
 export type {
   AdoptOptions,
   BaseLease,
+  BatchCall,
+  BatchCallOptions,
+  BatchLease,
   BatchOptions,
   BatchOutcome,
   BatchWork,
@@ -41,5 +44,7 @@ export type {
   StepOptions,
   TakeOptions,
   TicketInfo,
+  Transaction,
+  TransactionWork,
   UpstashClient,
 } from "./core/types.js";

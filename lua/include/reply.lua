@@ -42,8 +42,8 @@ local function findOtherTypes(keys)
 end
 
 -- Adds each key to read: "-" when it is missing, "!" when it is no string, or "=", a count, a space and its value.
-function Reply.withValues(reply)
-  local keys = call.keys.reads
+function Reply.withValues(reply, someKeys)
+  local keys = someKeys or call.keys.reads
   if not keys or #keys == 0 then
     return reply
   end

@@ -15,6 +15,8 @@ import type { Lines } from "./wait/lines.js";
 export interface Context {
   store: Store;
   lines: Lines;
+  /** By the name of a batch, the text of its work. */
+  batches: Map<string, string>;
   defaults: Defaults;
   onEvent: LocksOptions["onEvent"];
 }

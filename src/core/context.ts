@@ -29,5 +29,5 @@ export function createContext(options: LocksOptions): Context {
 
   const store = new Store(transport, { prefix, timeout });
   store.checkKeys([]);
-  return { store, lines: new Lines(), defaults: { ttl, wait, timeout }, onEvent };
+  return { store, lines: new Lines(), batches: new Map(), defaults: { ttl, wait, timeout }, onEvent };
 }

@@ -108,7 +108,7 @@ export class LockCommitError extends LockError {
 export class LockBatchError extends LockError {
   override readonly name = "LockBatchError";
   readonly code = "LOCK_BATCH_FAILED";
-  /** 0 when the batch's `writes` certainly did not land. */
+  /** 0 when the input certainly had no effect: it never reached the work, or its transaction wrote nothing. */
   readonly applied: 0 | "unknown";
 
   constructor(message: string, applied: 0 | "unknown", options?: ErrorOptions) {

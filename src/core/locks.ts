@@ -1,6 +1,6 @@
 import { acquire, adopt, type Held } from "./acquire.js";
 import { forceRelease, inspect, list } from "./admin.js";
-import { createBatch } from "./batch/index.js";
+import { createBatch, createTransaction } from "./batch/index.js";
 import { createContext } from "./context.js";
 import { isLockError } from "./errors.js";
 import { HOLDS, type Holds, runHeld, toHold } from "./hold.js";
@@ -65,7 +65,8 @@ export function createLocks(options: LocksOptions): Locks {
     },
 
     forget: (id, options) => forget(context, id, options),
-    batch: (options, work) => createBatch(context, options, work),
+    batch: (options, work) => createBatch(context, options, work) as never,
+    transaction: (options, work) => createTransaction(context, options, work) as never,
     reservation: (key, id) => createReservation(context, key, id),
     inspect: (key) => inspect(store, key),
     list: (options) => list(store, options),

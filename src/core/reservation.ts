@@ -34,7 +34,7 @@ async function waitToReserve(attempt: Attempt): Promise<ReservedReply | Busy> {
   try {
     return await waitForTurn(attempt, { goal: "turn", send });
   } catch (error) {
-    const last = ticket.mayBeStored ? await leaveUnlessServed(attempt, send) : undefined;
+    const last = ticket.requests ? await leaveUnlessServed(attempt, send) : undefined;
     if (last?.status === "reserved") return last;
     throw error;
   }

@@ -17,6 +17,9 @@ export function setBackgroundTimer(action: () => void, ms: number): Timer {
   return timer;
 }
 
+/** A longer timer would fire at once. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
 export interface WaitOptions {
   signal?: AbortSignal | undefined;
   /** The wait keeps no process alive. */
@@ -36,9 +39,8 @@ export function within<Result>(
   return new Promise<Result | undefined>((resolve, reject) => {
     const abort = (): void => reject(signal?.reason);
     const timeOut = (): void => resolve(undefined);
-    const timer = inBackground
-      ? setBackgroundTimer(timeOut, Math.ceil(ms))
-      : setTimeout(timeOut, Math.ceil(ms));
+    const delay = Math.min(Math.ceil(ms), LONGEST_TIMER);
+    const timer = inBackground ? setBackgroundTimer(timeOut, delay) : setTimeout(timeOut, delay);
     cleanUp = () => {
       clearTimeout(timer);
       signal?.removeEventListener("abort", abort);

@@ -1,102 +1,104 @@
-// Callers queue for an ordinary lock, each with an input. The one whose turn it is serves those behind it.
+// Callers queue for an ordinary lock, each with an input. The one whose turn it is serves the others.
 import { Attempt, type Context } from "../attempt.js";
+import { LockBatchError } from "../errors.js";
 import { namesOf, toPaths } from "../keys.js";
 import { check, checkKeysToRead, checkNames, resolveSettings } from "../options.js";
-import type { Ask, Ticket } from "../store/ticket.js";
-import { KINDS, NOTE_LASTS } from "../store/wire.js";
+import { groupTag } from "../store/wire.js";
 import { digest } from "../text.js";
-import { stopwatch } from "../time.js";
-import type { BatchOptions, BatchWork, CallOptions } from "../types.js";
-import { leaveUnlessServed, withdraw, withdrawInBackground } from "../wait/leave.js";
-import { type Final, waitForTurn } from "../wait/turn.js";
-import { follow, type News, outcomeUnknown } from "./follow.js";
-import { batchError, copyInput, encodeOffer, openAnswer } from "./messages.js";
-import { type Batch, serve } from "./serve.js";
+import type { BatchCallOptions, BatchOptions, BatchWork, CallOptions, TransactionWork } from "../types.js";
+import { inCurrentContext } from "./async-context.js";
+import { copyInput, openAnswer } from "./messages.js";
+import { offer } from "./offer.js";
+import { batchServer, type Server } from "./server.js";
+import { transactionServer } from "./transaction.js";
 
 const BATCH_OPTIONS = ["name", "key", "read", "maxSize", "ttl", "wait", "maxHold", "maxWaiters", "label"];
 const DEFAULT_SIZE = 256;
-/** Of the inputs and keys to read of one batch. Escaped, they still fit Upstash's 10 MB. */
-const MOST_OFFER_BYTES = 3_000_000;
-/** After this much silence the store may have forgotten that it took an input. The rest is room for the request. */
-const LONGEST_SILENCE = NOTE_LASTS / 2;
+/** Many callers hang on one holder, so its death and its work are both bounded more tightly than a plain lock's. */
+const DEFAULT_TTL = 5000;
+const DEFAULT_MAX_HOLD = 30_000;
+/** Well within the default `wait`, or those who queue behind a dead holder would all be told busy. */
+const DEFAULT_TRANSACTION_TTL = 3000;
+/** How often a transaction offers an input whose batches wrote nothing. */
+const MOST_OFFERS = 5;
 
-type Reply = Awaited<ReturnType<Ticket["combine"]>> | { status: "forgotten" };
-type Send = (ask: Ask, taker?: number) => Promise<Reply>;
+type Call<Input> = (input: Input, options?: BatchCallOptions) => Promise<unknown>;
 
-/** Returns the function that asks for one input, which it offers until the store has it, and never after a long silence. */
-function asker({ ticket, settings }: Attempt, { group, own }: Batch, maxSize: number): Send {
-  let input: string | undefined = encodeOffer(own);
-  let sinceHeard: (() => number) | undefined;
-  return async (ask, taker) => {
-    const sent = stopwatch();
-    sinceHeard ??= sent;
-    const silence = sinceHeard;
-    const intent = silence() > LONGEST_SILENCE ? "leave" : ask.intent;
-    const options = { group, maxSize, maxBytes: MOST_OFFER_BYTES, input, taker };
-    const reply = await ticket.combine(settings, { ...ask, intent }, options);
-    const isGone = reply.status === "busy" || reply.status === "orphaned";
-    if (isGone && silence() > LONGEST_SILENCE) return { status: "forgotten" };
-    if (reply.status === "queued") input = undefined;
-    if (reply.status === "queued" || reply.status === "taken") sinceHeard = sent;
-    return reply;
-  };
+/** Any holder serves any input of its name, so one name must stand for one piece of work. */
+function claimName({ batches }: Context, name: string, work: unknown): void {
+  const text = String(work);
+  check(
+    (batches.get(name) ?? text) === text,
+    `The name ${JSON.stringify(name)}`,
+    "used for one piece of work only",
+  );
+  batches.set(name, text);
 }
 
-/** Rejects with the signal's reason or `LockUnavailableError` only where the input will never reach the work. */
-async function queue(attempt: Attempt, send: Send, maxSize: number): Promise<Final<Reply>> {
-  try {
-    return await attempt.reporting(() =>
-      waitForTurn(attempt, { goal: "batch", send, servedTogether: maxSize }),
-    );
-  } catch (error) {
-    if (!attempt.ticket.mayBeStored) throw error;
-    const last = await leaveUnlessServed(attempt, send);
-    if (last?.status === "busy" || last?.status === "ended") throw error;
-    if (last?.status === "revoked") {
-      // A forced release takes one key, and the ticket may have others.
-      await withdraw(attempt);
-      throw batchError(0, error);
-    }
-    if (last) return last as Final<Reply>;
-    withdrawInBackground(attempt);
-    throw outcomeUnknown("the lock store did not confirm that it left the queue", error);
-  }
-}
-
-async function getAnswer(attempt: Attempt, batch: Batch, maxSize: number): Promise<string> {
-  const send = asker(attempt, batch, maxSize);
-  const reply = await queue(attempt, send, maxSize);
-  if (reply.status === "busy") throw await attempt.reportBusy(reply);
-  if (reply.status === "held") return serve(attempt, reply, batch);
-  const askTaker = (taker: number) =>
-    send({ intent: "leave", ttl: 0, echo: false, isFirst: false }, taker) as Promise<News>;
-  return follow(attempt, { reply, roundTrip: reply.term.age() }, askTaker);
-}
-
-export function createBatch<Input, Result>(
+function define<Input>(
   context: Context,
   options: BatchOptions<Input>,
-  work: BatchWork<Input, Result>,
-): (input: Input, options?: CallOptions) => Promise<Result> {
+  work: unknown,
+  server: Server,
+): Call<Input> {
   checkNames(options, BATCH_OPTIONS);
-  const { name, key, read = [], maxSize = DEFAULT_SIZE, ...shared } = options;
+  const { name, key, read = [], maxSize = DEFAULT_SIZE, maxHold = DEFAULT_MAX_HOLD, ...shared } = options;
   check(name && typeof name === "string", "name", "a non-empty string");
   check(Number.isSafeInteger(maxSize) && maxSize > 0, "maxSize", "a positive integer");
   check(typeof work === "function", "work", "a function");
-  resolveSettings(shared, context.defaults);
+  const { isRepeatable } = server;
+  const ttl = Math.min(context.defaults.ttl, isRepeatable ? DEFAULT_TRANSACTION_TTL : DEFAULT_TTL);
+  const defaults = { ...context.defaults, ttl };
+  resolveSettings({ ...shared, maxHold }, defaults);
   if (typeof key !== "function") toPaths(key);
   if (typeof read !== "function") checkKeysToRead(read);
+  claimName(context, name, work);
+  // The holder's context would tell the work of one caller's tenant or user for everybody's inputs.
+  const boundServer = { isRepeatable, serve: inCurrentContext(server.serve) };
 
-  return async (given, callOptions = {}) => {
-    checkNames(callOptions, ["deadline", "signal"]);
+  async function call(given: Input, callOptions: CallOptions): Promise<unknown> {
     const input = copyInput(given) as Input;
     const paths = toPaths(typeof key === "function" ? key(input) : key);
-    const lockOptions = { ...shared, ...callOptions, read: typeof read === "function" ? read(input) : read };
-    const attempt = new Attempt(context, paths, resolveSettings(lockOptions, context.defaults), {
-      tag: KINDS.batch,
-    });
-    const group = await digest([name, namesOf(paths)]);
-    const batch = { group, own: { input, read: attempt.settings.read }, work: work as Batch["work"] };
-    return openAnswer(await getAnswer(attempt, batch, maxSize)) as Result;
+    const keysToRead = typeof read === "function" ? read(input) : read;
+    const settings = resolveSettings({ ...shared, ...callOptions, maxHold, read: keysToRead }, defaults);
+    const group = await digest([isRepeatable ? "transaction" : "batch", name, namesOf(paths)]);
+    const batch = { group, own: { input, read: settings.read }, server: boundServer };
+
+    for (let offers = 1; ; offers++) {
+      try {
+        const attempt = new Attempt(context, paths, settings, { tag: groupTag("batch", group) });
+        return openAnswer(await offer(attempt, batch, maxSize));
+      } catch (error) {
+        const hadNoEffect = error instanceof LockBatchError && error.applied === 0;
+        if (!isRepeatable || !hadNoEffect || offers === MOST_OFFERS) throw error;
+      }
+    }
+  }
+
+  return async (input, options = {}) => {
+    checkNames(options, ["deadline", "signal", "waitUntil"]);
+    const { waitUntil, ...callOptions } = options;
+    check(waitUntil === undefined || typeof waitUntil === "function", "waitUntil", "a function");
+    let end = (): void => {};
+    // First, so that nothing has started if the platform refuses it.
+    waitUntil?.(
+      new Promise<void>((resolve) => {
+        end = resolve;
+      }),
+    );
+    return call(input, callOptions).finally(end);
   };
 }
+
+export const createBatch = <Input>(
+  context: Context,
+  options: BatchOptions<Input>,
+  work: BatchWork<Input, unknown>,
+): Call<Input> => define(context, options, work, batchServer(work as BatchWork<unknown, unknown>));
+
+export const createTransaction = <Input>(
+  context: Context,
+  options: BatchOptions<Input>,
+  work: TransactionWork<Input, unknown>,
+): Call<Input> =>
+  define(context, options, work, transactionServer(work as TransactionWork<unknown, unknown>));

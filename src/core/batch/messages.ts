@@ -1,9 +1,13 @@
 // What travels between the callers of a batch and its holder.
-import { LockBatchError, LockKeyError } from "../errors.js";
+import { LockBatchError, LockKeyError, LockResultError } from "../errors.js";
 import { pack, reasonToPassOn, unpack } from "../json.js";
-import { isLongerThan } from "../text.js";
+import { withoutMark } from "../store/replies.js";
+import { cutToBytes, isLongerThan } from "../text.js";
 
 const MOST_BYTES = 64 * 1024;
+const MOST_MESSAGE_BYTES = 4096;
+/** What error handlers read, beside the message. */
+const ERROR_FIELDS = ["name", "code", "statusCode", "status", "expose"] as const;
 
 /** One call's part in a batch. */
 export interface Offer {
@@ -22,28 +26,45 @@ export function copyInput(input: unknown): unknown {
 }
 
 export const encodeOffer = (offer: Offer): string => JSON.stringify(offer);
-export const decodeOffer = (text: string): Offer => JSON.parse(text);
+
+/** A follower, as the grant of lua/combine.lua tells of it. */
+export function decodeFollower(entry: string): Offer & { owner: string } {
+  const space = entry.indexOf(" ");
+  return { ...JSON.parse(entry.slice(space + 1)), owner: withoutMark(entry.slice(0, space)) };
+}
 
 /** An answer is one of these marks, followed by JSON. */
-const MARKS = { result: "=", rejected: "!", unreadable: "?", batchFailed: "x", halfWritten: "~" };
+const MARKS = { result: "=", rejected: "!", missing: "-", notApplied: "x", mayBeApplied: "~" };
 
-export function answerWith(result: unknown, position: number): string {
-  const limits = { what: `Result ${position + 1} of the batch`, mostBytes: MOST_BYTES };
-  return result instanceof Error
-    ? MARKS.rejected + pack(result.message, limits)
-    : MARKS.result + pack(result, limits);
+export function answerWithError(reason: unknown): string {
+  const error = (reason instanceof Error ? reason : new Error(String(reason))) as Error &
+    Record<string, unknown>;
+  const fields = ERROR_FIELDS.map((name) => [name, error[name]] as const).filter(
+    ([, value]) =>
+      /^(string|number|boolean)$/.test(typeof value) && !isLongerThan(MOST_MESSAGE_BYTES, `${value}`),
+  );
+  const message = cutToBytes(MOST_MESSAGE_BYTES, String(error.message));
+  return MARKS.rejected + JSON.stringify({ ...Object.fromEntries(fields), message });
 }
 
-export const answerUnreadable = (error: TypeError): string =>
-  MARKS.unreadable + JSON.stringify(error.message);
+export function answerWith(result: unknown): string {
+  try {
+    return MARKS.result + pack(result, { what: "It", mostBytes: MOST_BYTES });
+  } catch (error) {
+    return MARKS.missing + JSON.stringify(reasonToPassOn(error));
+  }
+}
 
 export const answerFailed = (applied: LockBatchError["applied"], error: unknown): string =>
-  (applied === 0 ? MARKS.batchFailed : MARKS.halfWritten) + JSON.stringify(reasonToPassOn(error));
+  (applied === 0 ? MARKS.notApplied : MARKS.mayBeApplied) + JSON.stringify(reasonToPassOn(error));
 
 export function batchError(applied: LockBatchError["applied"], cause: unknown): LockBatchError {
-  const message = applied === 0 ? "The batch has failed" : "The batch may or may not have been written";
-  return new LockBatchError(message, applied, { cause });
+  const outcome = applied === 0 ? "had no effect" : "may or may not have been served";
+  return new LockBatchError(`The batch has failed, and this call's input ${outcome}`, applied, { cause });
 }
+
+export const resultMissing = (why: string): LockResultError =>
+  new LockResultError(`This call's input was served, and its result is not there. ${why}`);
 
 /** Returns the call's result, or throws its error. */
 export function openAnswer(answer: string): unknown {
@@ -51,11 +72,14 @@ export function openAnswer(answer: string): unknown {
   switch (answer[0]) {
     case MARKS.result:
       return content;
-    case MARKS.rejected:
-      throw new Error(String(content));
-    case MARKS.unreadable:
-      throw new TypeError(String(content));
+    case MARKS.rejected: {
+      const { name, message, ...fields } = content as Error;
+      const error = name === "TypeError" ? new TypeError(message) : new Error(message);
+      throw Object.assign(error, name !== error.name && { name }, fields);
+    }
+    case MARKS.missing:
+      throw resultMissing(String(content));
     default:
-      throw batchError(answer[0] === MARKS.batchFailed ? 0 : "unknown", new Error(String(content)));
+      throw batchError(answer[0] === MARKS.notApplied ? 0 : "unknown", new Error(String(content)));
   }
 }

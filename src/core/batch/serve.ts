@@ -1,180 +1,222 @@
 // The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
 import type { Attempt } from "../attempt.js";
+import type { LockBatchError } from "../errors.js";
 import type { OutcomeUnderLease } from "../lease/commits.js";
-import { baseLease } from "../lease/lease.js";
+import { planStep } from "../lease/step.js";
 import { Tenure } from "../lease/tenure.js";
 import { toValues, unreadable } from "../lease/values.js";
-import { check, checkNames } from "../options.js";
-import type { Grant, StoredValue } from "../store/replies.js";
-import { withoutMark } from "../store/replies.js";
-import type { BatchOutcome, BatchWork, Command } from "../types.js";
+import { isTooLarge } from "../store/refusals.js";
+import { type Grant, type StoredValue, withoutMark } from "../store/replies.js";
+import { keyOf, NOTE_LASTS } from "../store/wire.js";
+import { within } from "../time.js";
+import type { BatchLease, Command } from "../types.js";
 import type { Termed } from "../wait/ask.js";
-import { deliver } from "./deliver.js";
-import {
-  answerFailed,
-  answerUnreadable,
-  answerWith,
-  batchError,
-  decodeOffer,
-  type Offer,
-} from "./messages.js";
+import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
+import type { Served, Server } from "./server.js";
 
-interface BatchGrant extends Grant {
-  followers: { owner: string; input: string }[];
-  otherBatches: string;
-}
+/** Of the values in one reply. Escaped, they still fit Upstash's 10 MB. */
+const MOST_READ_BYTES = 4_000_000;
 
 export interface Batch {
+  /** The digest of its name and keys. */
   group: string;
   own: Offer;
-  work: BatchWork<unknown, unknown>;
+  server: Server;
 }
 
-/** One request more, and only where the followers need keys that the holder did not. */
-async function readAll(
-  tenure: Tenure,
-  grant: BatchGrant,
-  offers: readonly Offer[],
-): Promise<Map<string, StoredValue>> {
-  const stored = new Map(
-    tenure.attempt.settings.read.map((key, index) => [key, grant.values[index] as StoredValue]),
-  );
-  const missing = [...new Set(offers.flatMap(({ read }) => read))].filter((key) => !stored.has(key));
-  const values = missing.length ? await tenure.read(missing) : [];
-  for (const [index, key] of missing.entries()) stored.set(key, values[index] as StoredValue);
-  return stored;
+type Unapplied = Exclude<OutcomeUnderLease, { status: "applied" }>;
+
+interface Member extends Offer {
+  owner: string;
+  /** An error that is this member's alone, which keeps it from the work. */
+  refusal?: string;
+  hasReachedWork?: boolean;
 }
 
-function toResultsAndWrites(
-  outcome: BatchOutcome<unknown>,
-  count: number,
-): [readonly unknown[], readonly Command[]] {
-  const parts = (Array.isArray(outcome) ? { results: outcome } : Object(outcome)) as {
-    results?: unknown;
-    writes?: Command[];
-  };
-  const { results, writes = [] } = parts;
-  check(
-    Array.isArray(results) && results.length === count,
-    "The results of a batch",
-    `an array of ${count}, one for each input`,
-  );
-  check(Array.isArray(writes), "The writes of a batch", "an array of commands");
-  checkNames(parts, ["results", "writes"]);
-  return [results, writes];
-}
-
-/** Runs the work, and returns its writes and an answer for each offer. One with a key that cannot be read stays out. */
-async function work(
-  tenure: Tenure,
-  batch: Batch,
-  offers: readonly Offer[],
-  stored: Map<string, StoredValue>,
-): Promise<{ answers: string[]; writes: readonly Command[] }> {
-  const problems = offers.map(({ read }) =>
-    read.map((key) => unreadable(key, stored.get(key))).find(Boolean),
-  );
-  const sound = offers.filter((_, index) => !problems[index]);
-  const keys = [...new Set(sound.flatMap(({ read }) => read))];
-  const lease = baseLease(
-    tenure,
-    toValues(
-      keys,
-      keys.map((key) => stored.get(key) as StoredValue),
-    ),
-  );
-  const inputs = sound.map(({ input }) => input) as [unknown];
-  const [promised, writes] = toResultsAndWrites(
-    sound.length ? await batch.work(inputs, lease) : [],
-    sound.length,
-  );
-  const results = await Promise.all(promised.map((result) => Promise.resolve(result).catch(toError)));
-
-  let position = -1;
-  const answers = problems.map((problem) =>
-    problem ? answerUnreadable(problem) : answerWith(results[++position], position),
-  );
-  return { answers, writes };
-}
-
-const toError = (reason: unknown): Error => (reason instanceof Error ? reason : new Error(String(reason)));
-
-/** One holder's turn, from its grant until everybody has an answer or can tell that none will come. */
-class Turn {
+/**
+ * One holder's batch, from its grant until every member has an answer or can tell that none will come. Most take one
+ * step. One that is too large for a request takes several, and a step is tried again without an input that Redis refused.
+ */
+class Service {
   readonly #tenure: Tenure;
-  readonly #grant: BatchGrant;
   readonly #batch: Batch;
+  readonly #own: Member;
+  readonly #isAlone: boolean;
+  /** What the note of taken inputs must hold afterwards. */
+  readonly #otherBatches: string;
+  readonly #owners: string[];
+  #unanswered: Member[];
+  #values: Map<string, StoredValue>;
+  #ownAnswer: string | undefined;
+  #isWorking = false;
 
-  constructor(attempt: Attempt, grant: Termed<BatchGrant>, batch: Batch) {
+  constructor(attempt: Attempt, grant: Termed<Grant>, batch: Batch) {
+    const [otherBatches, ...followers] = grant.extras;
     this.#tenure = new Tenure(attempt, grant);
-    this.#grant = grant;
     this.#batch = batch;
+    this.#own = { ...batch.own, owner: attempt.ticket.owner };
+    this.#isAlone = !followers.length;
+    this.#otherBatches = withoutMark(otherBatches);
+    this.#unanswered = [this.#own, ...followers.map(decodeFollower)];
+    this.#owners = this.#unanswered.map(({ owner }) => owner);
+    this.#values = new Map(batch.own.read.map((key, index) => [key, grant.values[index] as StoredValue]));
   }
 
-  async serve(): Promise<string> {
-    const tenure = this.#tenure;
-    const { followers } = this.#grant;
-    const offers = [this.#batch.own, ...followers.map(({ input }) => decodeOffer(input))];
-
-    const stored = await this.#step(() => readAll(tenure, this.#grant, offers), { isOwn: () => false });
-    const isOwn = (error: unknown): boolean => error !== tenure.loss;
-    const { answers, writes } = await this.#step(() => work(tenure, this.#batch, offers, stored), { isOwn });
-    const [own = "", ...others] = answers;
-
-    const conclude = async (): Promise<OutcomeUnderLease | undefined> =>
-      followers.length || writes.length ? this.#deliver(writes, others) : void (await tenure.finish());
-    const outcome = await this.#step(conclude, { isOwn: (error) => error instanceof TypeError });
-    if (!outcome || outcome.status === "applied") return own;
-
-    const applied = outcome.error.applied === 0 ? 0 : "unknown";
-    // While a commit may still land, only the end of the lease can tell the followers the truth.
-    await this.#fail(outcome.status === "failed" ? answerFailed(applied, outcome.error) : undefined);
-    throw batchError(applied, outcome.error);
-  }
-
-  /**
-   * Goes on only under a live lease: work that has heard of a loss may have stopped half way. A step that throws
-   * has written nothing, and its error reaches the holder's caller as it is only if it is that caller's own.
-   */
-  async #step<Result>(
-    step: () => Promise<Result>,
-    { isOwn }: { isOwn(error: unknown): boolean },
-  ): Promise<Result> {
+  /** Resolves to the holder's own answer. */
+  async run(): Promise<string> {
+    let unconfirmed: Unapplied | undefined;
     try {
-      this.#tenure.signal.throwIfAborted();
-      return await step();
+      while (this.#unanswered.length && !unconfirmed) unconfirmed = await this.#step();
     } catch (error) {
-      const thrown = isOwn(error) ? error : batchError(0, error);
-      await this.#fail(answerFailed(0, error));
-      throw thrown;
+      const isOwn = this.#isAlone && this.#own.hasReachedWork && error !== this.#tenure.loss;
+      await this.#fail(error, { mayBeWritten: false });
+      if (isOwn && !this.#batch.server.isRepeatable) throw error;
+      return this.#ownAnswerAfter(error, { mayBeWritten: false });
     }
+    if (!unconfirmed) return this.#ownAnswer as string;
+
+    const how = { mayBeWritten: unconfirmed.error.applied !== 0 };
+    // While a commit may still land, only the end of the lease can tell the followers the truth.
+    await (unconfirmed.status === "unknown" ? this.#tenure.fail() : this.#fail(unconfirmed.error, how));
+    return this.#ownAnswerAfter(unconfirmed.error, how);
   }
 
-  #deliver(writes: readonly Command[], texts: readonly string[]): Promise<OutcomeUnderLease> {
-    const { followers, otherBatches } = this.#grant;
-    const answers = followers.map(({ owner }, index) => ({ owner, answer: texts[index] as string }));
-    return deliver(this.#tenure, { writes, answers, group: this.#batch.group, otherBatches });
+  /** Serves as many members as fit in a request. Resolves to the outcome of a commit that ends the batch unapplied. */
+  async #step(): Promise<Unapplied | undefined> {
+    const ready = await this.#readForMembers();
+    const { answers, writes, authors } = await this.#work(ready);
+    // Work that has heard of a loss may have stopped half way.
+    this.#tenure.signal.throwIfAborted();
+
+    const given = new Map(answers.map((answer, index) => [ready[index] as Member, answer]));
+    for (const member of this.#unanswered) if (member.refusal) given.set(member, member.refusal);
+    const outcome = await this.#deliver(writes, given);
+    if (outcome.status === "applied") return undefined;
+
+    const isRefused = outcome.status === "failed" && outcome.error.applied === 0;
+    const author =
+      isRefused && authors && ready[answers.length === 1 ? 0 : (authors[outcome.position ?? -1] ?? -1)];
+    if (!author) return outcome;
+    author.refusal = answerWithError(outcome.error);
+    return undefined;
+  }
+
+  /** Returns the first members that can be served: those whose keys to read have fitted in a reply. */
+  async #readForMembers(): Promise<Member[]> {
+    const waiting = this.#unanswered.filter(({ refusal }) => !refusal);
+    const values = this.#values;
+    const missing = [...new Set(waiting.flatMap(({ read }) => read))].filter((key) => !values.has(key));
+    const found = missing.length ? await this.#tenure.read(missing, MOST_READ_BYTES) : [];
+    for (const [index, value] of found.entries()) values.set(missing[index] as string, value);
+
+    const ready: Member[] = [];
+    for (const member of waiting) {
+      const isRead = member.read.every((key) => values.has(key));
+      if (!isRead && member !== waiting[0]) break;
+      const problem = isRead
+        ? member.read.map((key) => unreadable(key, values.get(key))).find(Boolean)
+        : new TypeError(`The keys that one input reads hold more than ${MOST_READ_BYTES} bytes`);
+      if (problem) member.refusal = answerWithError(problem);
+      else ready.push(member);
+    }
+    return ready;
+  }
+
+  /** Rejects when the lease is lost, whether or not the work ever returns. */
+  async #work([first, ...others]: Member[]): Promise<Served> {
+    if (!first) return { answers: [], writes: [] };
+    const tenure = this.#tenure;
+    const members = [first, ...others] as const;
+    const keys = [...new Set(members.flatMap(({ read }) => read))];
+    const lease: BatchLease = {
+      token: tenure.token,
+      value: toValues(
+        keys,
+        keys.map((key) => this.#values.get(key) as StoredValue),
+      ).value,
+      get signal() {
+        return tenure.signal;
+      },
+    };
+    tenure.signal.throwIfAborted();
+    for (const member of members) member.hasReachedWork = true;
+    this.#isWorking = true;
+    const working = (async () =>
+      this.#batch.server.serve(members, lease, tenure.attempt.ticket.store))().finally(() => {
+      this.#isWorking = false;
+    });
+    return (await within(Infinity, working, { signal: tenure.signal })) as Served;
+  }
+
+  /** Lands the writes and these answers together, and with the last answers the release. */
+  async #deliver(writes: readonly Command[], given: Map<Member, string>): Promise<OutcomeUnderLease> {
+    const tenure = this.#tenure;
+    const { ticket } = tenure.attempt;
+    const { prefix } = ticket.store;
+    const rest = this.#unanswered.filter((member) => !given.has(member));
+    const answers = [...given]
+      .filter(([member]) => member !== this.#own)
+      .map(([{ owner }, text]) => ({ key: keyOf(prefix, "answer", owner), text, keep: NOTE_LASTS }));
+    const release = !rest.length;
+    const all = release && !this.#isAlone ? [...writes, ...this.#cleanUp()] : writes;
+
+    const outcome: OutcomeUnderLease =
+      this.#isAlone && !writes.length
+        ? await tenure.finish().then(() => ({ status: "applied" }))
+        : await tenure.deliver(planStep(ticket, { writes: all, answers, release }));
+    if (outcome.status === "applied") {
+      this.#ownAnswer ??= given.get(this.#own);
+      this.#unanswered = rest;
+      this.#values = new Map();
+    }
+    return outcome;
+  }
+
+  #cleanUp(): Command[] {
+    const { prefix } = this.#tenure.attempt.ticket.store;
+    const taken = keyOf(prefix, "taken", this.#batch.group);
+    return [
+      ["HDEL", keyOf(prefix, "inputs", this.#batch.group), ...this.#owners],
+      this.#otherBatches ? ["SET", taken, this.#otherBatches, "PX", NOTE_LASTS] : ["DEL", taken],
+    ];
+  }
+
+  /** The work of a plain batch may have charged a card, whatever became of its writes. */
+  #applied(member: Member, { mayBeWritten }: { mayBeWritten: boolean }): LockBatchError["applied"] {
+    return member.hasReachedWork && (mayBeWritten || !this.#batch.server.isRepeatable) ? "unknown" : 0;
+  }
+
+  #ownAnswerAfter(error: unknown, how: { mayBeWritten: boolean }): string {
+    const answer = this.#ownAnswer ?? this.#own.refusal;
+    if (answer) return answer;
+    throw batchError(this.#applied(this.#own, how), explained(error));
   }
 
   /** Followers also learn of a failure from the end of the lease, but not why. */
-  async #fail(answer: string | undefined): Promise<void> {
-    const { followers } = this.#grant;
+  async #fail(error: unknown, how: { mayBeWritten: boolean }): Promise<void> {
+    // The work has outlasted its lease, which is left to run out.
+    if (this.#isWorking) return;
     this.#tenure.dismissWork();
-    if (answer && followers.length)
-      await this.#deliver(
-        [],
-        followers.map(() => answer),
-      ).catch(() => {});
+    const followers = this.#unanswered.filter((member) => member !== this.#own);
+    const answerOf = (member: Member): string =>
+      member.refusal ?? answerFailed(this.#applied(member, how), explained(error));
+    this.#unanswered = followers;
+    if (followers.length) {
+      await this.#deliver([], new Map(followers.map((member) => [member, answerOf(member)]))).catch(() => {});
+    }
     await this.#tenure.fail();
   }
 }
 
-/** Resolves to the holder's own answer. */
-export function serve(attempt: Attempt, grant: Termed<Grant>, batch: Batch): Promise<string> {
-  const [others, ...entries] = grant.extras;
-  const followers = entries.map((entry) => {
-    const space = entry.indexOf(" ");
-    return { owner: entry.slice(1, space), input: entry.slice(space + 1) };
-  });
-  return new Turn(attempt, { ...grant, followers, otherBatches: withoutMark(others) }, batch).serve();
+/** Names the option that mends a batch which is too large for a request. */
+function explained(error: unknown): unknown {
+  const reason = ((error as Error | undefined)?.cause as { reason?: string } | undefined)?.reason ?? "";
+  return isTooLarge(reason)
+    ? new Error("The batch's writes are larger than the store takes in one request. Lower maxSize", {
+        cause: error,
+      })
+    : error;
 }
+
+export const serve = (attempt: Attempt, grant: Termed<Grant>, batch: Batch): Promise<string> =>
+  new Service(attempt, grant, batch).run();

@@ -17,7 +17,7 @@ async function commit(tenure: Tenure, commands: readonly Command[], options: unk
   return tenure.commit(planStep(tenure.attempt.ticket, { writes: commands, release }));
 }
 
-export function baseLease(tenure: Tenure, values: Values): BaseLease {
+function baseLease(tenure: Tenure, values: Values): BaseLease {
   return {
     token: tenure.token,
     ...values,

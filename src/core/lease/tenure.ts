@@ -60,11 +60,13 @@ export class Tenure {
     return this.#keeper.loss;
   }
 
-  /** Reads more keys, which the lease keeps from changing. */
-  async read(keys: readonly string[]): Promise<StoredValue[]> {
+  /** Reads more keys, which the lease keeps from changing: the first of them, as many as fit in `maxBytes`. */
+  async read(keys: readonly string[], maxBytes: number): Promise<StoredValue[]> {
     const { ticket, settings } = this.attempt;
     const policy = { deadline: settings.deadline, urgent: true };
-    const values = await this.attempt.reporting(() => request(ticket.store, () => ticket.read(keys), policy));
+    const values = await this.attempt.reporting(() =>
+      request(ticket.store, () => ticket.read(keys, maxBytes), policy),
+    );
     if (values === "lost") throw this.#keeper.lose(NOT_IN_STORE);
     return values;
   }

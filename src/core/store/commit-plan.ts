@@ -28,19 +28,18 @@ const MOST_WORDS = 4096;
 const IRREVERSIBLE = /^(FLUSHALL|FLUSHDB|SWAPDB|SELECT|MOVE|MIGRATE)$/i;
 
 /** Returns a copy, because a commit may wait for the one before it. */
-function toWords(command: unknown, index: number, count: number): Words {
-  const name = `Command ${index + 1}`;
+export function toWords(command: unknown, name: string, { isAlone }: { isAlone: boolean }): Words {
   const given: unknown[] = Array.isArray(command) && command.length <= MOST_WORDS ? [...command] : [];
   const valid = isText(given[0]) && given.every((word) => isText(word) || Number.isFinite(word));
   check(valid, name, `an array of 1 to ${MOST_WORDS} well-formed strings and finite numbers`);
   const words = given.map(String);
   check(
-    count === 1 || !IRREVERSIBLE.test(words[0] as string),
+    isAlone || !IRREVERSIBLE.test(words[0] as string),
     name,
     "committed alone, since it cannot be undone",
   );
   const keysFit = !keysOf(words).some((key) => isLongerThan(MOST_REDIS_KEY_BYTES, key));
-  check(keysFit, `A key of command ${index + 1}`, `at most ${MOST_REDIS_KEY_BYTES} bytes`);
+  check(keysFit, `A key of ${name.toLowerCase()}`, `at most ${MOST_REDIS_KEY_BYTES} bytes`);
   return words;
 }
 
@@ -88,7 +87,9 @@ const distinctKeys = (commands: Words[]): string[] => [...new Set(commands.flatM
 
 export function planCommit(given: readonly Command[]): CommitPlan {
   check(Array.isArray(given), "commands", "an array");
-  const asGiven = Array.from(given, (command, index) => toWords(command, index, given.length));
+  const asGiven = Array.from(given, (command, index) =>
+    toWords(command, `Command ${index + 1}`, { isAlone: given.length === 1 }),
+  );
   // A message cannot be taken back, so messages go out last.
   const positions = [...asGiven.keys()].sort(
     (one, other) => Number(isPublish(asGiven[one] as Words)) - Number(isPublish(asGiven[other] as Words)),

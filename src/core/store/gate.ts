@@ -10,9 +10,6 @@ export interface Entry {
   signal?: AbortSignal | undefined;
 }
 
-/** A longer timer would fire at once. */
-const LONGEST_TIMER = 2 ** 31 - 1;
-
 /**
  * On Cloudflare Workers and Vercel's edge one request may not wake another, and may be stopped with its place
  * taken. Those platforms bound a request's connections themselves, so there a gate stands open.
@@ -61,7 +58,7 @@ export class Gate {
     queue.add(admit);
     let leave: Leave | undefined;
     try {
-      leave = await within(Math.min(patience, LONGEST_TIMER), admitted, { signal });
+      leave = await within(patience, admitted, { signal });
       return leave;
     } finally {
       queue.delete(admit);

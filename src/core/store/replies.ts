@@ -49,7 +49,8 @@ export interface Answered {
 export type OnceReply =
   TurnReply | Answered | { status: "mismatch"; differences: Facet[] } | { status: "missing" };
 
-export type FollowerReply = Answered | { status: "taken"; taker: number } | { status: "orphaned" };
+export type FollowerReply =
+  Answered | { status: "missing" } | { status: "taken"; taker: number } | { status: "orphaned" };
 
 export interface ReservedReply {
   status: "reserved";

@@ -30,16 +30,8 @@ const PAUSES = [50, 150, 450, 1000];
 const LATE_TIMER = 100;
 const TIME_TO_READ_REPLIES = 500;
 
-/** The store refused outright. */
-class RefusalCause extends Error {}
-
-export const wasRefused = (error: unknown): boolean =>
-  (error as Error | undefined)?.cause instanceof RefusalCause;
-
-function unavailable(reason: string, final = false): LockUnavailableError {
-  const cause = final ? new RefusalCause(reason) : new Error(reason);
-  return new LockUnavailableError("The lock store is unavailable", { cause });
-}
+const unavailable = (reason: string): LockUnavailableError =>
+  new LockUnavailableError("The lock store is unavailable", { cause: new Error(reason) });
 
 /** The tries of one request. It listens to all of them, and the first reply counts. */
 class Tries<Reply> {
@@ -128,7 +120,7 @@ export async function request<Reply>(
   if (tries.reply !== undefined) return tries.reply;
   // The Upstash client keeps a failed connection to itself while it retries, for longer than we wait.
   const silence = `no reply within ${Math.round(Math.min(timeout, budget))} ms; check its URL and the network`;
-  throw unavailable(tries.failure?.reason ?? silence, tries.failure?.final);
+  throw unavailable(tries.failure?.reason ?? silence);
 }
 
 const FIRST_BACKGROUND_PAUSE = 250;

@@ -18,7 +18,7 @@ import {
   toValue,
 } from "./replies.js";
 import { type RequestPolicy, request } from "./retry.js";
-import { type RawReply, type Store, StoreError } from "./store.js";
+import type { RawReply, Store } from "./store.js";
 import type { HintListener } from "./transport.js";
 import { type Call, counterKey, hintChannel, KINDS, keyOf, NOTE_LASTS, NOTE_LASTS_IN_DOUBT } from "./wire.js";
 
@@ -43,6 +43,10 @@ export interface BatchAsk {
   maxBytes: number;
   /** Until the store has it. */
   input?: string | undefined;
+  /** Milliseconds until the caller's deadline. */
+  timeLeft?: number | undefined;
+  /** As a holder, it takes along nobody who has more. */
+  mostTimeLeft?: number | undefined;
   /** The token of the holder who took the input, once that is known. */
   taker?: number | undefined;
 }
@@ -101,8 +105,6 @@ export class Ticket {
   readonly #once: OnceRequest | undefined;
   /** A request for the lock went unanswered, and may still arrive. */
   #inDoubt = false;
-  #asks = 0;
-  #refusals = 0;
   /** How it was given up, once it has been. */
   #givenUp: ReleaseOptions | undefined;
 
@@ -126,24 +128,12 @@ export class Ticket {
     this.owner = owner ?? tag + randomId();
   }
 
-  /** The store may have a ticket of this owner: some request for the lock got more than a plain refusal. */
-  get mayBeStored(): boolean {
-    return this.#asks > this.#refusals;
-  }
-
   /** Repeats a request for the lock until it is answered, and remembers if a copy may still be on its way. */
   requestTurn<Reply>(send: () => Promise<Reply | undefined>, policy: RequestPolicy): Promise<Reply> {
     const onDoubt = (): void => {
       this.#inDoubt = true;
     };
-    const sendCounted = (): Promise<Reply | undefined> => {
-      this.#asks++;
-      return send().catch((error: unknown) => {
-        if (error instanceof StoreError && error.final) this.#refusals++;
-        throw error;
-      });
-    };
-    return request(this.store, sendCounted, { ...policy, onDoubt });
+    return request(this.store, send, { ...policy, onDoubt });
   }
 
   acquire(settings: Settings, ask: Ask): Promise<TurnReply> {
@@ -167,7 +157,7 @@ export class Ticket {
         taken: keyOf(prefix, "taken", group),
       },
       declared: { inputs: keyOf(prefix, "inputs", group) },
-      args,
+      args: { ...args, tag: this.tag },
     });
   }
 
@@ -199,8 +189,12 @@ export class Ticket {
     return doneOrLost(await this.#run(scripts.dropMinHold));
   }
 
-  async read(keys: readonly string[]): Promise<StoredValue[] | "lost"> {
-    const [status, ...words] = await this.#run(scripts.read, { preloaded: { reads: keys } });
+  /** The first of the keys, as many as fit in `maxBytes`. */
+  async read(keys: readonly string[], maxBytes: number): Promise<StoredValue[] | "lost"> {
+    const [status, ...words] = await this.#run(scripts.read, {
+      preloaded: { reads: keys },
+      args: { maxBytes },
+    });
     return status === "done" ? words.map(toValue) : "lost";
   }
 

@@ -16,7 +16,7 @@ export type Termed<Reply> = Reply & { term: Term };
 /** After `wait` and one `timeout`, the part of the last second in which a reply still counts. */
 const GRACE = 400;
 /** After the longest pause, a waiter's second try still arrives before its ticket ends. */
-const RESEND_TO_KEEP_PLACE = 750;
+export const RESEND_TO_KEEP_PLACE = 750;
 /** At the end of a short wait, the try that is out gets this long before the last one follows it. */
 const LEAST_TIME_FOR_A_TRY = 300;
 

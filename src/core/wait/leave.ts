@@ -1,6 +1,6 @@
 // How a call that has failed takes back whatever it may have stored.
 import { type Attempt, LAST_WORD } from "../attempt.js";
-import { request, retryInBackground, wasRefused } from "../store/retry.js";
+import { request, retryInBackground } from "../store/retry.js";
 import { stopwatch } from "../time.js";
 import { type HasStatus, type SendAsk, sendWithTerm, type Termed } from "./ask.js";
 
@@ -20,9 +20,8 @@ export async function withdraw(attempt: Attempt, { keepsRest = false } = {}): Pr
     ticket.store,
     () => ticket.release({ dropMinHold: !keepsRest, hadNoEffect: true }),
     policy,
-  ).catch((error) => {
-    // A store that has refused this caller from the start has nothing of it.
-    if (!wasRefused(error) || ticket.mayBeStored) withdrawInBackground(attempt, !keepsRest);
+  ).catch(() => {
+    withdrawInBackground(attempt, !keepsRest);
   });
 }
 

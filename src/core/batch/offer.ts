@@ -1,0 +1,154 @@
+// One offer of an input: it queues, and then serves a batch or follows the holder who took it along.
+import type { Attempt } from "../attempt.js";
+import { LockBatchError } from "../errors.js";
+import type { FollowerReply } from "../store/replies.js";
+import { PATIENT_TRIES, request } from "../store/retry.js";
+import type { Ask, Ticket } from "../store/ticket.js";
+import { NOTE_LASTS } from "../store/wire.js";
+import { sleep, stopwatch } from "../time.js";
+import { RESEND_TO_KEEP_PLACE, type Termed } from "../wait/ask.js";
+import { leaveUnlessServed, withdraw, withdrawInBackground } from "../wait/leave.js";
+import { followerPause } from "../wait/pace.js";
+import { type Final, waitForTurn } from "../wait/turn.js";
+import { batchError, encodeOffer, resultMissing } from "./messages.js";
+import { type Batch, serve } from "./serve.js";
+
+/** Of the inputs and keys to read of one batch. Escaped, they still fit Upstash's 10 MB. */
+const MOST_OFFER_BYTES = 3_000_000;
+/** After this much silence the store may have forgotten that it took an input. The rest is room for the request. */
+const LONGEST_SILENCE = NOTE_LASTS / 2;
+/** The last ask leaves this many round trips before the deadline, which is room for one that is slow. */
+const ROUND_TRIPS_TO_ANSWER = 3;
+/** A holder takes along nobody who has more than this many times its own time left. */
+const MOST_TIME_FACTOR = 2;
+
+/** A reply that can no longer be trusted to know of the input. */
+type Forgotten = { status: "forgotten" };
+type Reply = Awaited<ReturnType<Ticket["combine"]>> | Forgotten;
+type Send = (ask: Ask, taker?: number) => Promise<Reply>;
+
+const outcomeUnknown = (why: string, cause?: unknown): LockBatchError =>
+  new LockBatchError(
+    `This call's input may or may not have been served: ${why}`,
+    "unknown",
+    cause ? { cause } : {},
+  );
+
+/** Returns the function that asks for one input, which it offers until the store has it, and never after a long silence. */
+function asker({ ticket, settings }: Attempt, { group, own }: Batch, maxSize: number): Send {
+  const offer = encodeOffer(own);
+  let isStored = false;
+  let sinceHeard: (() => number) | undefined;
+
+  async function send(ask: Ask, taker?: number): Promise<Reply> {
+    const sent = stopwatch();
+    sinceHeard ??= sent;
+    const silence = sinceHeard;
+    const timeLeft = Math.max(0, Math.floor(settings.deadline - Date.now()));
+    const reply = await ticket.combine(
+      settings,
+      { ...ask, intent: silence() > LONGEST_SILENCE ? "leave" : ask.intent },
+      {
+        group,
+        maxSize,
+        maxBytes: MOST_OFFER_BYTES,
+        taker,
+        input: isStored ? undefined : offer,
+        timeLeft: timeLeft < Infinity ? timeLeft : undefined,
+        // No holder has more time than `maxHold`.
+        mostTimeLeft:
+          MOST_TIME_FACTOR * timeLeft < settings.maxHold ? MOST_TIME_FACTOR * timeLeft : undefined,
+      },
+    );
+    const isGone = reply.status === "busy" || reply.status === "orphaned";
+    if (isGone && silence() > LONGEST_SILENCE) return { status: "forgotten" };
+    if (reply.status === "queued" || reply.status === "taken") {
+      sinceHeard = sent;
+      isStored = reply.status === "taken" || !reply.extras.length;
+    }
+    return reply;
+  }
+
+  // A waiter that had lost its place offers its input again at once, or it would miss the next batch.
+  return async (ask, taker) => {
+    const reply = await send(ask, taker);
+    return reply.status === "queued" && !isStored ? send(ask, taker) : reply;
+  };
+}
+
+/** Rejects with the signal's reason or `LockUnavailableError` only where the input will never reach the work. */
+async function queue(attempt: Attempt, send: Send, maxSize: number): Promise<Final<Reply>> {
+  try {
+    return await attempt.reporting(() =>
+      waitForTurn(attempt, { goal: "batch", send, servedTogether: maxSize }),
+    );
+  } catch (error) {
+    if (!attempt.ticket.requests) throw error;
+    const last = await leaveUnlessServed(attempt, send);
+    if (last?.status === "busy" || last?.status === "ended") throw error;
+    if (last?.status === "revoked") {
+      // A forced release takes one key, and the ticket may have others.
+      await withdraw(attempt);
+      throw batchError(0, error);
+    }
+    if (last) return last as Final<Reply>;
+    withdrawInBackground(attempt);
+    // Even a refusal proves nothing: it may answer the client's own resend of a request that did arrive.
+    throw outcomeUnknown("the lock store did not confirm that it left the queue", error);
+  }
+}
+
+/** Asks for the answer to an input that was taken, until the holder's lease ends. `wait` no longer counts. */
+async function follow(
+  attempt: Attempt,
+  first: Termed<FollowerReply | Forgotten>,
+  send: Send,
+): Promise<Exclude<FollowerReply | Forgotten, { status: "taken" }>> {
+  const { ticket, settings, waited } = attempt;
+  const { deadline, timeout, ttl, signal } = settings;
+  // A large answer does not stay long after a reply that was lost.
+  const resendAfter = (): number => Math.min(timeout, RESEND_TO_KEEP_PLACE);
+  const policy = { deadline, signal, resendAfter, patience: Math.max(ttl, PATIENT_TRIES * timeout) };
+  const ask: Ask = { intent: "leave", ttl: 0, echo: false, isFirst: false };
+  let reply: FollowerReply | Forgotten = first;
+  let roundTrip = first.term.age();
+
+  while (reply.status === "taken") {
+    const { taker } = reply;
+    const timeLeft = deadline - Date.now() - ROUND_TRIPS_TO_ANSWER * roundTrip;
+    if (timeLeft <= 0) throw outcomeUnknown("its deadline has come");
+    try {
+      await sleep(Math.min(followerPause(waited(), roundTrip), timeLeft), { signal });
+      const sent = stopwatch();
+      const news = attempt.reporting(() => request(ticket.store, () => send(ask, taker), policy));
+      reply = (await news) as FollowerReply | Forgotten;
+      roundTrip = sent();
+    } catch (error) {
+      throw outcomeUnknown(signal?.aborted ? "it was cancelled" : "the lock store is unavailable", error);
+    }
+  }
+  return reply;
+}
+
+/** Resolves to the input's answer. */
+export async function offer(attempt: Attempt, batch: Batch, maxSize: number): Promise<string> {
+  const send = asker(attempt, batch, maxSize);
+  const reply = await queue(attempt, send, maxSize);
+  if (reply.status === "busy") throw await attempt.reportBusy(reply);
+  if (reply.status === "held") return serve(attempt, reply, batch);
+
+  const news = await follow(attempt, reply, send);
+  switch (news.status) {
+    case "answered":
+      return news.answer;
+    case "missing":
+      throw resultMissing("The reply that brought it was lost");
+    case "forgotten":
+      throw outcomeUnknown("it was silent for so long that its answer may have expired");
+    case "orphaned":
+      throw batchError(
+        batch.server.isRepeatable ? 0 : "unknown",
+        new Error("The caller who took the input lost the lock before it answered"),
+      );
+  }
+}
