@@ -1,6 +1,15 @@
+import { BATCH_MUTANTS } from "./batch.js";
 import { CLIENT_MUTANTS } from "./client.js";
 import { LEASE_MUTANTS } from "./lease.js";
+import { ONCE_MUTANTS } from "./once.js";
 import { QUEUE_MUTANTS } from "./queue.js";
 import { SCRIPT_MUTANTS } from "./scripts.js";
 
-export const MUTANTS = [...QUEUE_MUTANTS, ...SCRIPT_MUTANTS, ...LEASE_MUTANTS, ...CLIENT_MUTANTS];
+export const MUTANTS = [
+  ...QUEUE_MUTANTS,
+  ...SCRIPT_MUTANTS,
+  ...LEASE_MUTANTS,
+  ...CLIENT_MUTANTS,
+  ...ONCE_MUTANTS,
+  ...BATCH_MUTANTS,
+];

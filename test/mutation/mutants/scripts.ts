@@ -21,8 +21,8 @@ export const SCRIPT_MUTANTS = [
     },
     {
       name: "a failed commit ends a reservation",
-      find: '"ifApplied" and not failure',
-      put: '"ifApplied"',
+      find: 'call.flag("release") and not failure',
+      put: 'call.flag("release")',
       tryFirst: "reservation",
     },
   ]),
@@ -98,68 +98,6 @@ export const SCRIPT_MUTANTS = [
       find: 'Record.findByToken(paths[1].record, call.number("token"))',
       put: "Record.next(paths[1].record)",
       tryFirst: "operating",
-    },
-  ]),
-  ...inFile("lua/include/answer.lua", [
-    {
-      name: "a caller who got the result stays in the queue",
-      find: "if answer and how.isShared and not Note.read() then",
-      put: "if false then",
-      tryFirst: "once",
-    },
-  ]),
-  ...inFile("lua/forget.lua", [
-    {
-      name: "a late forget drops the next result",
-      find: "if not Note.read() then",
-      put: "if true then",
-      tryFirst: "once",
-    },
-  ]),
-  ...inFile("lua/combine.lua", [
-    {
-      name: "a dead holder's late request offers its input again",
-      find: ' or turn.queued and call.get(call.key("granted"))',
-      put: "",
-      tryFirst: "late-copies",
-    },
-    {
-      name: "an input that was taken joins the queue again",
-      find: " or Followers.takerOf(caller.owner)",
-      put: "",
-      tryFirst: "batch",
-    },
-    {
-      name: "followers are told that a live holder is gone",
-      find: "holder and Queue.findLease(paths, holder) and",
-      put: "false and",
-      tryFirst: "batch",
-    },
-  ]),
-  ...inFile("lua/include/followers.lua", [
-    {
-      name: "a batch overtakes waiters on related keys",
-      find: "stop and candidates[index].token > stop",
-      put: "false",
-      tryFirst: "batch",
-    },
-    {
-      name: "a batch ignores maxSize",
-      find: ' and count + 1 < call.number("maxSize")',
-      put: "",
-      tryFirst: "batch",
-    },
-    {
-      name: "a resent grant takes another batch",
-      find: "if not turn.isNewGrant then",
-      put: "if false then",
-      tryFirst: "batch",
-    },
-    {
-      name: "followers stay in the queue",
-      find: "    removeTickets(paths, holder, owners)\n",
-      put: "",
-      tryFirst: "batch",
     },
   ]),
   ...inFile("lua/reserve.lua", [
