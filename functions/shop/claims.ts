@@ -1,9 +1,9 @@
 // The flash sale: each customer may claim one unit of a SKU.
-import type { Command, Locks } from "lockstile";
+import type { Locks, Transaction } from "lockstile";
 import type { Answer } from "./answers.js";
 import { skuLock } from "./decision.js";
 import type { Claim } from "./input.js";
-import { claimKey, type Stored, writeAll } from "./records.js";
+import { claimKey } from "./records.js";
 import { decideSale, type Sale, saleReadKeys } from "./sales.js";
 
 export const saleOfClaim = ({ customerId, sku }: Claim): Sale => ({
@@ -12,34 +12,21 @@ export const saleOfClaim = ({ customerId, sku }: Claim): Sale => ({
   items: [{ sku, quantity: 1 }],
 });
 
-/** Decides the claims in order. Each sees what those before it changed, so a repeat finds its receipt. */
-export function decideClaims(
-  claims: readonly Claim[],
-  stored: Stored,
-): { results: (Answer | Error)[]; writes: Command[] } {
-  const changed = new Map<string, string>();
-  const current: Stored = { value: (key) => changed.get(key) ?? stored.value(key) };
-  const results = claims.map((claim) => {
-    try {
-      const { answer, changes } = decideSale(saleOfClaim(claim), current);
-      for (const [key, value] of changes) changed.set(key, value);
-      return answer;
-    } catch (error) {
-      // One damaged receipt fails its own customer, and not the whole batch.
-      return error as Error;
-    }
-  });
-  return { results, writes: writeAll([...changed]) };
+/** `tx` shows what the claims before this one have set, so a repeat in the same batch finds its receipt. */
+export function decideClaim(claim: Claim, tx: Pick<Transaction, "value" | "set">): Answer {
+  const { answer, changes } = decideSale(saleOfClaim(claim), tx);
+  for (const [key, value] of changes) tx.set(key, value);
+  return answer;
 }
 
 /** Returns the function that makes one claim. It takes the SKU's own lock, so orders and restocks wait their turn. */
 export const createFlashSale = (locks: Locks) =>
-  locks.batch(
+  locks.transaction(
     {
       name: "flash-sale",
       label: "flash-sale",
       key: ({ sku }: Claim) => skuLock(sku),
       read: (claim) => saleReadKeys(saleOfClaim(claim)),
     },
-    decideClaims,
+    decideClaim,
   );

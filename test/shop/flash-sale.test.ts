@@ -40,7 +40,7 @@ test("a lone claim buys one unit in two requests", async () => {
   expect(await stockOf(store, "tea")).toEqual([2]);
 });
 
-test("claims that wait together are settled by one write, first come first served", async () => {
+test("claims that wait together are settled by one commit, first come first served", async () => {
   const answers = await inOneQueue(...claims("a", "b", "c", "d", "e"));
   expect(answers).toEqual([sold("a", 2), sold("b", 1), sold("c", 0), soldOut, soldOut]);
   expect(commits()).toBe(1);
@@ -92,10 +92,16 @@ test("names that only look alike when joined are different claims", async () => 
   expect(await stockOf(store, "tea", "tea:a", "tea%3Aa")).toEqual([2, 0, 0]);
 });
 
-test("an order between two claims keeps its place, and all three share the stock", async () => {
-  const [first, last] = claims("a", "b");
-  const answers = await inOneQueue(first, () => shop.order(order("o", { tea: 2 })), last);
-  expect(answers).toMatchObject([sold("a", 2), { body: { orderId: "o", levels: [{ stock: 0 }] } }, soldOut]);
+test("an order between two claims goes right after their batch, and all share the stock", async () => {
+  await shop.restock(delivery("second", { tea: 1 }));
+  const [first, second] = claims("a", "b");
+  const orders = ["o", "p"].map((id) => () => shop.order(order(id, { tea: 2 })));
+  expect(await inOneQueue(first, orders[0], second, orders[1])).toMatchObject([
+    sold("a", 3),
+    { body: { orderId: "o", levels: [{ stock: 0 }] } },
+    sold("b", 2),
+    soldOut,
+  ]);
 });
 
 test("a crowd of claims and orders on several instances sells each unit once", async () => {
@@ -118,19 +124,33 @@ test("a damaged receipt fails its own customer alone", async () => {
   expect(await store.redis.get("shop:claim:tea:b")).toBe("{");
 });
 
-test("a batch that loses its lock sells nothing, is logged, and can be claimed again", async () => {
-  proxy.once("commit", async ({ pass }) => {
+describe("an instance that loses its lock", () => {
+  async function breakLock({ pass }) {
     await store.locks.forceRelease(tea);
     pass();
+  }
+
+  test("fails nobody, and each claim buys one unit", async () => {
+    proxy.once("commit", breakLock);
+    const answers = await inOneQueue(...claims("a", "b"));
+    expect(answers).toBeOneOf([
+      [sold("a", 2), sold("b", 1)],
+      [sold("a", 1), sold("b", 2)],
+    ]);
+    expect(await stockOf(store, "tea")).toEqual([1]);
   });
-  const answers = await inOneQueue(...claims("a", "b"));
-  expect(answers).toMatchObject([
-    { status: 500, body: { code: "LOCK_BATCH_FAILED" } },
-    { status: 500, body: { code: "LOCK_BATCH_FAILED" } },
-  ]);
-  expect(console.error).toHaveBeenCalledTimes(2);
-  expect(await stockOf(store, "tea")).toEqual([3]);
-  expect(await shop.claim(claim("b", "tea"))).toEqual(sold("b", 2));
+
+  test("time after time sells nothing and logs that, and the customer can claim again", async () => {
+    proxy.always("commit", breakLock);
+    expect(await shop.claim(claim("a", "tea"))).toMatchObject({
+      status: 500,
+      body: { code: "LOCK_BATCH_FAILED" },
+    });
+    expect(console.error).toHaveBeenCalledOnce();
+    expect(await stockOf(store, "tea")).toEqual([3]);
+    proxy.heal();
+    expect(await shop.claim(claim("a", "tea"))).toEqual(sold("a", 2));
+  });
 });
 
 test("a claim on a busy SKU is told when to come back, and nothing of who holds it", async () => {

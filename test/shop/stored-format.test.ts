@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { useStore } from "../support/store.js";
-import { claim, delivery, loadShop, order } from "./support.js";
+import { claim, delivery, loadShop, order, stockOf } from "./support.js";
 
 const store = useStore();
 
@@ -40,22 +40,38 @@ test("the shop opens what version 0.1.0 wrote", async () => {
   expect(await shop.stockTake({})).toMatchObject({ skus: 1, units: 7 });
 });
 
-// As version 0.2.0 wrote it.
-const CLAIM = {
+// As version 0.2.0 wrote them, for the claims below on 3 units of green tea.
+const CLAIMS = {
   "shop:claim:green%20tea:c1":
     '{"items":[{"sku":"green tea","quantity":1}],"answer":{"status":200,"body":{"customerId":"c1","levels":[{"sku":"green tea","stock":2}]}}}',
+  "shop:claim:green%20tea:c2":
+    '{"items":[{"sku":"green tea","quantity":1}],"answer":{"status":200,"body":{"customerId":"c2","levels":[{"sku":"green tea","stock":1}]}}}',
+  "shop:claim:green%20tea:ü:3":
+    '{"items":[{"sku":"green tea","quantity":1}],"answer":{"status":200,"body":{"customerId":"ü:3","levels":[{"sku":"green tea","stock":0}]}}}',
+  "shop:claim:green%20tea:c4":
+    '{"items":[{"sku":"green tea","quantity":1}],"answer":{"status":409,"body":{"code":"OUT_OF_STOCK","message":"\\"green tea\\" has 0 in stock, and the order is for 1"}}}',
+  "shop:claim:a%3Ab:c1":
+    '{"items":[{"sku":"a:b","quantity":1}],"answer":{"status":404,"body":{"code":"UNKNOWN_SKU","message":"There is no SKU \\"a:b\\""}}}',
 };
+const claims = [...["c1", "c2", "ü:3", "c4"].map((id) => claim(id, "green tea")), claim("c1", "a:b")];
 
-test("the flash sale writes and opens the documented receipt", async () => {
-  const [[key, receipt]] = Object.entries(CLAIM);
+test("the flash sale writes the documented receipts, and none of them expires", async () => {
   const shop = await loadShop(store);
   await shop.restock(delivery("r1", { "green tea": 3 }));
-  await shop.claim(claim("c1", "green tea"));
-  expect([await store.redis.get(key), await store.redis.ttl(key)]).toEqual([receipt, -1]);
+  for (const each of claims) await shop.claim(each);
+  const keys = Object.keys(CLAIMS);
+  expect(await store.redis.mget(keys)).toEqual(Object.values(CLAIMS));
+  expect(await Promise.all(keys.map((key) => store.redis.ttl(key)))).toEqual(keys.map(() => -1));
+});
 
-  await store.redis.flushall();
-  await store.redis.mset(CLAIM);
-  expect(await shop.claim(claim("c1", "green tea"))).toEqual(JSON.parse(receipt).answer);
+test("customers whose claims version 0.2.0 stored get their first answers, and no second unit", async () => {
+  await store.redis.mset(CLAIMS);
+  const shop = await loadShop(store);
+  await shop.restock(delivery("r2", { "green tea": 5, "a:b": 5 }));
+  expect(await Promise.all(claims.map(shop.claim))).toEqual(
+    Object.values(CLAIMS).map((receipt) => JSON.parse(receipt).answer),
+  );
+  expect(await stockOf(store, "green tea", "a:b")).toEqual([5, 5]);
 });
 
 test.each([
