@@ -2,7 +2,7 @@
 import middy from "@middy/core";
 import { Hono } from "hono";
 import { Redis as TcpRedis } from "ioredis";
-import { type Command, createLocks, type Locks, type OnceLease } from "lockstile";
+import { type Command, createLocks, type Lease, type Locks } from "lockstile";
 import { locked } from "lockstile/decorator";
 import { leaseOf, withLock as withEdgeLock } from "lockstile/edge";
 import { lock as honoLock } from "lockstile/hono";
@@ -21,8 +21,8 @@ const VALUE = "x".repeat(1000);
 type Call = () => Promise<unknown>;
 
 interface Job {
-  options: { locks: Locks; key: () => string[]; read?: string[]; once?: boolean };
-  work(lease?: OnceLease): Promise<string>;
+  options: { locks: Locks; key: () => string[]; read?: string[]; once?: { id(): string; caller: false } };
+  work(lease?: Pick<Lease, "commit">): Promise<string>;
 }
 
 const context = { functionName: "bench", awsRequestId: "1", getRemainingTimeInMillis: () => 60_000 };
@@ -33,11 +33,13 @@ const INTERFACES: Record<string, (job: Job) => Call> = {
   "`run` and `once`":
     ({ options: { locks, key, once, read }, work }) =>
     () =>
-      once ? locks.once(key(), work) : locks.run(key(), { read }, work),
-  Middy({ options, work }) {
-    const handler = middy()
-      .use(middyLock(options))
-      .handler((_, { lease }) => work(lease));
+      once ? locks.once(key(), { id: once.id() }, work) : locks.run(key(), { read }, work),
+  Middy({ options: { once, ...options }, work }) {
+    const handler = once
+      ? middy().handler(withLambdaLock({ ...options, once }, (_, { lease }) => work(lease)))
+      : middy()
+          .use(middyLock(options))
+          .handler((_, { lease }) => work(lease));
     return () => handler({}, { ...context } as never);
   },
   Lambda({ options, work }) {
@@ -47,7 +49,7 @@ const INTERFACES: Record<string, (job: Job) => Call> = {
   // Its `once` stores only that a record has run, so the size of the answer plays no part.
   SQS({ options, work }) {
     const handler = lockEachRecord(options, (_, lease) => work(lease));
-    return () => handler({ Records: [{ messageId: "1", body: "" }] }, context);
+    return () => handler({ Records: [{ messageId: "1", body: "" }] }, { ...context });
   },
   Edge({ options, work }) {
     const handler = withEdgeLock(options, async (request) => new Response(await work(leaseOf(request))));
@@ -94,11 +96,14 @@ async function timeFeatures(locks: Locks, wrap: (job: Job) => Call): Promise<Row
   );
   for (const [size, { keys, answer }] of Object.entries(SIZES)) {
     const body = "x".repeat(answer);
-    const timeOnce = (key: () => string[]): Promise<number> =>
-      medianTime(CALLS, wrap({ options: { locks, key, once: true }, work: async () => body }));
-    const fresh = (): string[] => Array.from({ length: keys }, () => crypto.randomUUID());
-    const stored = fresh();
-    row[`First \`once\`, ${size}`] = await timeOnce(fresh);
+    const stock = Array.from({ length: keys }, (_, index) => `stock:${index}`);
+    const timeOnce = (id: () => string): Promise<number> =>
+      medianTime(
+        CALLS,
+        wrap({ options: { locks, key: () => stock, once: { id, caller: false } }, work: async () => body }),
+      );
+    const stored = crypto.randomUUID();
+    row[`First \`once\`, ${size}`] = await timeOnce(() => crypto.randomUUID());
     row[`Repeat, ${size}`] = await timeOnce(() => stored);
   }
   return row;

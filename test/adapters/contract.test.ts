@@ -10,529 +10,343 @@ import { isHeld, refusedLocks, useErrorLog } from "./support.js";
 const store = useStore();
 const logged = useErrorLog();
 
-describe.each(drivers)(
-  "$name",
-  ({ make, http = false, hasLease = true, hasOnBusy = true, hasResult = true }) => {
-    const adapt = (options, work) => make({ locks: store.locks, key: "k", ...options }, work);
-    const held = (key) => isHeld(store.locks, key);
+describe.each(drivers)("$name", ({ make, http = false, hasLease = true, hasOnBusy = true }) => {
+  const adapt = (options, work) => make({ locks: store.locks, key: "k", ...options }, work);
+  const held = (key) => isHeld(store.locks, key);
 
-    /** An HTTP caller is answered. Anyone else gets the error itself. */
-    async function expectRefusal(call, code, statusCode) {
-      const error = await failure(call);
-      expect(error).toMatchObject({ code, statusCode });
-      expect(error.answered ?? false).toBe(http);
-      if (http) expect(error.retryAfter).toBe(statusCode === 400 ? undefined : "1");
-      return error;
-    }
+  /** An HTTP caller is answered. Anyone else gets the error itself. */
+  async function expectRefusal(call, code, statusCode) {
+    const error = await failure(call);
+    expect(error).toMatchObject({ code, statusCode });
+    expect(error.answered ?? false).toBe(http);
+    if (http) expect(error.retryAfter).toBe(statusCode === 400 ? undefined : "1");
+    return error;
+  }
 
-    /** Starts calls that stay in their handler until `leave` opens. */
-    function occupy(options) {
-      const leave = gate();
-      const inside = [];
-      const call = adapt({ wait: "15s", ...options }, async ({ name }) => {
-        inside.push(name);
-        await leave;
-      });
-      return { call, inside, leave };
-    }
-
-    test("overlapping calls lose no update", async () => {
-      const call = adapt({ key: ({ sku }) => sku, wait: "15s" }, async () => {
-        await store.redis.set("count", Number(await store.redis.get("count")) + 1);
-      });
-      await Promise.all(Array.from({ length: 6 }, () => call({ sku: "tea" })));
-      expect(Number(await store.redis.get("count"))).toBe(6);
+  /** Starts calls that stay in their handler until `leave` opens. */
+  function occupy(options) {
+    const leave = gate();
+    const inside = [];
+    const call = adapt({ wait: "15s", ...options }, async ({ name }) => {
+      inside.push(name);
+      await leave;
     });
+    return { call, inside, leave };
+  }
 
-    test("holds during the work, returns its result and has released by then, in two requests", async () => {
-      const { locks, requests } = await startProxy(store);
-      expect(await adapt({ locks }, async () => ({ held: await held() }))({})).toEqual({ held: true });
-      expect(requests).toEqual(["acquire", "release"]);
-      expect(await held()).toBe(false);
+  test("overlapping calls lose no update", async () => {
+    const call = adapt({ key: ({ sku }) => sku, wait: "15s" }, async () => {
+      await store.redis.set("count", Number(await store.redis.get("count")) + 1);
     });
+    await Promise.all(Array.from({ length: 6 }, () => call({ sku: "tea" })));
+    expect(Number(await store.redis.get("count"))).toBe(6);
+  });
 
-    test("releases when the work throws, and passes the very error on", async () => {
-      const error = new Error("boom");
-      expect(await failure(adapt({}, () => Promise.reject(error))({}))).toBe(error);
-      expect(await held()).toBe(false);
+  test("holds during the work, returns its result and has released by then, in two requests", async () => {
+    const { locks, requests } = await startProxy(store);
+    expect(await adapt({ locks }, async () => ({ held: await held() }))({})).toEqual({ held: true });
+    expect(requests).toEqual(["acquire", "release"]);
+    expect(await held()).toBe(false);
+  });
+
+  test("releases when the work throws, and passes the very error on", async () => {
+    const error = new Error("boom");
+    expect(await failure(adapt({}, () => Promise.reject(error))({}))).toBe(error);
+    expect(await held()).toBe(false);
+  });
+
+  test("a refused caller runs nothing, and the holder keeps its lock", async () => {
+    const { token } = await store.locks.acquire("k");
+    const work = vi.fn();
+    await expectRefusal(adapt({ wait: 0 }, work)({}), "LOCK_BUSY", 409);
+    expect(work).not.toHaveBeenCalled();
+    expect(await store.locks.inspect("k")).toMatchObject({ holders: [{ token }], waiters: [] });
+  });
+
+  test.runIf(hasOnBusy)("onBusy replaces the answer", async () => {
+    await store.locks.acquire("k");
+    const call = adapt({ wait: 0, onBusy: async (error) => ({ skipped: error.code }) }, vi.fn());
+    expect(await call({})).toEqual({ skipped: "LOCK_BUSY" });
+  });
+
+  test("a store that is down is not busy, and no work runs", async () => {
+    const never = vi.fn();
+    const call = adapt({ locks: await refusedLocks(store), onBusy: hasOnBusy ? never : undefined }, never);
+    await expectRefusal(call({}), "LOCK_UNAVAILABLE", 503);
+    expect(never).not.toHaveBeenCalled();
+  });
+
+  test("the store's words reach the operator once, and never an HTTP caller", async () => {
+    const events = [];
+    const locks = await refusedLocks(store, { onEvent: (event) => events.push(event) });
+    const { message, reason } = await failure(adapt({ locks }, vi.fn())({}));
+    const quote = expect.stringContaining("WRONGPASS");
+    expect(events).toMatchObject([{ type: "unavailable", error: { reason: quote } }]);
+    // An error that is thrown is logged by whoever catches it.
+    expect({ logged, reason }).toEqual(http ? { logged: [quote] } : { logged: [], reason: quote });
+    if (http) expect(message).toBe("The lock store is unavailable");
+  });
+
+  test.runIf(http)("a busy answer names neither the key nor the holder, and is not logged", async () => {
+    await store.locks.acquire("k", { label: "alice" });
+    expect(await failure(adapt({ wait: 0 }, vi.fn())({}))).toEqual({
+      answered: true,
+      statusCode: 409,
+      retryAfter: "1",
+      code: "LOCK_BUSY",
+      message: "The lock is held by someone else",
     });
+    expect(logged).toEqual([]);
+  });
 
-    test("a refused caller runs nothing, and the holder keeps its lock", async () => {
-      const { token } = await store.locks.acquire("k");
-      const work = vi.fn();
-      await expectRefusal(adapt({ wait: 0 }, work)({}), "LOCK_BUSY", 409);
-      expect(work).not.toHaveBeenCalled();
-      expect(await store.locks.inspect("k")).toMatchObject({ holders: [{ token }], waiters: [] });
-    });
+  test.runIf(http)("a typo in the key function is logged with the place where it is", async () => {
+    const keyWithTypo = (input) => input.itme.sku;
+    await expectRefusal(adapt({ key: keyWithTypo }, vi.fn())({ item: { sku: "tea" } }), "LOCK_BAD_KEY", 400);
+    expect(logged).toEqual([expect.stringMatching(/reading 'sku'.*keyWithTypo/s)]);
+  });
 
-    test.runIf(hasOnBusy)("onBusy replaces the answer", async () => {
-      await store.locks.acquire("k");
-      const call = adapt({ wait: 0, onBusy: async (error) => ({ skipped: error.code }) }, vi.fn());
-      expect(await call({})).toEqual({ skipped: "LOCK_BUSY" });
-    });
+  test("with maxWaiters, a call that finds the queue full is busy without waiting", async () => {
+    const { call, inside, leave } = occupy({ maxWaiters: 1, wait: "1h" });
+    const calls = [call({})];
+    await expect.poll(() => inside.length).toBe(1);
+    calls.push(call({}));
+    await store.queued("k", 1);
+    await expectRefusal(call({}), "LOCK_BUSY", 409);
+    leave.open();
+    await Promise.all(calls);
+    expect(inside).toHaveLength(2);
+  });
 
-    test("a store that is down is not busy, and no work runs", async () => {
-      const never = vi.fn();
-      const call = adapt({ locks: await refusedLocks(store), onBusy: hasOnBusy ? never : undefined }, never);
-      await expectRefusal(call({}), "LOCK_UNAVAILABLE", 503);
-      expect(never).not.toHaveBeenCalled();
-    });
+  test("maxHold ends the lease under a handler that hangs, and the error names it", async () => {
+    const [entered, leave] = [gate(), gate()];
+    const work = (_, lease) => {
+      entered.open();
+      return Promise.all([leave, lease && once(lease.signal, "abort")]);
+    };
+    const outcome = failure(adapt({ maxHold: "1500ms", ttl: "1h" }, work)({}));
+    await entered;
+    await expect.poll(held).toBe(false);
+    leave.open();
+    expect(await outcome).toMatchObject({ code: "LOCK_LOST", message: expect.stringContaining("maxHold") });
+  });
 
-    test("the store's words reach the operator once, and never an HTTP caller", async () => {
-      const events = [];
-      const locks = await refusedLocks(store, { onEvent: (event) => events.push(event) });
-      const { message, reason } = await failure(adapt({ locks }, vi.fn())({}));
-      const quote = expect.stringContaining("WRONGPASS");
-      expect(events).toMatchObject([{ type: "unavailable", error: { reason: quote } }]);
-      // An error that is thrown is logged by whoever catches it.
-      expect({ logged, reason }).toEqual(http ? { logged: [quote] } : { logged: [], reason: quote });
-      if (http) expect(message).toBe("The lock store is unavailable");
-    });
-
-    test.runIf(http)("a busy answer names neither the key nor the holder, and is not logged", async () => {
-      await store.locks.acquire("k", { label: "alice" });
-      expect(await failure(adapt({ wait: 0 }, vi.fn())({}))).toEqual({
-        answered: true,
-        statusCode: 409,
-        retryAfter: "1",
-        code: "LOCK_BUSY",
-        message: "The lock is held by someone else",
-      });
-      expect(logged).toEqual([]);
-    });
-
-    test.runIf(http)("a typo in the key function is logged with the place where it is", async () => {
-      const keyWithTypo = (input) => input.itme.sku;
-      await expectRefusal(
-        adapt({ key: keyWithTypo }, vi.fn())({ item: { sku: "tea" } }),
-        "LOCK_BAD_KEY",
-        400,
-      );
-      expect(logged).toEqual([expect.stringMatching(/reading 'sku'.*keyWithTypo/s)]);
-    });
-
-    test("with maxWaiters, a call that finds the queue full is busy without waiting", async () => {
-      const { call, inside, leave } = occupy({ maxWaiters: 1, wait: "1h" });
-      const calls = [call({})];
-      await expect.poll(() => inside.length).toBe(1);
-      calls.push(call({}));
-      await store.queued("k", 1);
-      await expectRefusal(call({}), "LOCK_BUSY", 409);
-      leave.open();
-      await Promise.all(calls);
-      expect(inside).toHaveLength(2);
-    });
-
-    test("maxHold ends the lease under a handler that hangs, and the error names it", async () => {
-      const [entered, leave] = [gate(), gate()];
+  test.runIf(hasLease)(
+    "work that throws has its signal aborted, since parts of it may still run",
+    async () => {
+      let signal;
       const work = (_, lease) => {
-        entered.open();
-        return Promise.all([leave, lease && once(lease.signal, "abort")]);
+        signal = lease.signal;
+        throw new Error("boom");
       };
-      const outcome = failure(adapt({ maxHold: "1500ms", ttl: "1h" }, work)({}));
-      await entered;
-      await expect.poll(held).toBe(false);
-      leave.open();
-      expect(await outcome).toMatchObject({ code: "LOCK_LOST", message: expect.stringContaining("maxHold") });
-    });
+      await expect(adapt({}, work)({})).rejects.toThrow("boom");
+      expect(signal.aborted).toBe(true);
+    },
+  );
 
-    test.runIf(hasLease)(
-      "work that throws has its signal aborted, since parts of it may still run",
-      async () => {
-        let signal;
-        const work = (_, lease) => {
-          signal = lease.signal;
-          throw new Error("boom");
-        };
-        await expect(adapt({}, work)({})).rejects.toThrow("boom");
-        expect(signal.aborted).toBe(true);
-      },
-    );
+  test.runIf(hasLease)("a failing commit that the work did not await fails the call", async () => {
+    await store.redis.set("text", "a");
+    const call = adapt({}, (_, lease) => void lease.commit([["INCR", "text"]]));
+    await expect(call({})).rejects.toMatchObject({ code: "LOCK_COMMIT_FAILED" });
+    expect(await held()).toBe(false);
+  });
 
-    test.runIf(hasLease)("a failing commit that the work did not await fails the call", async () => {
-      await store.redis.set("text", "a");
-      const call = adapt({}, (_, lease) => void lease.commit([["INCR", "text"]]));
-      await expect(call({})).rejects.toMatchObject({ code: "LOCK_COMMIT_FAILED" });
-      expect(await held()).toBe(false);
-    });
+  test("a busy lock inside the work is the work's own error", async () => {
+    const error = new LockBusyError("another key");
+    const onBusy = hasOnBusy ? vi.fn() : undefined;
+    expect(await failure(adapt({ onBusy }, () => Promise.reject(error))({}))).toBe(error);
+    expect(onBusy?.mock.calls ?? []).toEqual([]);
+  });
 
-    test("a busy lock inside the work is the work's own error", async () => {
-      const error = new LockBusyError("another key");
-      const onBusy = hasOnBusy ? vi.fn() : undefined;
-      expect(await failure(adapt({ onBusy }, () => Promise.reject(error))({}))).toBe(error);
-      expect(onBusy?.mock.calls ?? []).toEqual([]);
-    });
+  test.each([
+    ["lacks the field", { key: ({ sku }) => sku }, "not undefined"],
+    ["lacks the field's parent", { key: ({ item }) => item.sku }, "'sku'"],
+    ["lacks a path's segment", { key: ({ sku }) => path("stock", sku) }, "not undefined"],
+    ["lacks what read needs", { read: ({ items }) => items.map(String) }, "'map'"],
+    ["holds bad JSON", { key: ({ text }) => JSON.parse(text).sku }, "does not parse"],
+    ["is no URL", { key: ({ text }) => new Request(`http://u:${text}@127.0.0.1`).url }, "does not parse"],
+    ["holds an object", { key: ({ object }) => object }, "not object"],
+  ])("input that %s is a bad key, and nothing is sent", async (_, options, cause) => {
+    const { locks, requests } = await startProxy(store);
+    const work = vi.fn();
+    const call = adapt({ locks, ...options }, work)({ text: "secret", object: {} });
+    const { message } = await expectRefusal(call, "LOCK_BAD_KEY", 400);
+    expect(message).toContain(cause);
+    expect(message).not.toContain("secret");
+    expect([...requests, ...work.mock.calls]).toEqual([]);
+  });
 
-    test.each([
-      ["lacks the field", { key: ({ sku }) => sku }, "not undefined"],
-      ["lacks the field's parent", { key: ({ item }) => item.sku }, "'sku'"],
-      ["lacks a path's segment", { key: ({ sku }) => path("stock", sku) }, "not undefined"],
-      ["lacks what read needs", { read: ({ items }) => items.map(String) }, "'map'"],
-      ["holds bad JSON", { key: ({ text }) => JSON.parse(text).sku }, "does not parse"],
-      ["is no URL", { key: ({ text }) => new Request(`http://u:${text}@127.0.0.1`).url }, "does not parse"],
-      ["holds an object", { key: ({ object }) => object }, "not object"],
-    ])("input that %s is a bad key, and nothing is sent", async (_, options, cause) => {
-      const { locks, requests } = await startProxy(store);
-      const work = vi.fn();
-      const call = adapt({ locks, ...options }, work)({ text: "secret", object: {} });
-      const { message } = await expectRefusal(call, "LOCK_BAD_KEY", 400);
-      expect(message).toContain(cause);
-      expect(message).not.toContain("secret");
-      expect([...requests, ...work.mock.calls]).toEqual([]);
-    });
-
-    test.each([
-      new Error("no such tenant"),
-      new TypeError("fetch failed", { cause: new Error("ECONNRESET") }),
-    ])("a key function's own %s is not blamed on the caller", async (error) => {
+  test.each([new Error("no such tenant"), new TypeError("fetch failed", { cause: new Error("ECONNRESET") })])(
+    "a key function's own %s is not blamed on the caller",
+    async (error) => {
       expect(await failure(adapt({ key: () => Promise.reject(error) }, vi.fn())({}))).toBe(error);
-    });
+    },
+  );
 
-    test("a lost lease rejects though the work returned, and spares the next holder", async () => {
-      const call = adapt({}, async () => {
-        await store.locks.forceRelease("k");
-        await store.locks.acquire("k");
+  test("a lost lease rejects though the work returned, and spares the next holder", async () => {
+    const call = adapt({}, async () => {
+      await store.locks.forceRelease("k");
+      await store.locks.acquire("k");
+    });
+    const error = await failure(call({}));
+    expect([error.code, error.answered]).toEqual(["LOCK_LOST", undefined]);
+    expect(await held()).toBe(true);
+  });
+
+  test("the work's error wins over a loss", async () => {
+    const error = new Error("boom");
+    const call = adapt({}, () => store.locks.forceRelease("k").then(() => Promise.reject(error)));
+    expect(await failure(call({}))).toBe(error);
+  });
+
+  test("a release that fails leaves the result alone", async () => {
+    const events = [];
+    const proxy = await startProxy(store, { locks: { onEvent: ({ type }) => events.push(type) } });
+    proxy.always("release", ({ answer }) => answer(401, { error: "WRONGPASS" }));
+    expect(await adapt({ locks: proxy.locks }, () => "done")({})).toBe("done");
+    expect(events).toEqual(["acquired", "releaseFailed"]);
+  });
+
+  test("when skips the lock only where it returns false", async () => {
+    const call = adapt({ when: async ({ skip }) => (skip ? false : undefined) }, async (_, lease) => ({
+      held: await held(),
+      lease: Boolean(lease),
+    }));
+    expect(await call({ skip: true })).toEqual({ held: false, lease: false });
+    expect(await call({})).toEqual({ held: true, lease: hasLease });
+  });
+
+  test("a key and a label stay as they were written", async () => {
+    const text = 'a/b:%2F"\r\n茶*';
+    const call = adapt({ key: ({ text }) => text, label: ({ text }) => text }, () =>
+      store.locks.inspect(text),
+    );
+    expect((await call({ text })).holders).toMatchObject([{ label: text }]);
+  });
+
+  test.each([
+    [{ wiat: "1s" }, "wiat"],
+    [{ ttl: 30 }, "ttl"],
+    [{ read: "stock" }, "read"],
+    [{ when: true }, "when"],
+    [{ onBusy: "skip" }, "onBusy"],
+    [{ deadline: 1 }, "deadline"],
+    [{ key: undefined }, "lock key"],
+    [{ maxHold: 30 }, "maxHold"],
+    [{ maxWaiters: -1 }, "maxWaiters"],
+  ])("refuses %o when it is made", (options, name) => {
+    expect(() => adapt(options, vi.fn())).toThrow(name);
+  });
+
+  test("an unknown option is named, beside the options that this adapter takes", async () => {
+    const { message } = await failure((async () => adapt({ onbusy() {} }, vi.fn()))());
+    const [unknown, known] = message.split(". The options are ");
+    expect(unknown).toBe('Unknown option "onbusy"');
+    const names = known.split(", ");
+    expect(names).toEqual(expect.arrayContaining(["locks", "key", "when", "maxHold", "maxWaiters"]));
+    expect(names.filter((name) => ["onBusy", "signal", "deadline"].includes(name))).toEqual(
+      hasOnBusy ? ["onBusy"] : [],
+    );
+  });
+
+  test.runIf(hasLease)("reads, commits and releases in two requests", async () => {
+    await store.redis.set("stock:tea", 10);
+    const { locks, requests } = await startProxy(store);
+    await adapt({ locks, read: ({ sku }) => [`stock:${sku}`] }, (_, lease) =>
+      lease.commit([["SET", "stock:tea", lease.values[0] - 1]], { release: true }),
+    )({ sku: "tea" });
+    expect(Number(await store.redis.get("stock:tea"))).toBe(9);
+    expect(requests).toEqual(["acquire", "commit"]);
+    expect(await held()).toBe(false);
+  });
+
+  test("a path excludes its ancestor and not its sibling", async () => {
+    const { call, inside, leave } = occupy({ key: ({ segments }) => path(...segments) });
+    const siblings = ["tea", "jam"].map((name) => call({ name, segments: ["shop", name] }));
+    await expect.poll(() => inside.toSorted()).toEqual(["jam", "tea"]);
+    const ancestor = call({ name: "all", segments: ["shop"] });
+    await store.queued("shop", 1);
+    expect(inside).toHaveLength(2);
+    leave.open();
+    await Promise.all([...siblings, ancestor]);
+    expect(inside[2]).toBe("all");
+  });
+
+  test("shared calls run together and keep a writer out", async () => {
+    const { call, inside, leave } = occupy({ mode: "shared" });
+    const calls = [call({}), call({}), call({})];
+    await expect.poll(() => inside.length).toBe(3);
+    expect(await store.locks.tryAcquire("k")).toBeNull();
+    leave.open();
+    await Promise.all(calls);
+    expect(await held()).toBe(false);
+  });
+
+  test("a limit lets in that many and queues the next", async () => {
+    const { call, inside, leave } = occupy({ limit: 2 });
+    const calls = [call({}), call({}), call({})];
+    await store.queued("k", 1);
+    await expect.poll(() => inside.length).toBe(2);
+    leave.open();
+    await Promise.all(calls);
+    expect(inside).toHaveLength(3);
+  });
+
+  test("with minHold a repeated tick runs once, and the hold outlasts the deadline", async () => {
+    const work = vi.fn();
+    const call = adapt({ minHold: "10m" }, work);
+    await call({});
+    await expectRefusal(call({}), "LOCK_BUSY", 409);
+    expect(work).toHaveBeenCalledOnce();
+    expect((await store.locks.inspect("k")).holders[0].timeLeft).toBeGreaterThan(300_000);
+  });
+
+  test("with minHold a run that throws can be retried at once", async () => {
+    const call = adapt(
+      { minHold: "10m" },
+      vi.fn().mockRejectedValueOnce(new Error("boom")).mockReturnValue("done"),
+    );
+    await expect(call({})).rejects.toThrow("boom");
+    expect(await call({})).toBe("done");
+  });
+
+  test.runIf(hasLease)(
+    "minHold outlasts a throw after a commit that released, as in a redirect",
+    async () => {
+      const work = vi.fn(async (_, lease) => {
+        await lease.commit([["INCR", "orders"]], { release: true });
+        throw new Error("NEXT_REDIRECT");
       });
-      const error = await failure(call({}));
-      expect([error.code, error.answered]).toEqual(["LOCK_LOST", undefined]);
-      expect(await held()).toBe(true);
-    });
-
-    test("the work's error wins over a loss", async () => {
-      const error = new Error("boom");
-      const call = adapt({}, () => store.locks.forceRelease("k").then(() => Promise.reject(error)));
-      expect(await failure(call({}))).toBe(error);
-    });
-
-    test("a release that fails leaves the result alone", async () => {
-      const events = [];
-      const proxy = await startProxy(store, { locks: { onEvent: ({ type }) => events.push(type) } });
-      proxy.always("release", ({ answer }) => answer(401, { error: "WRONGPASS" }));
-      expect(await adapt({ locks: proxy.locks }, () => "done")({})).toBe("done");
-      expect(events).toEqual(["acquired", "releaseFailed"]);
-    });
-
-    test("when skips the lock only where it returns false", async () => {
-      const call = adapt({ when: async ({ skip }) => (skip ? false : undefined) }, async (_, lease) => ({
-        held: await held(),
-        lease: Boolean(lease),
-      }));
-      expect(await call({ skip: true })).toEqual({ held: false, lease: false });
-      expect(await call({})).toEqual({ held: true, lease: hasLease });
-    });
-
-    test("a key and a label stay as they were written", async () => {
-      const text = 'a/b:%2F"\r\n茶*';
-      const call = adapt({ key: ({ text }) => text, label: ({ text }) => text }, () =>
-        store.locks.inspect(text),
-      );
-      expect((await call({ text })).holders).toMatchObject([{ label: text }]);
-    });
-
-    test.each([
-      [{ wiat: "1s" }, "wiat"],
-      [{ ttl: 30 }, "ttl"],
-      [{ read: "stock" }, "read"],
-      [{ when: true }, "when"],
-      [{ onBusy: "skip" }, "onBusy"],
-      [{ deadline: 1 }, "deadline"],
-      [{ key: undefined }, "lock key"],
-      [{ maxHold: 30 }, "maxHold"],
-      [{ maxWaiters: -1 }, "maxWaiters"],
-      [{ once: "1h" }, "once"],
-      [{ once: null }, "once"],
-      [{ once: { kepe: "1h" } }, "kepe"],
-      [{ once: { keep: "soon" } }, "keep"],
-      [{ once: { fingerprint: {} } }, "fingerprint"],
-      [{ once: true, mode: "shared" }, "mode"],
-      [{ once: true, limit: 2 }, "limit"],
-      [{ once: true, minHold: "1m" }, "minHold"],
-    ])("refuses %o when it is made", (options, name) => {
-      expect(() => adapt(options, vi.fn())).toThrow(name);
-    });
-
-    test("an unknown option is named, beside the options that this adapter takes", async () => {
-      const { message } = await failure((async () => adapt({ onbusy() {} }, vi.fn()))());
-      const [unknown, known] = message.split(". The options are ");
-      expect(unknown).toBe('Unknown option "onbusy"');
-      const names = known.split(", ");
-      expect(names).toEqual(
-        expect.arrayContaining(["locks", "key", "when", "once", "maxHold", "maxWaiters"]),
-      );
-      expect(names.filter((name) => ["onBusy", "signal", "deadline"].includes(name))).toEqual(
-        hasOnBusy ? ["onBusy"] : [],
-      );
-    });
-
-    test.runIf(hasLease)("reads, commits and releases in two requests", async () => {
-      await store.redis.set("stock:tea", 10);
-      const { locks, requests } = await startProxy(store);
-      await adapt({ locks, read: ({ sku }) => [`stock:${sku}`] }, (_, lease) =>
-        lease.commit([["SET", "stock:tea", lease.values[0] - 1]], { release: true }),
-      )({ sku: "tea" });
-      expect(Number(await store.redis.get("stock:tea"))).toBe(9);
-      expect(requests).toEqual(["acquire", "commit"]);
-      expect(await held()).toBe(false);
-    });
-
-    test("a path excludes its ancestor and not its sibling", async () => {
-      const { call, inside, leave } = occupy({ key: ({ segments }) => path(...segments) });
-      const siblings = ["tea", "jam"].map((name) => call({ name, segments: ["shop", name] }));
-      await expect.poll(() => inside.toSorted()).toEqual(["jam", "tea"]);
-      const ancestor = call({ name: "all", segments: ["shop"] });
-      await store.queued("shop", 1);
-      expect(inside).toHaveLength(2);
-      leave.open();
-      await Promise.all([...siblings, ancestor]);
-      expect(inside[2]).toBe("all");
-    });
-
-    test("shared calls run together and keep a writer out", async () => {
-      const { call, inside, leave } = occupy({ mode: "shared" });
-      const calls = [call({}), call({}), call({})];
-      await expect.poll(() => inside.length).toBe(3);
-      expect(await store.locks.tryAcquire("k")).toBeNull();
-      leave.open();
-      await Promise.all(calls);
-      expect(await held()).toBe(false);
-    });
-
-    test("a limit lets in that many and queues the next", async () => {
-      const { call, inside, leave } = occupy({ limit: 2 });
-      const calls = [call({}), call({}), call({})];
-      await store.queued("k", 1);
-      await expect.poll(() => inside.length).toBe(2);
-      leave.open();
-      await Promise.all(calls);
-      expect(inside).toHaveLength(3);
-    });
-
-    test("with minHold a repeated tick runs once, and the hold outlasts the deadline", async () => {
-      const work = vi.fn();
       const call = adapt({ minHold: "10m" }, work);
-      await call({});
+      await expect(call({})).rejects.toThrow("NEXT_REDIRECT");
       await expectRefusal(call({}), "LOCK_BUSY", 409);
       expect(work).toHaveBeenCalledOnce();
-      expect((await store.locks.inspect("k")).holders[0].timeLeft).toBeGreaterThan(300_000);
-    });
+    },
+  );
 
-    test("with minHold a run that throws can be retried at once", async () => {
-      const call = adapt(
-        { minHold: "10m" },
-        vi.fn().mockRejectedValueOnce(new Error("boom")).mockReturnValue("done"),
-      );
-      await expect(call({})).rejects.toThrow("boom");
-      expect(await call({})).toBe("done");
-    });
+  test.runIf(http)("with minHold a 5xx frees the lock and a 4xx does not", async () => {
+    const call = adapt({ minHold: "10m" }, (input) => input);
+    expect(await call({ status: 502 })).toEqual({ status: 502 });
+    expect(await held()).toBe(false);
+    await call({ status: 499 });
+    expect(await held()).toBe(true);
+  });
 
-    test.runIf(hasLease)(
-      "minHold outlasts a throw after a commit that released, as in a redirect",
-      async () => {
-        const work = vi.fn(async (_, lease) => {
-          await lease.commit([["INCR", "orders"]], { release: true });
-          throw new Error("NEXT_REDIRECT");
-        });
-        const call = adapt({ minHold: "10m" }, work);
-        await expect(call({})).rejects.toThrow("NEXT_REDIRECT");
-        await expectRefusal(call({}), "LOCK_BUSY", 409);
-        expect(work).toHaveBeenCalledOnce();
-      },
-    );
+  test.runIf(hasLease)("a transferred lease outlives the call and is adopted", async () => {
+    const call = adapt({}, async (_, lease) => ({ token: lease.token, text: await lease.transfer() }));
+    const { token, text } = await call({});
+    expect(await held()).toBe(true);
+    const adopted = await store.locks.adopt(text);
+    expect(adopted.token).toBe(token);
+    await adopted.release();
+    expect(await held()).toBe(false);
+  });
 
-    test.runIf(http)("with minHold a 5xx frees the lock and a 4xx does not", async () => {
-      const call = adapt({ minHold: "10m" }, (input) => input);
-      expect(await call({ status: 502 })).toEqual({ status: 502 });
-      expect(await held()).toBe(false);
-      await call({ status: 499 });
-      expect(await held()).toBe(true);
-    });
-
-    test.runIf(hasLease)("a transferred lease outlives the call and is adopted", async () => {
-      const call = adapt({}, async (_, lease) => ({ token: lease.token, text: await lease.transfer() }));
-      const { token, text } = await call({});
-      expect(await held()).toBe(true);
-      const adopted = await store.locks.adopt(text);
-      expect(adopted.token).toBe(token);
-      await adopted.release();
-      expect(await held()).toBe(false);
-    });
-
-    describe("once", () => {
-      /** Answers differently each time it runs. */
-      const counting = () => {
-        const work = vi.fn(() => ({ run: work.mock.calls.length }));
-        return work;
-      };
-      const replayed = (result) => (hasResult ? result : undefined);
-
-      test("a repeat gets the first answer in one request, and another key its own", async () => {
-        const { locks, requests } = await startProxy(store);
-        const work = counting();
-        const call = adapt({ locks, once: true, key: ({ id }) => id }, work);
-        expect([await call({ id: "a" }), requests.length]).toEqual([{ run: 1 }, 2]);
-        expect([await call({ id: "a" }), requests.length]).toEqual([replayed({ run: 1 }), 3]);
-        expect([await call({ id: "b" }), await held("a")]).toEqual([{ run: 2 }, false]);
-      });
-
-      test("duplicates that arrive together all get the one answer", async () => {
-        const leave = gate();
-        const work = vi.fn(() => leave.then(() => "paid"));
-        const call = adapt({ once: true, wait: "15s" }, work);
-        const first = call({});
-        await expect.poll(() => work.mock.calls.length).toBe(1);
-        const duplicate = call({});
-        await store.queued("k", 1);
-        const late = call({});
-        leave.open();
-        expect(await Promise.all([first, duplicate, late])).toEqual([
-          "paid",
-          replayed("paid"),
-          replayed("paid"),
-        ]);
-        expect(work).toHaveBeenCalledOnce();
-      });
-
-      test.each([undefined, null, false, 0, "", "123"])("the answer %o is an answer too", async (result) => {
-        const work = vi.fn(() => result);
-        const call = adapt({ once: true }, work);
-        const first = await call({});
-        expect(first).toBe(http ? (result ?? null) : result);
-        expect(await call({})).toBe(replayed(first));
-        expect(work).toHaveBeenCalledOnce();
-      });
-
-      test.runIf(hasResult)(
-        "the first caller gets its answer as JSON gives it back, as a repeat does",
-        async () => {
-          const call = adapt({ once: true }, () => ({ at: new Date(0) }));
-          expect([await call({}), await call({})]).toEqual(Array(2).fill({ at: "1970-01-01T00:00:00.000Z" }));
-        },
-      );
-
-      test("an answer that the store did not take is stored when the store is back", async () => {
-        const proxy = await startProxy(store, { locks: { timeout: 500, onEvent() {} } });
-        proxy.always("commit", ({ answer }) => answer(500, { error: "ERR internal" }));
-        const work = counting();
-        expect(await adapt({ locks: proxy.locks, once: true }, work)({})).toEqual({ run: 1 });
-        proxy.heal();
-        expect(await adapt({ once: true, wait: "15s" }, work)({})).toEqual(replayed({ run: 1 }));
-      });
-
-      test("a throw is not stored", async () => {
-        const work = counting().mockRejectedValueOnce(new Error("boom"));
-        const call = adapt({ once: true }, work);
-        await expect(call({})).rejects.toThrow("boom");
-        expect(await call({})).toEqual({ run: 2 });
-      });
-
-      test.runIf(http)("a 5xx and a 408 are not stored, and another 4xx is", async () => {
-        const call = adapt({ once: true }, (input) => input);
-        for (const status of [502, 408, 402]) expect(await call({ status })).toEqual({ status });
-        expect(await call({ status: 200 })).toEqual({ status: 402 });
-      });
-
-      test("the answer of a holder that lost its lease is not stored", async () => {
-        const work = counting().mockImplementationOnce(() => store.locks.forceRelease("k"));
-        const call = adapt({ once: true }, work);
-        await expect(call({})).rejects.toMatchObject({ code: "LOCK_LOST" });
-        expect(await call({})).toEqual({ run: 2 });
-      });
-
-      test.runIf(hasResult)(
-        "an answer past the limit is an error for all, and is not made again",
-        async () => {
-          const work = vi.fn(() => "a".repeat(1_100_000));
-          const call = adapt({ once: true }, work);
-          await expect(call({})).rejects.toThrow(TypeError);
-          await expect(call({})).rejects.toThrow(TypeError);
-          expect([work.mock.calls.length, await held()]).toEqual([1, false]);
-        },
-      );
-
-      test("the same key with another fingerprint, or with none, is a mismatch", async () => {
-        const work = counting();
-        const call = adapt({ once: { fingerprint: async ({ amount }) => amount } }, work);
-        await call({ amount: 5 });
-        for (const input of [{ amount: 6 }, {}]) {
-          const error = await failure(call(input));
-          expect([error.code, error.statusCode, error.answered ?? false]).toEqual([
-            "LOCK_MISMATCH",
-            422,
-            http,
-          ]);
-        }
-        expect(await call({ amount: 5 })).toEqual(replayed({ run: 1 }));
-        expect([work.mock.calls.length, logged]).toEqual([1, []]);
-      });
-
-      test("a fingerprint that is an object is refused", async () => {
-        const call = adapt({ once: { fingerprint: (input) => input } }, vi.fn());
-        expect((await expectRefusal(call({}), "LOCK_BAD_KEY", 400)).message).toContain("fingerprint");
-      });
-
-      test("the handler runs again after keep, and after forget", async () => {
-        const brief = adapt({ once: { keep: "1s" } }, counting());
-        await brief({});
-        await expect.poll(() => brief({}), { interval: 200 }).toEqual({ run: 2 });
-
-        const call = adapt({ key: "other", once: true }, counting());
-        await call({});
-        await store.locks.forget("other");
-        expect(await call({})).toEqual({ run: 2 });
-      });
-
-      test("a call that when exempts is neither replayed nor stored", async () => {
-        const call = adapt({ once: true, when: ({ skip }) => !skip }, counting());
-        const answers = [await call({ skip: true }), await call({}), await call({ skip: true })];
-        expect(answers).toEqual([{ run: 1 }, { run: 2 }, { run: 3 }]);
-      });
-
-      test("what other code has stored under the key is not taken for an answer", async () => {
-        await store.locks.once("k", () => ({ data: "other" }));
-        await expect(adapt({ once: true }, vi.fn())({})).rejects.toThrow("another kind of handler");
-      });
-
-      test.runIf(hasLease).each([
-        ["release", (lease) => lease.release()],
-        [
-          "dispose of its lease",
-          async (lease) => {
-            await using _ = lease;
-          },
-        ],
-        ["commit and release", (lease) => lease.commit([["SET", "a", 1]], { release: true })],
-      ])("a handler that tries to %s keeps the lock until its answer is stored", async (_, giveUp) => {
-        const work = vi.fn(async (_, lease) => {
-          await giveUp(lease);
-          return { held: await held() };
-        });
-        const call = adapt({ once: true }, work);
-        expect([await call({}), await call({})]).toEqual([{ held: true }, replayed({ held: true })]);
-        expect([work.mock.calls.length, await held()]).toEqual([1, false]);
-      });
-
-      test.runIf(hasLease)("a handler that tries to transfer is told why it cannot", async () => {
-        await expect(adapt({ once: true }, (_, lease) => lease.transfer())({})).rejects.toThrow(/With once/);
-        expect(await held()).toBe(false);
-      });
-
-      test.runIf(hasLease)("the handler can read and commit", async () => {
-        const call = adapt({ once: true, read: ["count"] }, (_, lease) =>
-          lease.commit([["SET", "count", Number(lease.value("count")) + 1]]),
-        );
-        await call({});
-        await call({});
-        expect(Number(await store.redis.get("count"))).toBe(1);
-      });
-    });
-
-    test("knows the errors of a second copy of the library by their code", async () => {
-      vi.resetModules();
-      const copy = await import("lockstile");
-      expect(copy.LockBusyError).not.toBe(LockBusyError);
-      await store.locks.acquire("k");
-      const locks = copy.createLocks({ redis: store.redis });
-      await expectRefusal(adapt({ locks, wait: 0 }, vi.fn())({}), "LOCK_BUSY", 409);
-    });
-  },
-);
+  test("knows the errors of a second copy of the library by their code", async () => {
+    vi.resetModules();
+    const copy = await import("lockstile");
+    expect(copy.LockBusyError).not.toBe(LockBusyError);
+    await store.locks.acquire("k");
+    const locks = copy.createLocks({ redis: store.redis });
+    await expectRefusal(adapt({ locks, wait: 0 }, vi.fn())({}), "LOCK_BUSY", 409);
+  });
+});

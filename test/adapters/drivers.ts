@@ -13,13 +13,10 @@ import { httpEvents, lambdaContext, middies, sqsRecord } from "./support.js";
 /** Makes the option functions take the test's input. */
 function reading(options, inputOf) {
   const wrap = (name, option) =>
-    typeof option === "function" && ["key", "read", "label", "when", "fingerprint"].includes(name)
+    typeof option === "function" && ["key", "read", "label", "when"].includes(name)
       ? async (...args) => option(await inputOf(...args))
       : option;
-  const wrapped = Object.fromEntries(
-    Object.entries(options).map(([name, option]) => [name, wrap(name, option)]),
-  );
-  return options.once?.fingerprint ? { ...wrapped, once: reading(options.once, inputOf) } : wrapped;
+  return Object.fromEntries(Object.entries(options).map(([name, option]) => [name, wrap(name, option)]));
 }
 
 function fromAnswer(statusCode, retryAfter, body) {
@@ -73,7 +70,6 @@ export const drivers = [
   {
     name: "SQS",
     hasOnBusy: false,
-    hasResult: false,
     make(options, work) {
       const inputOf = (record) => JSON.parse(record.body);
       const handler = lambda.lockEachRecord(reading(options, inputOf), async (record, lease, context) => {

@@ -157,39 +157,6 @@ describe.each(wrappers)("$name", ({ wrap }) => {
     });
   });
 
-  describe("once", () => {
-    const twice = async (result) => {
-      const work = vi.fn(() => result);
-      const handler = adapt({ once: true }, work);
-      const answers = [
-        await handler(httpEvents.v2(), lambdaContext()),
-        await handler(httpEvents.v2(), lambdaContext()),
-      ];
-      return { answers, runs: work.mock.calls.length };
-    };
-
-    test("cookies, in each of their three forms, go to the first caller alone", async () => {
-      const plain = { statusCode: 201, body: "AA==", isBase64Encoded: true };
-      const first = {
-        ...plain,
-        headers: { Location: "/1", "set-Cookie": "a=1" },
-        multiValueHeaders: { Link: ["x"], "Set-Cookie": ["b=2"] },
-        cookies: ["c=3"],
-      };
-      const repeat = { ...plain, headers: { Location: "/1" }, multiValueHeaders: { Link: ["x"] } };
-      expect(await twice(first)).toStrictEqual({ answers: [first, repeat], runs: 1 });
-    });
-
-    test("a result that is no HTTP answer keeps fields that look like cookies", async () => {
-      const order = { cookies: 12, body: { destroy: true } };
-      expect(await twice(order)).toEqual({ answers: [order, order], runs: 1 });
-    });
-
-    test("an answer that says to try again is not stored", async () => {
-      expect((await twice({ statusCode: 429, headers: { "Retry-After": "1" } })).runs).toBe(2);
-    });
-  });
-
   test.each([
     ["1.x", { lambdaContext: lambdaContext() }],
     ["2.x", { [Symbol.for("@aws/durable-execution-sdk-js/durable-context")]: true }],

@@ -124,16 +124,6 @@ describe.each(middies)("$version", ({ middy }) => {
       expect(await held()).toBe(true);
     });
 
-    test.each([
-      ["an after answers early for finished work", { after: (request) => request.response }, succeed, 1],
-      ["an onError answers 200", { onError: () => ({ statusCode: 200 }) }, fail, 2],
-    ])("once stores only what the handler answered when %s", async (_, theirs, handler, runs) => {
-      const work = vi.fn(handler);
-      const invoke = chain(lock({ locks: store.locks, key: "k", once: true }), theirs).handler(work);
-      expect(await invoke({}, lambdaContext())).toEqual(await invoke({}, lambdaContext()));
-      expect([work.mock.calls.length, await held()]).toEqual([runs, false]);
-    });
-
     test("the requestEnd plugin hook sees the plain response", async () => {
       let seen;
       const requestEnd = (request) => {
@@ -202,18 +192,6 @@ describe.each(middies)("$version", ({ middy }) => {
     await outcome(endingAt(999, work, { minHold: "1h" })({}, lambdaContext(60_000)));
     const [{ timeLeft }] = (await store.locks.inspect("k")).holders;
     expect(timeLeft > 60_000).toBe(keeps);
-  });
-
-  test("once does not store an answer that may be the timeout's", async () => {
-    const middleware = lock({ locks: store.locks, key: "k", once: true, wait: 0 });
-    const handler = middy({ timeoutEarlyResponse: () => ({ statusCode: 200 }) })
-      .use(middleware)
-      .handler(async (_, context) => {
-        context.left = 5;
-        await gate();
-      });
-    expect(await handler({}, lambdaContext())).toEqual({ statusCode: 200 });
-    await expect(handler({}, lambdaContext())).rejects.toMatchObject({ code: "LOCK_BUSY" });
   });
 
   describe("a lease that is lost", () => {

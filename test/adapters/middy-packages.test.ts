@@ -46,27 +46,6 @@ describe.each(middies)("$version", ({ middy }) => {
         expect(await isHeld(store.locks)).toBe(true);
       });
 
-      test("a replay has its CORS headers", async () => {
-        const work = vi.fn(async () => ({ statusCode: 201, body: "made" }));
-        const handler = chain(ours({ once: true }), theirs(), work);
-        const first = await handler(httpEvents.v2(), lambdaContext());
-        expect(first).toMatchObject({ statusCode: 201, body: "made", headers: allowed });
-        expect(await handler(httpEvents.v2(), lambdaContext())).toEqual(first);
-        expect(work).toHaveBeenCalledOnce();
-      });
-
-      test.each(["made", { id: 1 }, null])(
-        "a replay of the bare result %o is shaped as it was",
-        async (result) => {
-          const work = vi.fn(async () => result);
-          const handler = chain(ours({ once: true }), theirs(), work);
-          const first = await handler(httpEvents.v2(), lambdaContext());
-          expect(first).toMatchObject({ statusCode: 200, body: result, headers: allowed });
-          expect(await handler(httpEvents.v2(), lambdaContext())).toEqual(first);
-          expect(work).toHaveBeenCalledOnce();
-        },
-      );
-
       test("a 503, a 400 and onBusy's answer have their CORS headers", async () => {
         await store.locks.acquire("k");
         for (const [options, statusCode] of [
@@ -123,29 +102,6 @@ describe.each(middies)("$version", ({ middy }) => {
       });
     });
 
-    test.each([
-      ["sets a 500", (request) => void Object.assign(request, { response: { statusCode: 500 } })],
-      ["returns a 500", () => ({ statusCode: 500 })],
-      ["returns a bare result", () => ({ failed: true })],
-    ])("a replay stands though another onError %s for every error", async (_, onError) => {
-      for (const [key, result] of Object.entries({ http: { statusCode: 200 }, bare: { id: 1 } })) {
-        const once = ours({ key, once: true });
-        const handler = middy()
-          .use(ours({ key: "outer", contextKey: "outer" }))
-          .use(place === "first" ? [once, { onError }] : [{ onError }, once])
-          .handler(async () => result);
-        await handler(httpEvents.v2(), lambdaContext());
-        expect(await handler(httpEvents.v2(), lambdaContext())).toEqual(result);
-        expect(await isHeld(store.locks, "outer")).toBe(false);
-      }
-    });
-
-    test("a warm-up's answer is not stored", async () => {
-      const handler = chain(ours({ once: true }), [warmup()], ok);
-      await handler({ source: "serverless-plugin-warmup" }, lambdaContext());
-      expect(await handler({}, lambdaContext())).toEqual({ statusCode: 200 });
-    });
-
     test("an ordinary answer passes through cors", async () => {
       expect(await invoke([withCors()], ok, httpEvents.v2())).toMatchObject({
         response: { statusCode: 200, headers: allowed },
@@ -188,16 +144,6 @@ describe.each(middies)("$version", ({ middy }) => {
       const answer = await chain(ours(), [theirs], ok)(httpEvents.v2(), lambdaContext());
       expect([answer.statusCode, heard]).toEqual([409, ["LOCK_BUSY"]]);
     });
-  });
-
-  test("a replay stays as a serializer has left it, for the middleware further out", async () => {
-    const serialize = ({ response }) => void Object.assign(response, { body: JSON.stringify(response.body) });
-    const handler = middy()
-      .use([withCors(), { after: serialize, onError: serialize }, withCors(), ours({ once: true })])
-      .handler(async () => ({ id: 1 }));
-    const first = await handler(httpEvents.v1(), lambdaContext());
-    expect(first).toMatchObject({ statusCode: 200, body: '{"id":1}', headers: allowed });
-    expect(await handler(httpEvents.v1(), lambdaContext())).toEqual(first);
   });
 
   test("behind the body parser, the key comes from the parsed body and bad JSON takes no lock", async () => {

@@ -1,5 +1,6 @@
 import { Readable, Writable } from "node:stream";
 import { executionModeStreamifyResponse } from "@middy/core/StreamifyResponse";
+import { withLock } from "lockstile/lambda";
 import { lock } from "lockstile/middy";
 import { describe, expect, test, vi } from "vitest";
 import { gate } from "../support/promises.js";
@@ -28,9 +29,13 @@ describe.each(middies)("$version", ({ version, middy }) => {
       },
     });
     client.text = "";
-    const handler = middy(plugin)
-      .use([...outer, lock({ locks: store.locks, key: "k", holdUntil: "body", ...options }), ...inner])
-      .handler(async (_, { lease }) => work(lease));
+    const common = { locks: store.locks, key: "k" };
+    const handle = async (_, { lease }) => work(lease);
+    const handler = options?.once
+      ? middy(plugin).handler(withLock({ ...common, ...options }, handle))
+      : middy(plugin)
+          .use([...outer, lock({ ...common, holdUntil: "body", ...options }), ...inner])
+          .handler(handle);
     const ended = handler(httpEvents.functionUrl(), client, lambdaContext());
     // The test may look at the outcome only after other steps.
     ended.catch(() => {});
@@ -71,19 +76,19 @@ describe.each(middies)("$version", ({ version, middy }) => {
       expect([client.text, events]).toEqual(["ab", ["acquired", "released"]]);
     });
 
-    test("is read under the lock with once, and replayed", async () => {
+    test("is read under the lock by withLock with once, and replayed", async () => {
       const source = feed();
-      const first = invoke({ once: true }, () => respond(source.stream));
+      const first = invoke({ once: { caller: false } }, () => respond(source.stream));
       await expect.poll(() => source.stream.locked).toBe(true);
       source.send("tea ");
       expect(await held()).toBe(true);
       source.send("茶");
       source.end();
       await first.ended;
-      const repeat = invoke({ once: true }, () => "again");
+      const repeat = invoke({ once: { caller: false } }, () => "again");
       await repeat.ended;
       expect([first.client.text, repeat.client.text, await held()]).toEqual(["tea 茶", "tea 茶", false]);
-      expect(repeat.client.prelude).toEqual(first.client.prelude);
+      expect(repeat.client.prelude?.statusCode).toBe(first.client.prelude?.statusCode);
     });
 
     test("that fails releases, even under minHold", async () => {

@@ -5,9 +5,10 @@ import { describe, expect, test, vi } from "vitest";
 import { gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { feed, isHeld } from "./support.js";
+import { feed, isHeld, useErrorLog } from "./support.js";
 
 const store = useStore();
+useErrorLog();
 const held = () => isHeld(store.locks);
 const ok = () => new Response("ok");
 
@@ -130,13 +131,11 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
   });
 
   describe("once", () => {
+    const once = { caller: false };
     const bytesOf = async (response) => Buffer.from(await response.arrayBuffer());
     const twice = async (respond, options) => {
       const work = vi.fn(respond);
-      const responses = [
-        await send({ once: true, ...options }, work),
-        await send({ once: true, ...options }, work),
-      ];
+      const responses = [await send({ once, ...options }, work), await send({ once, ...options }, work)];
       return Object.assign(responses, { runs: work.mock.calls.length });
     };
 
@@ -153,7 +152,10 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
         expect([response.status, response.statusText, [...response.headers]]).toEqual([
           201,
           "Made",
-          [["location", "/orders/1"]],
+          [
+            ...(response === responses[1] ? [["idempotent-replayed", "true"]] : []),
+            ["location", "/orders/1"],
+          ],
         ]);
         expect((await bytesOf(response)).equals(bytes)).toBe(true);
       }
@@ -178,7 +180,8 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
       ];
       const responses = await twice(() => new Response("ok", { headers }));
       expect(responses.map((each) => each.headers.getSetCookie())).toEqual([["session=secret", "b=2"], []]);
-      expect(JSON.stringify(await store.locks.once("k", vi.fn()))).not.toContain("secret");
+      const [result] = await store.redis.keys("*result*");
+      expect(await store.redis.get(result)).not.toContain("secret");
     });
 
     test("an answer that says to try again is not stored", async () => {
@@ -192,7 +195,7 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
       "with holdUntil %s, a stream is read under the lock, and stored though its client has left",
       async (holdUntil) => {
         const [source, client] = [feed(), new AbortController()];
-        const first = send({ once: true, holdUntil }, () => new Response(source.stream), {
+        const first = send({ once, holdUntil }, () => new Response(source.stream), {
           signal: client.signal,
         });
         await expect.poll(() => source.stream.locked).toBe(true);
@@ -202,32 +205,36 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
         source.send("b");
         source.end();
         await first;
-        expect(await (await send({ once: true, holdUntil }, ok)).text()).toBe("ab");
+        expect(await (await send({ once, holdUntil }, ok)).text()).toBe("ab");
       },
     );
 
     test("a stream that fails is not stored", async () => {
       const source = feed();
       source.fail(new Error("boom"));
-      await expect(send({ once: true }, () => new Response(source.stream))).rejects.toThrow("boom");
-      expect(await (await send({ once: true }, ok)).text()).toBe("ok");
+      await expect(send({ once }, () => new Response(source.stream))).rejects.toThrow("boom");
+      expect(await (await send({ once }, ok)).text()).toBe("ok");
     });
 
     test("a stream that stalls is cancelled at maxHold, and its start is not stored", async () => {
       const source = feed();
       source.send("a");
-      const stalled = send({ once: true, maxHold: "1s" }, () => new Response(source.stream));
+      const stalled = send({ once, maxHold: "1s" }, () => new Response(source.stream));
       await expect(stalled).rejects.toMatchObject({ code: "LOCK_LOST" });
-      expect([source.cancelled, await (await send({ once: true }, ok)).text()]).toEqual([true, "ok"]);
+      expect([source.cancelled, await (await send({ once }, ok)).text()]).toEqual([true, "ok"]);
     });
 
-    test("an endless stream is cancelled at the limit, and not made again", async () => {
+    test("an endless stream goes on for the first caller until it leaves, and is not made again", async () => {
       const cancel = vi.fn();
       const pull = (controller) => controller.enqueue(new Uint8Array(100_000).fill(97));
       const work = vi.fn(() => new Response(new ReadableStream({ pull, cancel })));
-      await expect(send({ once: true }, work)).rejects.toThrow(TypeError);
-      await expect(send({ once: true }, work)).rejects.toThrow(TypeError);
-      expect([work.mock.calls.length, cancel.mock.calls.length]).toEqual([1, 1]);
+      let size = 0;
+      for await (const chunk of (await send({ once }, work)).body) {
+        size += chunk.length;
+        if (size > 3_000_000) break;
+      }
+      expect(await (await send({ once }, work)).json()).toMatchObject({ code: "LOCK_RESULT_MISSING" });
+      expect([size, work.mock.calls.length, cancel.mock.calls.length]).toEqual([3_100_000, 1, 1]);
     });
   });
 

@@ -1,9 +1,11 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
 import { runHeld } from "../../core/hold.js";
+import type { Jsonified } from "../../core/json.js";
 import { check, checkNames } from "../../core/options.js";
 import type { Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
-import { type Admission, type AnswerFormat, enter } from "../shared/enter.js";
+import { type Admission, enter } from "../shared/enter.js";
+import type { WithOnce } from "../shared/once/options.js";
 import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
@@ -11,15 +13,11 @@ import {
   checkFunctions,
   isHandler,
 } from "../shared/options.js";
+import { methodFormat } from "./format.js";
+import { methodSource } from "./source.js";
 import { type AnyMethod, standIn } from "./stand-in.js";
 
 const DECORATOR_OPTIONS = [...ADAPTER_OPTIONS, "onBusy"];
-
-const valueFormat: AnswerFormat<unknown> = {
-  kind: "value",
-  record: (value, store) => store(value),
-  replay: (value) => value,
-};
 
 export interface LockedOptions<Args extends unknown[], This = unknown, Result = unknown>
   extends AdapterOptions<Args, This> {
@@ -36,6 +34,25 @@ interface LockedDecorator<This, Method extends AsyncMethod> {
   (method: NoInfer<Method>, context: { kind: "method"; access: { get(object: This): Method } }): void;
 }
 
+type ResultOf<Method extends AsyncMethod> = Awaited<ReturnType<Method>>;
+
+/** A decorator cannot change a method's type, so under `once` that type must be true of the result's JSON. */
+type SurvivesJson<Method extends AsyncMethod> = [Jsonified<ResultOf<Method>>] extends [ResultOf<Method>]
+  ? unknown
+  : { "Under once a result comes back as JSON, where a Date is a string": never };
+
+interface OnceDecorator<This, Method extends AsyncMethod> {
+  <Own extends Method>(
+    target: object,
+    name: string | symbol,
+    descriptor: TypedPropertyDescriptor<Own> & SurvivesJson<Own>,
+  ): void;
+  (
+    method: NoInfer<Method & SurvivesJson<Method>>,
+    context: { kind: "method"; access: { get(object: This): Method } },
+  ): void;
+}
+
 /**
  * Holds a lock around an async method. `key` gets the method's arguments and its `this`.
  *
@@ -46,7 +63,10 @@ interface LockedDecorator<This, Method extends AsyncMethod> {
  * }
  */
 export function locked<This, Method extends AsyncMethod>(
-  options: LockedOptions<Parameters<Method>, This, Awaited<ReturnType<Method>>>,
+  options: LockedOptions<Parameters<Method>, This, ResultOf<Method>> & WithOnce,
+): OnceDecorator<This, Method>;
+export function locked<This, Method extends AsyncMethod>(
+  options: LockedOptions<Parameters<Method>, This, ResultOf<Method>>,
 ): LockedDecorator<This, Method>;
 export function locked(options: LockedOptions<unknown[]>): unknown {
   checkNames(options, DECORATOR_OPTIONS);
@@ -54,24 +74,26 @@ export function locked(options: LockedOptions<unknown[]>): unknown {
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
 
-  function wrap(method: AnyMethod): AnyMethod {
+  function wrap(method: AnyMethod, name: string | symbol): AnyMethod {
     return standIn(method, async function (...args) {
-      const claim = await claimOf(args, this);
+      const claim = await claimOf(args, () => methodSource(this, String(name), args), this);
       if (!claim) return method.apply(this, args);
       let entry: Admission<unknown>;
       try {
-        entry = await enter(locks, claim, valueFormat);
+        entry = await enter(locks, claim, methodFormat(args));
       } catch (error) {
         if (onBusy && isLockError(error, "LOCK_BUSY")) return onBusy.call(this, error, ...args);
         throw error;
       }
       if (!entry.hold) return entry.answer;
       const { hold, record } = entry;
-      return runHeld(hold, async () => {
-        const result = method.apply(this, args);
-        checkMethod(!isObservable(result));
-        return record(await result);
-      });
+      return runHeld(hold, () =>
+        record(() => {
+          const result = method.apply(this, args);
+          checkMethod(!isObservable(result));
+          return result;
+        }),
+      );
     });
   }
 
@@ -82,11 +104,11 @@ export function locked(options: LockedOptions<unknown[]>): unknown {
   ): unknown => {
     if (typeof context === "object") {
       checkMethod(context.kind === "method" && isHandler(target));
-      return wrap(target);
+      return wrap(target, context.name);
     }
     checkMethod(descriptor && isHandler(descriptor.value));
     // In place, because NestJS's `applyDecorators` ignores what a decorator returns.
-    descriptor.value = wrap(descriptor.value);
+    descriptor.value = wrap(descriptor.value, context);
     return descriptor;
   };
 }

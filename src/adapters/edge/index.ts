@@ -1,8 +1,10 @@
 import { check } from "../../core/options.js";
 import type { Lease } from "../../core/types.js";
+import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
+import { webSource } from "../shared/once/web-source.js";
 import { type Awaitable, checkHandler } from "../shared/options.js";
+import { rereadable } from "../shared/rereadable.js";
 import { lockRequests, type Platform, type WebLockOptions } from "../shared/web.js";
-import { rereadable } from "./rereadable.js";
 
 export { toResponse } from "../shared/web.js";
 
@@ -11,7 +13,16 @@ export type EdgeLockOptions<Args extends unknown[] = [request: Request]> = WebLo
 // Registered, so that `leaseOf` works with the `withLock` of another copy of the library.
 const LEASE = Symbol.for("lockstile.lease");
 
+declare const ONCE: unique symbol;
+
+/** Only a type: it tells `leaseOf` that the request's lease has `attempt`. */
+export interface UnderOnce {
+  readonly [ONCE]: true;
+}
+
 /** The lease that `withLock` took for this request. Throws if it took none. */
+export function leaseOf(request: Request & UnderOnce): LeaseUnderOnce;
+export function leaseOf(request: Request): Lease;
 export function leaseOf(request: Request): Lease {
   const lease = (request as { [LEASE]?: Lease } | undefined)?.[LEASE];
   check(lease, "The request", "the one that withLock passed to its handler, and not skipped by when");
@@ -42,12 +53,16 @@ export interface LockedHandler<Incoming, A, B, C> {
  * );
  */
 export function withLock<Incoming extends Request = Request, A = never, B = never, C = never>(
+  options: EdgeLockOptions<[request: Incoming, a: A, b: B, c: C]> & WithOnce,
+  handler: (request: Incoming & UnderOnce, a: A, b: B, c: C) => Awaitable<Response>,
+): LockedHandler<Incoming, A, B, C>;
+export function withLock<Incoming extends Request = Request, A = never, B = never, C = never>(
   options: EdgeLockOptions<[request: Incoming, a: A, b: B, c: C]>,
   handler: (request: Incoming, a: A, b: B, c: C) => Awaitable<Response>,
 ): LockedHandler<Incoming, A, B, C>;
 export function withLock(
   options: EdgeLockOptions<[Request, ...never[]]>,
-  handler: (request: Request, ...rest: never[]) => Awaitable<Response>,
+  handler: (request: never, ...rest: never[]) => Awaitable<Response>,
 ): (request: Request, ...rest: never[]) => Promise<Response> {
   checkHandler(handler);
   const serve = lockRequests(options);
@@ -56,10 +71,11 @@ export function withLock(
       request,
       args: [request, ...rest],
       keyArgs: [rereadable(request), ...rest],
+      source: () => webSource(request),
       platform: rest.find(isPlatform),
       handle: (lease) => {
         if (lease) Object.defineProperty(request, LEASE, { value: lease, configurable: true });
-        return handler.call(this, request, ...rest);
+        return handler.call(this, request as never, ...rest);
       },
     });
   };

@@ -1,6 +1,8 @@
 import type { Context, Env, MiddlewareHandler, Next } from "hono";
 import type { Lease } from "../../core/types.js";
 import { GATEWAY_TIMEOUT, REQUEST_TIMEOUT } from "../shared/http.js";
+import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
+import { webSource } from "../shared/once/web-source.js";
 import type { Always } from "../shared/options.js";
 import { lockRequests, type Platform, type WebLockOptions } from "../shared/web.js";
 
@@ -20,6 +22,12 @@ export type HonoLockOptions<AppEnv extends Env = Env> = WebLockOptions<[c: Conte
  * app.post("/orders/:sku", lock({ locks, key: (c) => c.req.param("sku") }), (c) => sell(c.var.lease));
  */
 export function lock<AppEnv extends Env = Env>(
+  options: HonoLockOptions<AppEnv> & Always & WithOnce,
+): MiddlewareHandler<NoInfer<AppEnv> & LockEnv<LeaseUnderOnce>>;
+export function lock<AppEnv extends Env = Env>(
+  options: HonoLockOptions<AppEnv> & WithOnce,
+): MiddlewareHandler<NoInfer<AppEnv> & LockEnv<LeaseUnderOnce | undefined>>;
+export function lock<AppEnv extends Env = Env>(
   options: HonoLockOptions<AppEnv> & Always,
 ): MiddlewareHandler<NoInfer<AppEnv> & LockEnv>;
 export function lock<AppEnv extends Env = Env>(
@@ -37,10 +45,12 @@ export function lock(options: HonoLockOptions): MiddlewareHandler {
         request: c.req.raw,
         args: [c],
         keyArgs: [c],
+        source: () => webSource(c.req.raw, c.req),
         platform: platformOf(c),
         inheritedHeaders: inherited,
         handle: (lease) => route.run(lease),
         timedOut: () => route.timedOut,
+        errorResponse: () => (route.errorWasAnswered ? c.res : undefined),
       });
     } catch (error) {
       if (route.errorWasAnswered) return;

@@ -3,8 +3,11 @@ import { runHeld } from "../../core/hold.js";
 import { type Segments, toPaths } from "../../core/keys.js";
 import type { Lease, Locks } from "../../core/types.js";
 import type { Claim, ClaimOf } from "../shared/claim.js";
-import type { Admission, AnswerFormat } from "../shared/enter.js";
-import { enterInLambda, lastMoments } from "../shared/lambda-context.js";
+import { type Admission, enter } from "../shared/enter.js";
+import { inLambda, lastMoments } from "../shared/lambda-context.js";
+import type { AnswerFormat } from "../shared/once/format.js";
+import { functionOf, messageContent } from "../shared/once/lambda-source.js";
+import type { Source } from "../shared/once/options.js";
 import { Refusals } from "./refusals.js";
 import { KeyOrder, type Limiter, limiter } from "./turns.js";
 
@@ -13,7 +16,11 @@ export interface SqsRecord {
   messageId: string;
   body: string;
   eventSourceARN?: string;
-  attributes?: { MessageGroupId?: string | undefined; SequenceNumber?: string | undefined };
+  attributes?: {
+    MessageGroupId?: string | undefined;
+    SequenceNumber?: string | undefined;
+    ApproximateReceiveCount?: string | undefined;
+  };
 }
 
 /** What is the same for every batch. */
@@ -37,13 +44,18 @@ interface Task {
 }
 
 /** Nobody reads what a record's handler returns, so `once` stores only that it has run. */
-const doneFormat: AnswerFormat<void, null> = {
+const doneFormat: AnswerFormat<unknown> = {
   kind: "record",
-  async record(_result, store) {
-    await store(null);
-  },
-  replay() {},
+  statusOf: () => undefined,
+  readThrown: () => undefined,
+  record: (_result, keeper) => keeper.store("record", null),
+  replay: ({ kind }) => (kind === "record" ? { answer: undefined } : undefined),
 };
+
+const sourceOf = ({ eventSourceARN, body }: SqsRecord, context: object): Source => ({
+  origin: JSON.stringify([functionOf(context), eventSourceARN]),
+  content: () => messageContent(body),
+});
 
 /** The records of one invocation. */
 export class SqsBatch {
@@ -82,7 +94,7 @@ export class SqsBatch {
     let paths: Segments[];
     try {
       this.#checkTime();
-      claim = await this.#consumer.claimOf([record, this.#context]);
+      claim = await this.#consumer.claimOf([record, this.#context], () => sourceOf(record, this.#context));
       paths = claim ? toPaths(claim.key) : [];
     } catch (error) {
       return { succeeded: this.#fail(record, error) };
@@ -111,16 +123,13 @@ export class SqsBatch {
     }
     const entry = await this.#enter(claim, paths);
     if (!entry.hold) return;
-    await runHeld(entry.hold, async (lease) => {
-      await handler(record, lease, this.#context);
-      await entry.record();
-    });
+    await runHeld(entry.hold, (lease) => entry.record(() => handler(record, lease, this.#context)));
   }
 
-  async #enter(claim: Claim, paths: Segments[]): Promise<Admission<void>> {
+  async #enter(claim: Claim, paths: Segments[]): Promise<Admission<unknown>> {
     this.#refusals.throwIfBlocked(paths);
     try {
-      return await enterInLambda(this.#consumer.locks, claim, doneFormat, this.#context);
+      return await enter(this.#consumer.locks, inLambda(claim, this.#context), doneFormat);
     } catch (error) {
       this.#refusals.add(paths, error);
       throw error;

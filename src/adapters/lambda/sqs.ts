@@ -3,6 +3,7 @@ import type { Lease, Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
 import { describeError } from "../shared/http.js";
 import type { LambdaContext } from "../shared/lambda-context.js";
+import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
 import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
@@ -11,6 +12,7 @@ import {
   checkHandler,
 } from "../shared/options.js";
 import { SqsBatch, type SqsRecord } from "./batch.js";
+import { FinishedRecords, SQS_KEEP } from "./finished.js";
 
 const SQS_OPTIONS = [...ADAPTER_OPTIONS, "concurrency", "reportBatchItemFailures", "onError"];
 
@@ -46,6 +48,14 @@ const logFailure = (error: unknown, { messageId }: SqsRecord): void =>
  * );
  */
 export function lockEachRecord<Item extends SqsRecord = SqsRecord, Context extends object = LambdaContext>(
+  options: RecordLockOptions<Item, Context> & Always & WithOnce,
+  handler: (record: Item, lease: LeaseUnderOnce, context: Context) => unknown,
+): BatchHandler<Item, Context>;
+export function lockEachRecord<Item extends SqsRecord = SqsRecord, Context extends object = LambdaContext>(
+  options: RecordLockOptions<Item, Context> & WithOnce,
+  handler: (record: Item, lease: LeaseUnderOnce | undefined, context: Context) => unknown,
+): BatchHandler<Item, Context>;
+export function lockEachRecord<Item extends SqsRecord = SqsRecord, Context extends object = LambdaContext>(
   options: RecordLockOptions<Item, Context> & Always,
   handler: (record: Item, lease: Lease, context: Context) => unknown,
 ): BatchHandler<Item, Context>;
@@ -55,7 +65,7 @@ export function lockEachRecord<Item extends SqsRecord = SqsRecord, Context exten
 ): BatchHandler<Item, Context>;
 export function lockEachRecord(
   options: RecordLockOptions<SqsRecord, object>,
-  handler: (record: SqsRecord, lease: Lease, context: object) => unknown,
+  handler: (record: SqsRecord, lease: never, context: object) => unknown,
 ): BatchHandler<SqsRecord, object> {
   checkNames(options, SQS_OPTIONS);
   const {
@@ -69,15 +79,22 @@ export function lockEachRecord(
   check(concurrency >= 1 && Math.floor(concurrency) === concurrency, "concurrency", "a positive integer");
   check(typeof reports === "boolean", "reportBatchItemFailures", "a boolean");
   checkFunctions({ onError });
-  const consumer = { locks, claimOf: claims(shared), handler, concurrency, onError };
+  const consumer = { locks, claimOf: claims(shared, { keep: SQS_KEEP }), handler, concurrency, onError };
+  // SQS does not deliver a reported success again, and `once` knows the records that it has run.
+  const notesFinished = !reports && (!shared.once || shared.when);
 
-  return async (event, context) => {
+  return async (event, given) => {
     const isBatch = event?.Records?.every?.((record) => typeof record?.messageId === "string");
     check(isBatch, "The event", "an SQS batch, with Records that have a messageId");
-    const failures = await new SqsBatch(consumer, context ?? {}).run(event.Records);
+    const context = given ?? {};
+    const finished = notesFinished ? new FinishedRecords(locks, event.Records, context) : undefined;
+    const failures = await new SqsBatch(consumer, context).run(
+      (await finished?.unfinished()) ?? event.Records,
+    );
 
     const [first] = failures;
     if (first && !reports) {
+      await finished?.noteAllBut(failures.map(({ record }) => record));
       const count = `${failures.length} of ${event.Records.length} records failed`;
       throw new AggregateError(
         failures.map(({ error }) => error),

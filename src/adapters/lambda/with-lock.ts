@@ -1,12 +1,15 @@
 import { runHeld } from "../../core/hold.js";
+import type { Jsonified } from "../../core/json.js";
 import { check, checkNames } from "../../core/options.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
-import type { Admission } from "../shared/enter.js";
+import { type Admission, enter } from "../shared/enter.js";
 import { concealMessage, type HttpAnswer } from "../shared/http.js";
-import { enterInLambda, type LambdaContext } from "../shared/lambda-context.js";
-import { lambdaFormat } from "../shared/lambda-format.js";
+import { inLambda, type LambdaContext } from "../shared/lambda-context.js";
 import { isFailedResult, isHttpEvent, type OnBusy, refuse } from "../shared/lambda-http.js";
+import { lambdaFormat } from "../shared/once/lambda-format.js";
+import { lambdaSource } from "../shared/once/lambda-source.js";
+import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
 import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
@@ -33,6 +36,15 @@ type Handler<Event, Context, Result> = (event: Event, context: Context) => Resul
 /** Only an HTTP event gets an answer when the lock is not taken. */
 type Refused<Event> = Event extends { requestContext: unknown } ? HttpAnswer : never;
 
+type Locked<Event, Context, Result> = Handler<
+  Event,
+  Omit<Context, "lease">,
+  Promise<Result | Refused<Event>>
+>;
+
+/** For a `once` that the types cannot tell to be on or off. */
+type IfOnce<Once, Result> = Once extends false | undefined ? never : Jsonified<Result>;
+
 /**
  * Holds a lock around an async Lambda handler. The lease is at `context.lease`.
  *
@@ -42,13 +54,33 @@ type Refused<Event> = Event extends { requestContext: unknown } ? HttpAnswer : n
  * );
  */
 export function withLock<Event, Result, Context extends object = LambdaContext, Busy = never>(
-  options: LambdaLockOptions<Event, Context, Busy> & Always,
-  handler: Handler<Event, Context & { lease: Lease }, Awaitable<Result>>,
-): Handler<Event, Omit<Context, "lease">, Promise<Result | NoInfer<Busy> | Refused<Event>>>;
+  options: LambdaLockOptions<Event, Context, Busy> & Always & WithOnce,
+  handler: Handler<Event, Context & { lease: LeaseUnderOnce }, Awaitable<Result>>,
+): Locked<Event, Context, Jsonified<Result> | NoInfer<Busy>>;
 export function withLock<Event, Result, Context extends object = LambdaContext, Busy = never>(
-  options: LambdaLockOptions<Event, Context, Busy>,
+  options: LambdaLockOptions<Event, Context, Busy> & WithOnce,
+  handler: Handler<Event, Context & { lease: LeaseUnderOnce | undefined }, Awaitable<Result>>,
+): Locked<Event, Context, Result | Jsonified<Result> | NoInfer<Busy>>;
+export function withLock<
+  Event,
+  Result,
+  Context extends object = LambdaContext,
+  Busy = never,
+  Once = undefined,
+>(
+  options: LambdaLockOptions<Event, Context, Busy> & Always & { once?: Once },
+  handler: Handler<Event, Context & { lease: Lease }, Awaitable<Result>>,
+): Locked<Event, Context, Result | NoInfer<IfOnce<Once, Result> | Busy>>;
+export function withLock<
+  Event,
+  Result,
+  Context extends object = LambdaContext,
+  Busy = never,
+  Once = undefined,
+>(
+  options: LambdaLockOptions<Event, Context, Busy> & { once?: Once },
   handler: Handler<Event, Context & { lease: Lease | undefined }, Awaitable<Result>>,
-): Handler<Event, Omit<Context, "lease">, Promise<Result | NoInfer<Busy> | Refused<Event>>>;
+): Locked<Event, Context, Result | NoInfer<IfOnce<Once, Result> | Busy>>;
 export function withLock(
   options: LambdaLockOptions<unknown, object, unknown>,
   handler: (event: unknown, context: never, ...rest: unknown[]) => unknown,
@@ -62,8 +94,8 @@ export function withLock(
   async function invoke(event: unknown, context: object, rest: unknown[]): Promise<unknown> {
     let entry: Admission<unknown> | undefined;
     try {
-      const claim = await claimOf([event, context]);
-      entry = claim && (await enterInLambda(locks, claim, lambdaFormat, context));
+      const claim = await claimOf([event, context], () => lambdaSource(event, context));
+      entry = claim && (await enter(locks, inLambda(claim, context), lambdaFormat(event)));
     } catch (error) {
       return refuse(error, event, onBusy);
     }
@@ -71,10 +103,8 @@ export function withLock(
     if (!entry.hold) return entry.answer;
 
     const { hold, record } = entry;
-    const work = async (lease: Lease): Promise<unknown> => {
-      const result = await handler(event, Object.assign(context, { lease }) as never, ...rest);
-      return isFailedResult(result) ? result : record(result);
-    };
+    const work = (lease: Lease): Promise<unknown> =>
+      record(() => handler(event, Object.assign(context, { lease }) as never, ...rest));
     return runHeld(hold, work, isFailedResult);
   }
 

@@ -1,5 +1,4 @@
 import { concealMessage } from "../shared/http.js";
-import { isHttpEvent, statusOf } from "../shared/lambda-http.js";
 import { type MiddyState, onWrite } from "./request.js";
 
 /**
@@ -17,30 +16,6 @@ export function answerInstead(request: MiddyState, answer: unknown, error: unkno
     return value;
   });
   throw error;
-}
-
-/** From `before`: sends what `once` has stored. */
-export function replay(request: MiddyState, answer: unknown, event: unknown): void {
-  if (statusOf(answer) === undefined && !isHttpEvent(event)) {
-    request.earlyResponse = answer;
-    return;
-  }
-  let current = answer;
-  // An error handler that answers every error must not turn a success into a failure.
-  onWrite(request, "response", (value) => {
-    if (value === undefined) return value;
-    if (isFormOf(current, value)) current = value;
-    else if ("earlyResponse" in request) request.earlyResponse = current;
-    return current;
-  });
-  const notice = new Error("Not a failure: the lock answered this repeated request with its first answer");
-  answerInstead(request, answer, Object.assign(notice, { name: "LockReplay" }));
-}
-
-/** Middy's HTTP middleware edits a response, and makes a bare result the body of a new one. */
-function isFormOf(answer: unknown, written: unknown): boolean {
-  if (statusOf(answer) !== undefined) return statusOf(written) === statusOf(answer);
-  return written === answer || (written as { body?: unknown } | null)?.body === answer;
 }
 
 /** `http-error-handler` logs an error, starts a response, and then quotes the error's message in it. */

@@ -1,19 +1,28 @@
 // biome-ignore syntax/correctness/noTypeOnlyImportAttributes: Middy 7 has no types for CommonJS to require
 import type { MiddlewareObj, Request } from "@middy/core" with { "resolution-mode": "import" };
+import type { Hold } from "../../core/hold.js";
 import { checkNames } from "../../core/options.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
-import type { Admission } from "../shared/enter.js";
-import { enterInLambda, lastMoments } from "../shared/lambda-context.js";
-import { lambdaFormat } from "../shared/lambda-format.js";
+import { holdFor } from "../shared/enter.js";
+import { inLambda, lastMoments } from "../shared/lambda-context.js";
 import { type OnBusy, refuse } from "../shared/lambda-http.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Always, checkFunctions } from "../shared/options.js";
-import { answerInstead, concealErrors, replay } from "./answers.js";
+import { answerInstead, concealErrors } from "./answers.js";
 import { type EndHold, skipHandlerIfLost, watchExits } from "./exits.js";
 import { leaving } from "./leaving.js";
 
-const MIDDY_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil", "contextKey"];
+const MIDDY_OPTIONS = [
+  ...ADAPTER_OPTIONS.filter((name) => name !== "once"),
+  "onBusy",
+  "holdUntil",
+  "contextKey",
+];
+
+const NO_ONCE =
+  "lock() does not take once: a middleware could replay an answer only by skipping the other middlewares' hooks. " +
+  "Write middy().use(…).handler(withLock({ locks, key, once }, handler)), with withLock from lockstile/lambda";
 
 type Context = Request["context"];
 
@@ -24,6 +33,8 @@ export interface MiddyLockOptions<Event = unknown, Key extends string = "lease">
   extends AdapterOptions<[event: Event, context: Context]>,
     HoldUntilOption {
   locks: Locks;
+  /** Not here. Write `middy().use(…).handler(withLock({ once }, handler))`. */
+  once?: false | undefined;
   /** Where the lease goes on the context. Default `"lease"`. */
   contextKey?: Key | undefined;
   /** Its result, even `undefined`, replaces the 409 or the throw. Not called when the store is down. */
@@ -47,12 +58,12 @@ export function lock<Event = unknown, Key extends string = "lease">(
   options: MiddyLockOptions<Event, Key>,
 ): Middleware<Event, LockContext<NoInfer<Key>, Lease | undefined>>;
 export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unknown, Context> {
-  checkNames(options, MIDDY_OPTIONS);
+  if (options?.once) throw new TypeError(NO_ONCE);
+  checkNames(options?.once === false ? { ...options, once: undefined } : options, MIDDY_OPTIONS);
   const { locks, contextKey = "lease", onBusy, holdUntil, ...shared } = options;
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
-  // `once` has read the whole body by the time it answers.
-  const untilBody = holdsBody(holdUntil) && !shared.once;
+  const untilBody = holdsBody(holdUntil);
   const exits = new WeakMap<object, EndHold>();
 
   return {
@@ -60,18 +71,17 @@ export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unk
       const { event, context } = request;
       const isLate = lastMoments(context);
       concealErrors(request);
-      let entry: Admission<unknown> | undefined;
+      let hold: Hold | undefined;
       try {
         const claim = await claimOf([event, context]);
-        entry = claim && (await enterInLambda(locks, claim, lambdaFormat, context));
+        hold = claim && (await holdFor(locks, inLambda(claim, context)));
       } catch (error) {
         return answerInstead(request, await refuse(error, event, onBusy), error);
       }
-      if (!entry) return;
-      if (!entry.hold) return replay(request, entry.answer, event);
+      if (!hold) return;
 
-      const { lease } = entry.hold;
-      const leave = leaving(entry, { isLate, untilBody });
+      const { lease } = hold;
+      const leave = leaving(hold, { isLate, untilBody });
       exits.set(request, leave);
       watchExits(request, leave);
       skipHandlerIfLost(request, lease.signal);

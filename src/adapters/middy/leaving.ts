@@ -1,5 +1,5 @@
+import type { Hold } from "../../core/hold.js";
 import { type HeldBody, holdBody } from "../shared/body.js";
-import type { Admitted } from "../shared/enter.js";
 import { isFailedResult } from "../shared/lambda-http.js";
 import { readerOf, withBody } from "../shared/lambda-stream.js";
 import type { EndHold, Exit } from "./exits.js";
@@ -11,7 +11,7 @@ interface LeavingOptions {
 }
 
 /** Decides how a hold ends. Middy may come here more than once, as when an outer `after` throws. */
-export function leaving({ hold, record }: Admitted<unknown>, { isLate, untilBody }: LeavingOptions): EndHold {
+export function leaving(hold: Hold, { isLate, untilBody }: LeavingOptions): EndHold {
   let abandoned = false;
   /** The exit at which the handler was known to have ended, and what became of its response. */
   let first: { response: unknown; answer: Promise<unknown> } | undefined;
@@ -30,9 +30,8 @@ export function leaving({ hold, record }: Admitted<unknown>, { isLate, untilBody
       heldBody = holdBody(hold, reader);
       return withBody(response, heldBody.stream);
     }
-    const answer = await record(response);
     await hold.finish();
-    return answer;
+    return response;
   }
 
   async function fail(exit: Exit): Promise<void> {
@@ -63,7 +62,7 @@ export function leaving({ hold, record }: Admitted<unknown>, { isLate, untilBody
   };
 }
 
-/** Where the handler never ran, as for a warm-up, there is nothing for `minHold` or `once` to remember. */
+/** Where the handler never ran, as for a warm-up, there is nothing for `minHold` to remember. */
 function hasFailed(exit: Exit, response: unknown): boolean {
   return exit !== "returned" || isFailedResult(response);
 }

@@ -1,57 +1,56 @@
 import { LockKeyError } from "../../core/errors.js";
+import type { WaitLimits } from "../../core/hold.js";
 import { type Keys, toPaths } from "../../core/keys.js";
-import { resolveKeep } from "../../core/once/index.js";
-import { check, checkNames, resolveSettings } from "../../core/options.js";
-import type { Duration, LockOptions } from "../../core/types.js";
-import {
-  type AdapterOnceOptions,
-  type AdapterOptions,
-  type Awaitable,
-  checkFunctions,
-  type FromArgs,
-} from "./options.js";
+import { resolveSettings } from "../../core/options.js";
+import type { LockOptions } from "../../core/types.js";
+import { checkOnce, claimOnce, type OnceClaim, type OnceDefaults, type Source } from "./once/options.js";
+import { type AdapterOptions, checkFunctions, type Evaluate } from "./options.js";
 
 /** The lock that one call needs. */
 export interface Claim {
   key: Keys;
   options: LockOptions;
-  once: { keep: Duration | undefined; fingerprint: string | undefined } | undefined;
+  once: OnceClaim | undefined;
+  limits?: WaitLimits;
 }
 
-/** Gives a call's claim, or nothing where `when` skips the lock. */
-export type ClaimOf<Args extends unknown[], This> = (args: Args, self?: This) => Promise<Claim | undefined>;
+/** Gives a call's claim, or nothing where `when` skips the lock. Only `once` asks for the `source`. */
+export type ClaimOf<Args extends unknown[], This> = (
+  args: Args,
+  source?: () => Source,
+  self?: This,
+) => Promise<Claim | undefined>;
 
 /** Checks the constant options now. The others are functions of each call's arguments. */
 export function claims<Args extends unknown[], This>(
   options: AdapterOptions<Args, This>,
+  onceDefaults?: OnceDefaults,
 ): ClaimOf<Args, This> {
-  const { key, read, label, when, once: onceOption, ...fixed } = options;
+  const { key, read, label, when, once: _, ...fixed } = options;
   resolveSettings({ ...fixed, read: constantOf(read), label: constantOf(label) });
   checkFunctions({ when });
   if (typeof key !== "function") toPaths(key);
-  const once = checkOnce(onceOption, fixed);
+  const once = checkOnce(options, onceDefaults);
 
-  return async (args, self) => {
-    const evaluate = <Value>(option: Value | FromArgs<Args, Value, This>): Awaitable<Value> =>
-      typeof option === "function" ? Reflect.apply(option, self, args) : option;
-    try {
-      if ((await evaluate<boolean | undefined>(when)) === false) return undefined;
-      return {
-        // The core says what is wrong with a key that is missing.
-        key: (await evaluate<Keys | null | undefined>(key)) as Keys,
-        options: {
-          ...fixed,
-          read: await evaluate<LockOptions["read"]>(read),
-          label: (await evaluate<string | null | undefined>(label)) ?? undefined,
-        },
-        once: once && {
-          keep: once.keep,
-          fingerprint: once.fingerprint && toFingerprint(await evaluate<unknown>(once.fingerprint)),
-        },
-      };
-    } catch (error) {
-      throw blameInput(error);
-    }
+  return async (args, source, self) => {
+    const evaluate: Evaluate<Args, This> = async (option) => {
+      try {
+        return typeof option === "function" ? await Reflect.apply(option, self, args) : option;
+      } catch (error) {
+        throw blameInput(error);
+      }
+    };
+    if ((await evaluate<boolean | undefined>(when)) === false) return undefined;
+    return {
+      // The core says what is wrong with a key that is missing.
+      key: (await evaluate<Keys | null | undefined>(key)) as Keys,
+      options: {
+        ...fixed,
+        read: await evaluate<LockOptions["read"]>(read),
+        label: (await evaluate<string | null | undefined>(label)) ?? undefined,
+      },
+      once: once && source && (await claimOnce(once, evaluate, source())),
+    };
   };
 }
 
@@ -59,28 +58,6 @@ type Constant<Option> = Exclude<Option, (...args: never) => unknown>;
 
 function constantOf<Option>(option: Option): Constant<Option> | undefined {
   return typeof option === "function" ? undefined : (option as Constant<Option>);
-}
-
-function checkOnce<Args extends unknown[], This>(
-  once: AdapterOptions<Args, This>["once"],
-  { mode, limit, minHold }: LockOptions,
-): AdapterOnceOptions<Args, This> | undefined {
-  if (once === undefined || once === false) return undefined;
-  const options = once === true ? {} : once;
-  check(options && typeof options === "object", "once", "true, or an object with keep and fingerprint");
-  checkNames(options, ["keep", "fingerprint"]);
-  resolveKeep(options.keep);
-  for (const [name, value] of Object.entries({ mode, limit, minHold })) {
-    check(value === undefined, name, "left out with once");
-  }
-  return options;
-}
-
-/** A request that has no body must still differ from one that has. */
-function toFingerprint(value: unknown): string {
-  if (value === undefined || value === null) return "";
-  if (typeof value === "string" || typeof value === "number") return String(value);
-  throw new LockKeyError(`The lock's fingerprint must be a string or a number, not ${typeof value}`);
 }
 
 /** What a key function throws when it trips over malformed input. */

@@ -11,9 +11,10 @@ const PUBLIC_MESSAGES: Partial<Record<LockErrorCode, string>> = {
   LOCK_BUSY: "The lock is held by someone else",
   LOCK_UNAVAILABLE: "The lock store is unavailable",
   LOCK_MISMATCH: "The lock key was already used for a different request",
+  LOCK_RESULT_MISSING: "The request has been carried out, and its answer is not available",
 };
 
-/** Answers in the ordinary course of things, which the operator need not hear of. */
+/** Answers in the ordinary course of things. `once` itself logs a mismatch that is the programmer's to mend. */
 const ROUTINE_CODES: readonly LockErrorCode[] = ["LOCK_BUSY", "LOCK_MISMATCH"];
 
 function publicMessage({ code, message }: LockError): string {
@@ -21,10 +22,11 @@ function publicMessage({ code, message }: LockError): string {
   return PUBLIC_MESSAGES[code] ?? "Internal Server Error";
 }
 
-/** An error's message and, where there are any, the store's words: some logs print no error's properties. */
+/** An error's message and, where there are any, the store's words or the advice: some logs print no error's properties. */
 export function describeError(error: unknown): string {
   if (isLockError(error, "LOCK_UNAVAILABLE") && error.reason !== error.message)
     return `${error.message} (${error.reason})`;
+  if (isLockError(error, "LOCK_MISMATCH")) return `${error.message}. ${error.advice}`;
   return (error as Error | undefined)?.message ?? String(error);
 }
 
@@ -50,19 +52,13 @@ export function concealMessage(error: unknown): void {
   if (isLockError(error) && error.expose) error.message = publicMessage(error);
 }
 
-/** Work that answers 5xx has failed, so it may be tried again at once, whatever `minHold` or `once` says. */
+/** Work that answers 5xx has failed, so it may be tried again at once, whatever `minHold` says. */
 export const isFailure = (status: unknown): boolean => Number(status) >= 500;
+
+/** Work that answers 4xx has turned the request down, so its sender may mend it and try again. */
+export const isRefusal = (status: unknown): boolean => Number(status) >= 400 && !isFailure(status);
 
 export const REQUEST_TIMEOUT = 408;
 export const GATEWAY_TIMEOUT = 504;
 /** By nginx's convention, the client left before it was answered. */
 export const CLIENT_LEFT = 499;
-
-/**
- * Whether an answer tells the caller to try again, as a timeout, a rate limiter or a second lock does.
- * If `once` replayed it, no later try could succeed.
- */
-export function invitesRetry(status: number, headerNames: readonly string[]): boolean {
-  if (status === REQUEST_TIMEOUT || status === CLIENT_LEFT) return true;
-  return status >= 400 && headerNames.some((name) => name.toLowerCase() === "retry-after");
-}

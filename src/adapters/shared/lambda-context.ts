@@ -1,7 +1,5 @@
 import { check } from "../../core/options.js";
-import type { Locks } from "../../core/types.js";
 import type { Claim } from "./claim.js";
-import { type Admission, type AnswerFormat, enter } from "./enter.js";
 
 /** The part of Lambda's context that a lock uses. */
 export interface LambdaContext {
@@ -9,6 +7,9 @@ export interface LambdaContext {
   awsRequestId: string;
   getRemainingTimeInMillis(): number;
 }
+
+export const isLambdaContext = (value: unknown): value is LambdaContext =>
+  typeof (value as LambdaContext | null)?.getRemainingTimeInMillis === "function";
 
 /** A durable function's context wraps Lambda's. */
 type AnyContext = Partial<LambdaContext> & { lambdaContext?: Partial<LambdaContext> };
@@ -40,17 +41,12 @@ export function lastMoments(context: AnyContext): () => boolean {
   return () => timeLeft(context) <= margin;
 }
 
-/** Takes the lock within the invocation's time, and leaves at least half of it to the work. */
-export function enterInLambda<Answer, Data>(
-  locks: Locks,
-  claim: Claim,
-  format: AnswerFormat<Answer, Data>,
-  context: AnyContext,
-): Promise<Admission<Answer>> {
+/** Fits a claim into the invocation's time, and leaves at least half of it to the work. */
+export function inLambda(claim: Claim, context: AnyContext): Claim {
   // A durable function suspends without running any clean-up.
   const durable = DURABLE_CONTEXT in context || "lambdaContext" in context;
   check(!durable, "A durable function's lock", "taken inside one step, with locks.run()");
   const label = claim.options.label ?? [context.functionName, context.awsRequestId].join(" ").trim();
   const options = { ...claim.options, label, deadline: deadlineOf(context) };
-  return enter(locks, { ...claim, options }, format, { maxWait: timeLeft(context) / 2 });
+  return { ...claim, options, limits: { maxWait: timeLeft(context) / 2 } };
 }

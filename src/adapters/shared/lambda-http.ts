@@ -1,11 +1,32 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
 import { answerError, type HttpAnswer, hasAnswer, isFailure } from "./http.js";
 
-interface HttpEvent {
+/** The fields of both of API Gateway's formats, and of a load balancer's. */
+export interface HttpEvent {
   httpMethod?: string;
+  path?: string;
+  rawPath?: string;
   type?: string;
+  headers?: object;
   multiValueHeaders?: object;
-  requestContext?: { http?: object; elb?: object };
+  rawQueryString?: string;
+  queryStringParameters?: object | null;
+  multiValueQueryStringParameters?: object | null;
+  body?: unknown;
+  isBase64Encoded?: boolean;
+  requestContext?: {
+    http?: { method?: string; path?: string };
+    elb?: object;
+    domainName?: string;
+    stage?: string;
+  };
+}
+
+export interface HttpResult {
+  statusCode: number;
+  headers?: object | undefined;
+  multiValueHeaders?: object | undefined;
+  cookies?: unknown;
 }
 
 export type OnBusy<Event, Result = unknown> = (error: LockBusyError, event: Event) => Result;
@@ -27,13 +48,15 @@ export function refuse<Event>(error: unknown, event: Event, onBusy: OnBusy<Event
   if (onBusy && isLockError(error, "LOCK_BUSY")) return onBusy(error, event);
   if (!hasAnswer(error) || !isHttpEvent(event)) throw error;
   const answer = answerError(error);
-  return event.requestContext?.elb ? forLoadBalancer(answer, event) : answer;
+  if (!event.requestContext?.elb) return answer;
+  return { ...addHeaders(answer, answer.headers, event), isBase64Encoded: false };
 }
 
-/** A load balancer reads headers only in the form in which it sent them. */
-function forLoadBalancer(answer: HttpAnswer, event: HttpEvent): object {
-  const plain = { ...answer, isBase64Encoded: false };
-  if (!event.multiValueHeaders) return plain;
-  const lists = Object.entries(answer.headers).map(([name, value]) => [name, [value]]);
-  return { ...plain, multiValueHeaders: Object.fromEntries(lists) };
+export function addHeaders(result: HttpResult, headers: Record<string, string>, event: unknown): HttpResult {
+  const { requestContext, multiValueHeaders } = Object(event) as HttpEvent;
+  // A load balancer reads headers only in the form in which it sent them.
+  if (!requestContext?.elb || !multiValueHeaders)
+    return { ...result, headers: { ...result.headers, ...headers } };
+  const lists = Object.entries(headers).map(([name, value]) => [name, [value]]);
+  return { ...result, multiValueHeaders: { ...result.multiValueHeaders, ...Object.fromEntries(lists) } };
 }

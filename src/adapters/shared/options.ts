@@ -1,17 +1,16 @@
 import type { Keys } from "../../core/keys.js";
 import { check, LOCK_OPTIONS } from "../../core/options.js";
-import type { Duration, LockOptions } from "../../core/types.js";
+import type { LockOptions } from "../../core/types.js";
+import type { AdapterOnceOptions } from "./once/options.js";
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;
 
 export type FromArgs<Args extends unknown[], Value, This> = (this: This, ...args: Args) => Awaitable<Value>;
 
-export interface AdapterOnceOptions<Args extends unknown[], This = unknown> {
-  /** How long the answer is replayed. Default `"1h"`. */
-  keep?: Duration | undefined;
-  /** What must be the same in a repeat, such as the body. Another value gives `LockMismatchError`. */
-  fingerprint?: string | FromArgs<Args, string | number | null | undefined, This> | undefined;
-}
+/** Gives an option's value for one call. */
+export type Evaluate<Args extends unknown[], This> = <Value>(
+  option: Value | FromArgs<Args, Value, This>,
+) => Promise<Value>;
 
 /** What every adapter takes. `Args` are the handler's arguments. */
 export interface AdapterOptions<Args extends unknown[], This = unknown>
@@ -24,7 +23,7 @@ export interface AdapterOptions<Args extends unknown[], This = unknown>
   label?: string | FromArgs<Args, string | null | undefined, This> | undefined;
   /** The handler runs without the lock, and has no lease, where this returns `false`. */
   when?: FromArgs<Args, boolean | undefined, This> | undefined;
-  /** Run the handler once for each key, and give its answer to every repeat. */
+  /** Run the handler once for each request, and give its answer to the repeats of that request. */
   once?: boolean | AdapterOnceOptions<Args, This> | undefined;
 }
 

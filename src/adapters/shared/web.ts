@@ -5,10 +5,13 @@ import type { Duration, Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "./body.js";
 import { claims } from "./claim.js";
 import { type Admission, type Admitted, enter } from "./enter.js";
-import { answerError, CLIENT_LEFT, hasAnswer, isFailure } from "./http.js";
+import { answerError, CLIENT_LEFT, hasAnswer, isFailure, isRefusal } from "./http.js";
+import type { AnswerFormat } from "./once/format.js";
+import type { AdapterOnceOptions, Source } from "./once/options.js";
+import type { Thrown } from "./once/thrown.js";
+import { webFormat } from "./once/web-format.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Awaitable, checkFunctions } from "./options.js";
 import { type HeldResponse, holdResponse } from "./web-body.js";
-import { webFormat } from "./web-format.js";
 
 /** Half of the 50 subrequests of Cloudflare's free plan. The rest are for the work and the release. */
 const MAX_REQUESTS = 25;
@@ -19,6 +22,8 @@ const DEFAULT_MAX_HOLD = "5m";
 const WEB_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil", "waitUntil"];
 
 export interface WebLockOptions<Args extends unknown[]> extends AdapterOptions<Args>, HoldUntilOption {
+  /** Run the handler once for each request, and give its answer to the repeats of that request. */
+  once?: false | (AdapterOnceOptions<Args> & { caller: unknown }) | undefined;
   /** A function where the secrets come with each request, as on Workers. */
   locks: Locks | ((...args: Args) => Awaitable<Locks>);
   /** Its response replaces the 409. Not called when the store is down. */
@@ -38,12 +43,15 @@ export interface Exchange<Args extends unknown[]> {
   request: Request;
   /** For `locks` and `onBusy`. */
   args: Args;
-  /** For `key`, `read`, `label`, `when` and `fingerprint`. */
+  /** For `key`, `read`, `label`, `when` and the functions of `once`. */
   keyArgs: Args;
+  source(): Source;
   platform: Platform | undefined;
   handle(lease?: Lease): Awaitable<Response>;
   /** Whether `handle` threw because the framework gave up on a handler that is still running. */
   timedOut?(): boolean;
+  /** The answer that the framework has already made of what `handle` threw. */
+  errorResponse?(): Response | undefined;
   /** The response headers that earlier middleware set for this request. */
   inheritedHeaders?: Headers | undefined;
 }
@@ -69,17 +77,19 @@ export function lockRequests<Args extends unknown[]>(
   checkNames(options, WEB_OPTIONS);
   const { locks, onBusy, holdUntil, waitUntil, maxHold = DEFAULT_MAX_HOLD, ...shared } = options;
   checkFunctions({ onBusy, waitUntil });
-  const claimOf = claims({ ...shared, maxHold });
+  const claimOf = claims({ ...shared, maxHold }, { isHttp: true });
   const untilBody = holdsBody(holdUntil);
 
   async function take(exchange: Exchange<Args>): Promise<Admission<Response> | undefined> {
-    const claim = await claimOf(exchange.keyArgs);
+    const claim = await claimOf(exchange.keyArgs, exchange.source);
     if (!claim) return undefined;
     const requestLocks = typeof locks === "function" ? await locks(...exchange.args) : locks;
-    const cancellable = { ...claim, options: { ...claim.options, signal: exchange.request.signal } };
-    return enter(requestLocks, cancellable, webFormat(exchange.inheritedHeaders), {
-      maxRequests: MAX_REQUESTS,
-    });
+    const options = { ...claim.options, signal: exchange.request.signal };
+    return enter(
+      requestLocks,
+      { ...claim, options, limits: { maxRequests: MAX_REQUESTS } },
+      formatOf(exchange),
+    );
   }
 
   function refuse(error: unknown, { request: { signal }, args }: Exchange<Args>): Awaitable<Response> {
@@ -116,6 +126,21 @@ export function lockRequests<Args extends unknown[]>(
   };
 }
 
+function formatOf<Args extends unknown[]>(exchange: Exchange<Args>): AnswerFormat<Response> {
+  const format = webFormat(exchange.inheritedHeaders);
+
+  function readThrown(error: unknown): Thrown<Response> | undefined {
+    if (exchange.timedOut?.()) return undefined;
+    const response = exchange.errorResponse?.();
+    if (!response) return format.readThrown(error);
+    const { status } = response;
+    // An error handler that answers 200 for every error does not make a success of this one.
+    const isMeant = isRefusal(status) || (!isFailure(status) && Object(error).status === status);
+    return isMeant ? { status, toAnswer: () => response.clone() } : undefined;
+  }
+  return { ...format, readThrown };
+}
+
 async function handleHeld<Args extends unknown[]>(
   { hold, record }: Admitted<Response>,
   exchange: Exchange<Args>,
@@ -125,10 +150,9 @@ async function handleHeld<Args extends unknown[]>(
   const hasFailed = (response: Response): boolean => isFailure(response?.status);
 
   async function work(lease: Lease): Promise<Response> {
-    const response = await exchange.handle(lease);
-    if (hasFailed(response)) return response;
-    if (untilBody) held = await holdResponse(hold, response, exchange.request);
-    return record(response);
+    const response = await record(() => exchange.handle(lease));
+    if (untilBody && !hasFailed(response)) held = await holdResponse(hold, response, exchange.request);
+    return response;
   }
 
   // In two cases the work goes on after `handle` has ended, and then the lock must not be released.

@@ -28,6 +28,11 @@ export class Shop {
     return work();
   }
 
+  @locked({ locks, key: (sku) => sku, once: { id: (_sku, order) => order.id } })
+  async sell(_sku: string, order: { id: string }): Promise<string> {
+    return order.id;
+  }
+
   // @ts-expect-error: callers expect a number
   @locked({ locks, key: "a", onBusy: () => "busy" })
   async count(): Promise<number> {

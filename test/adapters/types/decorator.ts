@@ -29,6 +29,25 @@ class Shop {
   })
   async restock(_sku: string): Promise<void> {}
 
+  @locked({ locks, key: "a", once: { id: (id: string) => id } })
+  async pay(_id: string): Promise<{ at: string; items: number[]; note?: string }> {
+    return { at: "", items: [] };
+  }
+
+  @locked({ locks, key: "a", once: true })
+  async notify(): Promise<void> {}
+
+  @locked({ locks, key: "a", once: true })
+  async answer(): Promise<Response> {
+    return new Response();
+  }
+
+  // @ts-expect-error: its callers would get a string
+  @locked({ locks, key: "a", once: true })
+  async dated(): Promise<{ at: Date }> {
+    return { at: new Date() };
+  }
+
   // @ts-expect-error: the key function wants another argument
   @locked({ locks, key: (sku: number) => sku })
   async mismatched(_sku: string): Promise<void> {}

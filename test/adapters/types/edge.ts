@@ -72,3 +72,17 @@ expectTypeOf(locks.run("a", () => new Response()).catch(toResponse)).resolves.to
 withLock({ locks, key: "a" }, () => "text");
 // @ts-expect-error: and so does onBusy
 withLock({ locks, key: "a", onBusy: () => "text" }, () => new Response());
+
+const once = withLock(
+  { locks, key: "a", once: { caller: (request) => request.nextUrl.host } },
+  (request: NextRequest, _route: Route) => new Response(request.url),
+);
+expectTypeOf<Parameters<typeof once>>().toEqualTypeOf<[NextRequest, Route]>();
+const counted = withLock({ locks, key: "a", once: { caller: false } }, (request) =>
+  Response.json(leaseOf(request).attempt),
+);
+expectTypeOf<Parameters<typeof counted>>().toEqualTypeOf<[Request]>();
+// @ts-expect-error: only once counts attempts
+withLock({ locks, key: "a" }, (request) => Response.json(leaseOf(request).attempt));
+// @ts-expect-error: once needs a caller
+withLock({ locks, key: "a", once: { keep: "1d" } }, () => new Response());

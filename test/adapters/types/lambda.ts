@@ -67,5 +67,36 @@ withLock(
   { locks, key: (order: Order) => order.sku, once: { keep: "1d", fingerprint: (order) => order.sku } },
   (_order, { lease }) => lease.token,
 );
-// @ts-expect-error: an object is no fingerprint
-withLock({ locks, key: "a", once: { fingerprint: (order: Order) => order } }, () => 1);
+
+const dated = withLock(
+  {
+    locks,
+    key: (order: Order) => order.sku,
+    once: { id: (order) => order.sku, fingerprint: (order) => order },
+  },
+  async (order, { lease }) => {
+    expectTypeOf(order).toEqualTypeOf<Order>();
+    expectTypeOf(lease.attempt).toEqualTypeOf<number>();
+    return { at: new Date() };
+  },
+);
+expectTypeOf(dated).returns.resolves.toEqualTypeOf<{ at: string }>();
+export const datedInMiddy = middy<Order>().handler(dated);
+
+declare const sometimes: boolean;
+const skipped = withLock({ locks, key: "a", once: true, when: () => sometimes }, () => new Date());
+expectTypeOf(skipped).returns.resolves.toEqualTypeOf<Date | string>();
+const switched = withLock({ locks, key: "a", once: sometimes }, (_, { lease }) => new Date(lease.token));
+expectTypeOf(switched).returns.resolves.toEqualTypeOf<Date | string>();
+expectTypeOf(withLock({ locks, key: "a" }, () => new Date())).returns.resolves.toEqualTypeOf<Date>();
+
+export const v2Once: APIGatewayProxyHandlerV2 = withLock(
+  { locks, key: (event) => event.rawPath, once: { caller: (event) => event.headers.user } },
+  async () => ({ statusCode: 201, headers: { Location: "/1" } }),
+);
+
+lockEachRecord({ locks, key: "a", once: { id: (record) => record.messageId } }, (_, lease) => lease.attempt);
+// @ts-expect-error: only once counts attempts
+lockEachRecord({ locks, key: "a" }, (_, lease) => lease.attempt);
+// @ts-expect-error: only once counts attempts
+withLock({ locks, key: "a" }, (_, { lease }) => lease.attempt);

@@ -55,3 +55,5 @@ lock({ locks, key: "a", wiat: "1s" });
 lock({ locks, key: "a", deadline: 1 });
 // @ts-expect-error: an object is no key
 lock({ locks, key: (order: Order) => order });
+// @ts-expect-error: once belongs to withLock
+lock({ locks, key: "a", once: true });

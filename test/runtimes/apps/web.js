@@ -62,7 +62,7 @@ const ROUTES = {
     },
   ],
   answer: [{ holdUntil: "body" }, answer],
-  "answer-once": [{ once: true }, (request) => note("ran").then(() => answer(request))],
+  "answer-once": [{ once: { caller: false } }, (request) => note("ran").then(() => answer(request))],
 };
 
 /** `platform` holds the options that a platform needs on every lock. */

@@ -1,7 +1,7 @@
 // Node 20 cancels a request's unread body when its clone is collected, so each clone lives as long as that body.
 const clones = new WeakMap<ReadableStream, Request>();
 
-function cloneOf(request: Request): Request {
+export function cloneOf(request: Request): Request {
   const clone = request.clone();
   if (request.body) clones.set(request.body, clone);
   return clone;

@@ -1,0 +1,52 @@
+import { marksOf } from "../../core/hold.js";
+import type { Marks } from "../../core/marks.js";
+import { resolveKeep } from "../../core/once/index.js";
+import type { Locks } from "../../core/types.js";
+import { describeError } from "../shared/http.js";
+import { functionOf } from "../shared/once/lambda-source.js";
+import type { SqsRecord } from "./batch.js";
+
+/** How long a queue keeps a message by default. */
+export const SQS_KEEP = "4d";
+
+/** For each invocation's context, how many consumers have been given each message. */
+const consumersSoFar = new WeakMap<object, Map<string, number>>();
+
+/** A throw makes SQS deliver the whole batch again. This remembers which of its records need not run then. */
+export class FinishedRecords {
+  readonly #marks: Marks;
+  readonly #ids = new Map<SqsRecord, string>();
+
+  constructor(locks: Locks, records: readonly SqsRecord[], context: object) {
+    this.#marks = marksOf(locks, JSON.stringify([functionOf(context), records[0]?.eventSourceARN]));
+    const counts = consumersSoFar.get(context) ?? new Map<string, number>();
+    consumersSoFar.set(context, counts);
+    for (const record of records) {
+      // One function may pass a message to several consumers. What the first has finished, the second has not.
+      const place = counts.get(record.messageId) ?? 0;
+      counts.set(record.messageId, place + 1);
+      this.#ids.set(record, `${place} ${record.messageId}`);
+    }
+  }
+
+  /** The records that no earlier delivery has finished. Asks only about those that have been received before. */
+  async unfinished(): Promise<SqsRecord[]> {
+    const records = [...this.#ids.keys()];
+    const repeats = records.filter(({ attributes }) => Number(attributes?.ApproximateReceiveCount) > 1);
+    const found = await this.#marks.has(repeats.map((record) => this.#ids.get(record) as string));
+    const finished = new Set(repeats.filter((_, at) => found[at]));
+    return records.filter((record) => !finished.has(record));
+  }
+
+  /** Never rejects, so that the records' own errors are the ones thrown. */
+  async noteAllBut(failed: readonly SqsRecord[]): Promise<void> {
+    const ids = new Map(this.#ids);
+    for (const record of failed) ids.delete(record);
+    await this.#marks.add([...ids.values()], resolveKeep(SQS_KEEP)).catch((error: unknown) => {
+      console.error(
+        `Lockstile could not note ${ids.size} finished SQS records, which will run again:`,
+        describeError(error),
+      );
+    });
+  }
+}

@@ -1,0 +1,102 @@
+// `once` for every adapter: which answers are stored, and what a repeat gets.
+import { isLockError, LockMismatchError } from "../../../core/errors.js";
+import { type OnceHold, takeOnce } from "../../../core/hold.js";
+import { asyncDispose } from "../../../core/lease/lease.js";
+import type { Command, Locks, OnceLease } from "../../../core/types.js";
+import type { Claim } from "../claim.js";
+import type { Admission } from "../enter.js";
+import { isFailure, isRefusal } from "../http.js";
+import type { Awaitable } from "../options.js";
+import type { AnswerFormat, Keeper, Stored } from "./format.js";
+import type { LeaseUnderOnce, OnceClaim } from "./options.js";
+import { replayError, toStoredError } from "./thrown.js";
+
+const THROWN = "thrown";
+
+export async function enterOnce<Answer>(
+  locks: Locks,
+  { key, options, limits }: Claim,
+  once: OnceClaim,
+  format: AnswerFormat<Answer>,
+): Promise<Admission<Answer>> {
+  const context = { ...once.context, kind: format.kind };
+  try {
+    const turn = await takeOnce(locks, key, { ...options, ...once, context }, limits);
+    if (!turn.hold) return { hold: undefined, answer: replay(Object(turn.result), format) };
+    const { hold } = turn;
+    return {
+      hold: { ...hold, lease: asLease(hold.lease) },
+      record: (handle) => record(hold, format, handle),
+    };
+  } catch (error) {
+    if (isLockError(error, "LOCK_MISMATCH") && !isClientsOwn(error, once)) {
+      console.error(`Lockstile refused a request under once, whose id another has used. ${error.advice}`);
+    }
+    throw error;
+  }
+}
+
+/** An HTTP client has sent other content under an id that it had used. The 422 tells it so. */
+function isClientsOwn({ differences }: LockMismatchError, { context }: OnceClaim): boolean {
+  const followsFromContent = differences.every((facet) => facet === "fingerprint" || facet === "keys");
+  return context.route !== undefined && differences.includes("fingerprint") && followsFromContent;
+}
+
+function replay<Answer>(stored: Stored, format: AnswerFormat<Answer>): Answer {
+  if (stored.kind === THROWN) throw replayError(stored.data);
+  const replayed = format.replay(stored);
+  if (replayed) return replayed.answer;
+  throw new LockMismatchError("This key was already used for a different request", { differences: ["kind"] });
+}
+
+/** Where this neither stores nor declines, the adapter ends the hold as that of failed work. */
+async function record<Answer>(
+  hold: OnceHold,
+  format: AnswerFormat<Answer>,
+  handle: () => Awaitable<Answer>,
+): Promise<Answer> {
+  const keeper: Keeper = {
+    signal: hold.lease.signal,
+    store: async (kind, data) => ((await hold.store({ kind, data })) as Stored<typeof data>).data,
+    storeMissing: () => hold.storeMissing(),
+  };
+
+  /** The one rule, for what is returned and what is thrown. */
+  async function isKept(status: number | undefined): Promise<boolean> {
+    if (!isRefusal(status) && !isFailure(status)) return true;
+    await hold.settled();
+    if (hold.hasCommitted) return true;
+    if (isRefusal(status)) await hold.decline();
+    return false;
+  }
+
+  let answer: Answer;
+  try {
+    answer = await handle();
+  } catch (error) {
+    // The 409 of a lock inside the handler is no verdict on the request: it stopped the work half way.
+    const thrown = isLockError(error) ? undefined : format.readThrown(error);
+    if (thrown && (await isKept(thrown.status))) {
+      if (thrown.toAnswer) await format.record(thrown.toAnswer(), keeper);
+      else await keeper.store(THROWN, toStoredError(error, thrown.status));
+    }
+    throw error;
+  }
+  return (await isKept(format.statusOf(answer))) ? format.record(answer, keeper) : answer;
+}
+
+/**
+ * A handler's lease has the same methods with `once` and without. A release is left to the step that stores the
+ * answer: refusing it would fail the handler after its side effects, and each retry would repeat them.
+ */
+function asLease(lease: OnceLease): LeaseUnderOnce {
+  const { commit } = lease;
+  const release = async (): Promise<void> => {};
+  const members = {
+    commit: (commands: readonly Command[]) => commit(commands),
+    release,
+    [asyncDispose()]: release,
+    transfer: () => Promise.reject(new TypeError("With once, the lock stays until the answer is stored")),
+  };
+  return Object.assign(lease, members) as OnceLease as LeaseUnderOnce;
+}

@@ -1,0 +1,117 @@
+import { LockKeyError } from "../../../core/errors.js";
+import type { RequestOptions } from "../../../core/hold.js";
+import { type Key, toKey, toSegment, toSegments } from "../../../core/keys.js";
+import { checkName } from "../../../core/once/identity.js";
+import { resolveKeep } from "../../../core/once/index.js";
+import { check, checkNames } from "../../../core/options.js";
+import type { Duration, Lease, OnceLease } from "../../../core/types.js";
+import type { AdapterOptions, Awaitable, Evaluate, FromArgs } from "../options.js";
+
+type Content = string | number | boolean | null | object;
+
+export interface AdapterOnceOptions<Args extends unknown[], This = unknown> {
+  /** The operation. Results under different names never meet, and one name shares them across functions. */
+  name?: string | undefined;
+  /** What makes two calls one request. By default the lock's key. */
+  id?: Key | FromArgs<Args, Key | null | undefined, This> | undefined;
+  /**
+   * Who asks: each caller has results of its own. An HTTP request needs it.
+   * `false` says that the key names the user, or that all may share.
+   */
+  caller?: false | string | FromArgs<Args, string | number | null | undefined, This> | undefined;
+  /**
+   * What a repeat has in common: text, bytes or JSON. Another value gives `LockMismatchError`. By default the query
+   * and body, the record's body, the event, or the method's arguments. `false` compares no content.
+   */
+  fingerprint?: false | string | FromArgs<Args, Content | undefined, This> | undefined;
+  /** How long the answer is replayed. Default `"1h"`, and `"4d"` for SQS. */
+  keep?: Duration | undefined;
+}
+
+/** Options that have `once` on, so that the lease's type has `attempt`. */
+export interface WithOnce {
+  once: true | object;
+}
+
+export type LeaseUnderOnce = Lease & OnceLease;
+
+/** What an adapter can see of a call. All of it is compared, and none of it separates results. */
+export interface Source {
+  /** The function, queue, method or host that it came through. */
+  origin: string;
+  /** An HTTP request's method and path. No other call has one. */
+  route?: string | undefined;
+  /** The default fingerprint. It leaves out what changes from one delivery to the next. */
+  content(): Awaitable<unknown>;
+}
+
+export type OnceClaim = Pick<RequestOptions, "name" | "id" | "caller" | "fingerprint" | "keep"> & {
+  context: Omit<Source, "content">;
+};
+
+export interface OnceDefaults {
+  keep?: Duration;
+  /** Every call is an HTTP request, so a missing `caller` shows at start-up. */
+  isHttp?: boolean;
+}
+
+const ONCE_OPTIONS = ["name", "id", "caller", "fingerprint", "keep"];
+
+function checkCaller(caller: unknown): void {
+  if (caller !== undefined) return;
+  throw new TypeError(
+    "once must know who sends an HTTP request, or one user could get another's answer. " +
+      "Write once: { caller: (request) => userIdOf(request) }, " +
+      "or once: { caller: false } if the key names the user or all may share",
+  );
+}
+
+/** Checks what is constant. Gives nothing where `once` is off. */
+export function checkOnce<Args extends unknown[], This>(
+  { once, key, mode, limit, minHold }: AdapterOptions<Args, This>,
+  defaults: OnceDefaults = {},
+): AdapterOnceOptions<Args, This> | undefined {
+  if (once === undefined || once === false) return undefined;
+  const options = once === true ? {} : once;
+  check(options && typeof options === "object", "once", `true, or an object with ${ONCE_OPTIONS.join(", ")}`);
+  checkNames(options, ONCE_OPTIONS);
+  const { name, id, caller, fingerprint, keep = defaults.keep } = options;
+  checkName(name);
+  resolveKeep(keep);
+  for (const [option, value] of Object.entries({ mode, limit, minHold })) {
+    check(value === undefined, option, "left out with once");
+  }
+  for (const [option, value] of Object.entries({ caller, fingerprint })) {
+    const isValid = value === false || ["undefined", "function", "string"].includes(typeof value);
+    check(isValid, option, "a function, a string or false");
+  }
+  if (id === undefined) check(!Array.isArray(key), "An array of keys under once", "given with an id");
+  else if (typeof id !== "function") toSegments(id, "The id");
+  if (defaults.isHttp) checkCaller(caller);
+  return { ...options, keep };
+}
+
+/** A function that finds nothing must not pass for an option that was left out: requests would share a result. */
+export async function claimOnce<Args extends unknown[], This>(
+  { name, keep, id, caller, fingerprint }: AdapterOnceOptions<Args, This>,
+  evaluate: Evaluate<Args, This>,
+  { content, ...context }: Source,
+): Promise<OnceClaim> {
+  if (context.route !== undefined) checkCaller(caller);
+  const claim: OnceClaim = { name, keep, context };
+  if (id !== undefined) claim.id = toKey(toSegments(await evaluate<unknown>(id), "The id"));
+  if (caller !== undefined && caller !== false) {
+    claim.caller = toSegment(await evaluate<unknown>(caller), "The caller");
+  }
+  if (fingerprint === undefined) claim.fingerprint = [await content()];
+  else if (fingerprint !== false) claim.fingerprint = toFingerprint(await evaluate<unknown>(fingerprint));
+  return claim;
+}
+
+function toFingerprint(value: unknown): unknown {
+  if (value === undefined) {
+    throw new LockKeyError("The fingerprint is missing. For a request with no content, give null");
+  }
+  // A field that happens to be false is content like any other.
+  return value === false ? "false" : value;
+}
