@@ -2,11 +2,10 @@
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { lambdaContext } from "../support/lambda-context.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { listen, recipe, serveAsAws, setEnv } from "./support.js";
+import { listen, recipe, serveAsAws } from "./support.js";
 
 const store = useStore();
 const holders = async (key) => (await store.locks.inspect(key)).holders;
@@ -45,16 +44,6 @@ describe("a cart", () => {
     await tea.release();
     expect([await cart, await later]).toEqual([true, false]);
   });
-});
-
-test("a cron singleton skips a repeated tick, but not the retry of a failed one", async () => {
-  setEnv({ UPSTASH_REDIS_REST_URL: store.url, UPSTASH_REDIS_REST_TOKEN: store.token });
-  const sendDigest = vi.fn().mockRejectedValueOnce(new Error("mail is down"));
-  const { handler } = await recipe("A cron singleton", { sendDigest });
-  await expect(handler({}, lambdaContext())).rejects.toThrow("mail is down");
-  await handler({}, lambdaContext());
-  await handler({}, lambdaContext());
-  expect(sendDigest).toHaveBeenCalledTimes(2);
 });
 
 test("readers share the catalogue, and a later reader waits behind the writer", async () => {

@@ -1,7 +1,8 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { lambdaContext } from "../support/lambda-context.js";
 import { failure, gate } from "../support/promises.js";
 import { useStore } from "../support/store.js";
-import { idempotent, recipe } from "./support.js";
+import { idempotent, recipe, setEnv } from "./support.js";
 
 const store = useStore();
 
@@ -61,6 +62,98 @@ describe("a token refresh", () => {
   });
 });
 
+const connect = () => setEnv({ UPSTASH_REDIS_REST_URL: store.url, UPSTASH_REDIS_REST_TOKEN: store.token });
+
+describe("an Idempotency-Key endpoint", () => {
+  async function start(during = () => {}) {
+    connect();
+    const charges = [];
+    const charge = idempotent(async (payment) => {
+      await during();
+      return { receipt: charges.push(payment) };
+    });
+    const { handler } = await recipe("An Idempotency-Key endpoint", { charge });
+    function pay(sub, key, cents) {
+      const requestContext = {
+        requestId: crypto.randomUUID(),
+        http: { method: "POST" },
+        authorizer: { jwt: { claims: { sub } } },
+      };
+      const headers = { "idempotency-key": key };
+      return handler(
+        { rawPath: "/pay", headers, requestContext, body: `{"cents":${cents}}` },
+        lambdaContext(),
+      );
+    }
+    return { pay, charge, charges };
+  }
+
+  test("a payment that is sent three times is charged once, and another user's with the same key too", async () => {
+    const { pay, charge, charges } = await start();
+    const answers = await Promise.all([1, 2, 3].map(() => pay("ann", "k1", 500)));
+    expect(answers).toMatchObject(Array(3).fill({ statusCode: 201, body: '{"receipt":1}' }));
+    expect(answers.filter(({ headers }) => headers["Idempotent-Replayed"])).toHaveLength(2);
+    expect(await pay("bob", "k1", 500)).toMatchObject({ statusCode: 201, body: '{"receipt":2}' });
+    expect([charges.map(({ user }) => user), charge.mock.calls.length]).toEqual([["ann", "bob"], 2]);
+  });
+
+  test("no key is 400, a refused payment can be mended, and another amount is then 422", async () => {
+    const log = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => log.mockRestore());
+    const { pay, charges } = await start();
+    const statuses = [];
+    for (const [key, cents] of [
+      [undefined, 500],
+      ["k1", -5],
+      ["k1", "five"],
+      ["k1", 500],
+      ["k1", 999],
+    ]) {
+      statuses.push((await pay("ann", key, cents)).statusCode);
+    }
+    expect([statuses, charges]).toEqual([[400, 400, 400, 201, 422], [{ user: "ann", cents: 500 }]]);
+  });
+
+  test("when the answer is lost with its holder, the provider's key stops a second charge", async () => {
+    const { pay, charges } = await start(() => store.locks.forceRelease("payments:ann"));
+    await expect(pay("ann", "k1", 500)).rejects.toMatchObject({ code: "LOCK_LOST" });
+    expect([(await pay("ann", "k1", 500)).body, charges.length]).toEqual(['{"receipt":1}', 1]);
+  });
+});
+
+describe("a cron singleton", () => {
+  async function start(sendDigest) {
+    connect();
+    const { handler } = await recipe("A cron singleton", { sendDigest });
+    const event = { "detail-type": "Scheduled Event", source: "aws.events", detail: {} };
+    return (time, context = lambdaContext()) => handler({ ...event, id: crypto.randomUUID(), time }, context);
+  }
+
+  test("skips a repeated tick, but neither the retry of a failed one nor the next tick", async () => {
+    const sendDigest = vi.fn().mockRejectedValueOnce(new Error("mail is down"));
+    const tick = await start(sendDigest);
+    await expect(tick("10:00")).rejects.toThrow("mail is down");
+    for (const time of ["10:00", "10:00", "11:00", "10:00"]) await tick(time);
+    expect(sendDigest.mock.calls.map(([time]) => time)).toEqual(["10:00", "10:00", "11:00"]);
+  });
+
+  test("a run that times out runs when Lambda retries it", async () => {
+    const [started, sent] = [gate(), []];
+    const sendDigest = vi
+      .fn((time) => void sent.push(time))
+      .mockImplementationOnce(() => {
+        started.open();
+        return gate();
+      });
+    const tick = await start(sendDigest);
+    tick("10:00", lambdaContext(2000));
+    await started;
+    await expect.poll(async () => (await store.locks.inspect("hourly-digest")).holders).toEqual([]);
+    await tick("10:00");
+    expect(sent).toEqual(["10:00"]);
+  });
+});
+
 describe("a webhook", () => {
   async function start(during = () => {}) {
     const refunds = [];
@@ -86,7 +179,7 @@ describe("a webhook", () => {
     const answers = gate();
     const { deliver, refund } = await start(() => answers);
     const together = [deliver("e1"), deliver("e1"), deliver("e1")];
-    await store.queued("webhook:e1", 2);
+    await store.queued("order:order of e1", 2);
     answers.open();
     expect([...(await Promise.all(together)), await deliver("e1")]).toEqual([FIRST, FIRST, FIRST, FIRST]);
     expect(refund).toHaveBeenCalledOnce();
@@ -102,7 +195,7 @@ describe("a webhook", () => {
   test("when the result is lost with its holder, the provider's key stops a second refund", async () => {
     const log = vi.spyOn(console, "error").mockImplementation(() => {});
     onTestFinished(() => log.mockRestore());
-    const { deliver, refund, refunds } = await start(() => store.locks.forceRelease("webhook:e1"));
+    const { deliver, refund, refunds } = await start(() => store.locks.forceRelease("order:order of e1"));
     expect(await deliver("e1")).toEqual([500, expect.stringContaining("LOCK_LOST")]);
     expect(await deliver("e1")).toEqual(FIRST);
     expect([refund.mock.calls.length, refunds.length]).toEqual([2, 1]);
