@@ -1,5 +1,7 @@
+type Snapshot = <Result>(action: () => Result) => Result;
+
 interface Storage {
-  snapshot(): <Result>(action: () => Result) => Result;
+  snapshot?(): Snapshot;
 }
 
 interface Runtime {
@@ -7,14 +9,34 @@ interface Runtime {
   process?: { getBuiltinModule?(name: string): { AsyncLocalStorage?: Storage } | undefined };
 }
 
-/** Binds a function to the async context of this moment. A runtime without `AsyncLocalStorage` has none. */
-export function inCurrentContext<Args extends unknown[], Result>(
-  action: (...args: Args) => Result,
-): (...args: Args) => Result {
+function takeSnapshot(): Snapshot | undefined {
   // Not imported, since the edge's bundlers refuse Node's modules. Vercel has it as a global.
   const runtime = globalThis as unknown as Runtime;
   const storage =
     runtime.AsyncLocalStorage ?? runtime.process?.getBuiltinModule?.("node:async_hooks")?.AsyncLocalStorage;
-  const run = storage?.snapshot();
-  return run ? (...args) => run(() => action(...args)) : action;
+  return storage?.snapshot?.();
+}
+
+/** Workers refuse a snapshot that another request has taken. */
+function canEnter(snapshot: Snapshot): boolean {
+  try {
+    return snapshot(() => true);
+  } catch {
+    return false;
+  }
+}
+
+/** On Workers this event, unlike a timer or a promise, carries no async context. */
+const withoutContext = <Result>(action: () => Promise<Result>): Promise<Result> =>
+  new Promise((resolve) => AbortSignal.timeout(0).addEventListener("abort", () => resolve(action())));
+
+/** Binds a function to the async context of this moment, or to none where the runtime cannot return to that. */
+export function inCurrentContext<Args extends unknown[], Result>(
+  action: (...args: Args) => Result | Promise<Result>,
+): (...args: Args) => Promise<Result> {
+  const snapshot = takeSnapshot();
+  return (...args) => {
+    const run = async (): Promise<Result> => action(...args);
+    return snapshot && canEnter(snapshot) ? snapshot(run) : withoutContext(run);
+  };
 }

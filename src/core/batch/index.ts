@@ -25,8 +25,9 @@ const MOST_OFFERS = 5;
 type Call<Input> = (input: Input, options?: BatchCallOptions) => Promise<unknown>;
 
 /** Any holder serves any input of its name, so one name must stand for one piece of work. */
-function claimName({ batches }: Context, name: string, work: unknown): void {
-  const text = String(work);
+function claimName({ batches }: Context, name: string, work: { name: string }): void {
+  // The text lets a handler define its batch anew for each request. Bound functions differ only in their names.
+  const text = `${work.name} ${work}`;
   check(
     (batches.get(name) ?? text) === text,
     `The name ${JSON.stringify(name)}`,

@@ -1,13 +1,15 @@
 // What travels between the callers of a batch and its holder.
-import { LockBatchError, LockKeyError, LockResultError } from "../errors.js";
+import { isLockError, LockBatchError, LockKeyError, LockResultError } from "../errors.js";
 import { pack, reasonToPassOn, unpack } from "../json.js";
+import { isTooLarge } from "../store/refusals.js";
 import { withoutMark } from "../store/replies.js";
 import { cutToBytes, isLongerThan } from "../text.js";
 
 const MOST_BYTES = 64 * 1024;
 const MOST_MESSAGE_BYTES = 4096;
 /** What error handlers read, beside the message. */
-const ERROR_FIELDS = ["name", "code", "statusCode", "status", "expose"] as const;
+const ERROR_FIELDS = ["name", "code", "statusCode", "status", "expose", "applied"] as const;
+const TOO_LARGE = "The batch's writes are larger than the store takes in one request. Lower maxSize";
 
 /** One call's part in a batch. */
 export interface Offer {
@@ -36,14 +38,15 @@ export function decodeFollower(entry: string): Offer & { owner: string } {
 /** An answer is one of these marks, followed by JSON. */
 const MARKS = { result: "=", rejected: "!", missing: "-", notApplied: "x", mayBeApplied: "~" };
 
+/** The reason may be anything that can be thrown, such as a plain `{ statusCode, message }`. */
 export function answerWithError(reason: unknown): string {
-  const error = (reason instanceof Error ? reason : new Error(String(reason))) as Error &
-    Record<string, unknown>;
+  const isObject = typeof reason === "object" && reason !== null;
+  const error = (isObject ? reason : { message: String(reason) }) as Record<string, unknown>;
   const fields = ERROR_FIELDS.map((name) => [name, error[name]] as const).filter(
     ([, value]) =>
       /^(string|number|boolean)$/.test(typeof value) && !isLongerThan(MOST_MESSAGE_BYTES, `${value}`),
   );
-  const message = cutToBytes(MOST_MESSAGE_BYTES, String(error.message));
+  const message = cutToBytes(MOST_MESSAGE_BYTES, typeof error.message === "string" ? error.message : "");
   return MARKS.rejected + JSON.stringify({ ...Object.fromEntries(fields), message });
 }
 
@@ -55,12 +58,22 @@ export function answerWith(result: unknown): string {
   }
 }
 
-export const answerFailed = (applied: LockBatchError["applied"], error: unknown): string =>
-  (applied === 0 ? MARKS.notApplied : MARKS.mayBeApplied) + JSON.stringify(reasonToPassOn(error));
+function wasTooLarge(error: unknown): boolean {
+  const cause = error instanceof Error && error.cause;
+  return isLockError(cause, "LOCK_UNAVAILABLE") && isTooLarge(cause.reason);
+}
 
+const reasonOf = (error: unknown): string => (wasTooLarge(error) ? TOO_LARGE : reasonToPassOn(error));
+
+export const answerFailed = (applied: LockBatchError["applied"], error: unknown): string =>
+  (applied === 0 ? MARKS.notApplied : MARKS.mayBeApplied) + JSON.stringify(reasonOf(error));
+
+/** The work's own words stay in the `cause`, since they may tell of another caller's input. */
 export function batchError(applied: LockBatchError["applied"], cause: unknown): LockBatchError {
   const outcome = applied === 0 ? "had no effect" : "may or may not have been served";
-  return new LockBatchError(`The batch has failed, and this call's input ${outcome}`, applied, { cause });
+  const advice = reasonOf(cause) === TOO_LARGE ? `. ${TOO_LARGE}` : "";
+  const message = `The batch has failed, and this call's input ${outcome}${advice}`;
+  return new LockBatchError(message, applied, { cause });
 }
 
 export const resultMissing = (why: string): LockResultError =>
@@ -73,7 +86,7 @@ export function openAnswer(answer: string): unknown {
     case MARKS.result:
       return content;
     case MARKS.rejected: {
-      const { name, message, ...fields } = content as Error;
+      const { name = "Error", message, ...fields } = content as Error;
       const error = name === "TypeError" ? new TypeError(message) : new Error(message);
       throw Object.assign(error, name !== error.name && { name }, fields);
     }

@@ -1,11 +1,10 @@
 // The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
 import type { Attempt } from "../attempt.js";
-import type { LockBatchError } from "../errors.js";
+import { type LockBatchError, LockCommitError } from "../errors.js";
 import type { OutcomeUnderLease } from "../lease/commits.js";
 import { planStep } from "../lease/step.js";
 import { Tenure } from "../lease/tenure.js";
 import { toValues, unreadable } from "../lease/values.js";
-import { isTooLarge } from "../store/refusals.js";
 import { type Grant, type StoredValue, withoutMark } from "../store/replies.js";
 import { keyOf, NOTE_LASTS } from "../store/wire.js";
 import { within } from "../time.js";
@@ -16,6 +15,8 @@ import type { Served, Server } from "./server.js";
 
 /** Of the values in one reply. Escaped, they still fit Upstash's 10 MB. */
 const MOST_READ_BYTES = 4_000_000;
+/** Of one request: more than one input may read, and within ElastiCache's 3,999 arguments. */
+const MOST_READ_KEYS = 3000;
 
 export interface Batch {
   /** The digest of its name and keys. */
@@ -32,6 +33,10 @@ interface Member extends Offer {
   refusal?: string;
   hasReachedWork?: boolean;
 }
+
+const keysReadBy = (members: readonly Member[]): string[] => [
+  ...new Set(members.flatMap(({ read }) => read)),
+];
 
 /**
  * One holder's batch, from its grant until every member has an answer or can tell that none will come. Most take one
@@ -93,11 +98,14 @@ class Service {
     const outcome = await this.#deliver(writes, given);
     if (outcome.status === "applied") return undefined;
 
-    const isRefused = outcome.status === "failed" && outcome.error.applied === 0;
-    const author =
-      isRefused && authors && ready[answers.length === 1 ? 0 : (authors[outcome.position ?? -1] ?? -1)];
+    if (outcome.status !== "failed" || outcome.error.applied !== 0 || !authors) return outcome;
+    // A commit that is too large has no position, and is one member's fault only if it served no other.
+    const { error, position = -1 } = outcome;
+    const author = ready[answers.length === 1 ? 0 : (authors[position] ?? -1)];
     if (!author) return outcome;
-    author.refusal = answerWithError(outcome.error);
+    // The command's number counts the writes of other callers.
+    const message = error.message.replace(/^Command \d+/, () => writes[position]?.[0] ?? "A command");
+    author.refusal = answerWithError(new LockCommitError(message, 0));
     return undefined;
   }
 
@@ -105,7 +113,9 @@ class Service {
   async #readForMembers(): Promise<Member[]> {
     const waiting = this.#unanswered.filter(({ refusal }) => !refusal);
     const values = this.#values;
-    const missing = [...new Set(waiting.flatMap(({ read }) => read))].filter((key) => !values.has(key));
+    const missing = keysReadBy(waiting)
+      .filter((key) => !values.has(key))
+      .slice(0, MOST_READ_KEYS);
     const found = missing.length ? await this.#tenure.read(missing, MOST_READ_BYTES) : [];
     for (const [index, value] of found.entries()) values.set(missing[index] as string, value);
 
@@ -127,7 +137,7 @@ class Service {
     if (!first) return { answers: [], writes: [] };
     const tenure = this.#tenure;
     const members = [first, ...others] as const;
-    const keys = [...new Set(members.flatMap(({ read }) => read))];
+    const keys = keysReadBy(members);
     const lease: BatchLease = {
       token: tenure.token,
       value: toValues(
@@ -189,7 +199,7 @@ class Service {
   #ownAnswerAfter(error: unknown, how: { mayBeWritten: boolean }): string {
     const answer = this.#ownAnswer ?? this.#own.refusal;
     if (answer) return answer;
-    throw batchError(this.#applied(this.#own, how), explained(error));
+    throw batchError(this.#applied(this.#own, how), error);
   }
 
   /** Followers also learn of a failure from the end of the lease, but not why. */
@@ -199,23 +209,13 @@ class Service {
     this.#tenure.dismissWork();
     const followers = this.#unanswered.filter((member) => member !== this.#own);
     const answerOf = (member: Member): string =>
-      member.refusal ?? answerFailed(this.#applied(member, how), explained(error));
+      member.refusal ?? answerFailed(this.#applied(member, how), error);
     this.#unanswered = followers;
     if (followers.length) {
       await this.#deliver([], new Map(followers.map((member) => [member, answerOf(member)]))).catch(() => {});
     }
     await this.#tenure.fail();
   }
-}
-
-/** Names the option that mends a batch which is too large for a request. */
-function explained(error: unknown): unknown {
-  const reason = ((error as Error | undefined)?.cause as { reason?: string } | undefined)?.reason ?? "";
-  return isTooLarge(reason)
-    ? new Error("The batch's writes are larger than the store takes in one request. Lower maxSize", {
-        cause: error,
-      })
-    : error;
 }
 
 export const serve = (attempt: Attempt, grant: Termed<Grant>, batch: Batch): Promise<string> =>

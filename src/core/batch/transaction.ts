@@ -8,9 +8,10 @@ import type { BatchLease, Command, Transaction, TransactionWork } from "../types
 import { answerWith, answerWithError, type Offer } from "./messages.js";
 import type { Offers, Served, Server } from "./server.js";
 
-/** Of one step. With its answers it fits in Upstash's 10 MB, and with its keys in ElastiCache's 3,999 arguments. */
+/** Of one step. With its answers it fits in Upstash's 10 MB. */
 const MOST_WRITE_BYTES = 4_000_000;
-const MOST_WRITES = 1000;
+/** A commit may name each three times, and ElastiCache takes 3,999 arguments. */
+const MOST_WRITTEN_KEYS = 1000;
 
 /** What one input has done, which counts only if its work returns. */
 interface Effects {
@@ -81,6 +82,24 @@ function runOne(work: TransactionWork<unknown, unknown>, offer: Offer, stock: St
   }
 }
 
+/** Returns a function that adds one input's effects to the size of a step, and tells whether that still fits. */
+function sizeOfStep(): (effects: Effects) => boolean {
+  const keys = new Set<string>();
+  const bytesOfValue = new Map<string, number>();
+  let bytes = 0;
+  return ({ values, writes }) => {
+    for (const [key, value] of values) {
+      const size = byteLength(JSON.stringify([key, value]));
+      bytes += size - (bytesOfValue.get(key) ?? 0);
+      bytesOfValue.set(key, size);
+    }
+    bytes += byteLength(JSON.stringify(writes));
+    for (const key of [...values.keys(), ...writes.flatMap((write) => keysOf(write.map(String)))])
+      keys.add(key);
+    return bytes <= MOST_WRITE_BYTES && keys.size <= MOST_WRITTEN_KEYS;
+  };
+}
+
 function runAll(
   work: TransactionWork<unknown, unknown>,
   offers: Offers,
@@ -97,14 +116,11 @@ function runAll(
   const answers: string[] = [];
   const writes: Command[] = [];
   const authors: number[] = [];
-  let bytes = 0;
+  const fitsWith = sizeOfStep();
 
   for (const [author, offer] of offers.entries()) {
     const effects = runOne(work, offer, stock, store);
-    const newKeys = [...effects.values].filter(([key]) => !latest.has(key));
-    bytes += byteLength(JSON.stringify([newKeys, effects.writes]));
-    const count = latest.size + newKeys.length + writes.length + effects.writes.length;
-    if (author > 0 && (bytes > MOST_WRITE_BYTES || count > MOST_WRITES)) break;
+    if (!fitsWith(effects) && author > 0) break;
 
     answers.push(effects.answer);
     for (const [key, value] of effects.values) latest.set(key, { value, author });
