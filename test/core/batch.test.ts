@@ -1,35 +1,15 @@
-import { createLocks, LockKeyError, path } from "lockstile";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { failure, gate } from "../support/promises.js";
+// Who is served together, and what the work and each caller get.
+import { AsyncLocalStorage } from "node:async_hooks";
+import middy from "@middy/core";
+import httpErrorHandler from "@middy/http-error-handler";
+import { path } from "lockstile";
+import { describe, expect, test, vi } from "vitest";
+import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
-import { useStore } from "../support/store.js";
-import { copying, hang, lockKeys, loseReply, serverError, skipTime } from "./support.js";
+import { calling, failed, upTo, useBatches } from "./batch-support.js";
+import { lockKeys, serverError, sleep } from "./support.js";
 
-const store = useStore();
-
-/** A batch that doubles its inputs and notes each group that its work was given. */
-function doubling(options = {}, { locks = store.locks, batches = [], work = undefined } = {}) {
-  const call = locks.batch({ name: "double", key: "a", wait: "1m", ...options }, (inputs, lease) => {
-    batches.push(inputs);
-    return work ? work(inputs, lease) : inputs.map((input) => 2 * input);
-  });
-  return Object.assign(call, { batches });
-}
-
-/** Starts the calls one after another behind a holder, who then leaves. Resolves to their results or errors. */
-async function together(starts, { key = "a", before = () => {} } = {}) {
-  const holder = await store.locks.acquire(key);
-  const calls = [];
-  for (const start of starts) {
-    calls.push(start().catch((error) => error));
-    await store.queued(key, calls.length);
-  }
-  await before();
-  await holder.release();
-  return Promise.all(calls);
-}
-
-const calling = (batch, ...inputs) => inputs.map((input) => () => batch(input));
+const { store, doubling, together } = useBatches();
 
 test("a lone call is a batch of one, in two requests", async () => {
   await store.redis.set("stock", 10);
@@ -66,7 +46,7 @@ test("a hundred buyers of one process get fifty items, and nobody is served twic
   await store.redis.set("stock", 50);
   const seen = [];
   const sell = store.locks.batch(
-    { name: "sell", key: "tea", read: ["stock"], wait: "1m" },
+    { name: "sell to many", key: "tea", read: ["stock"], wait: "1m" },
     (buyers, lease) => {
       seen.push(...buyers);
       const left = Number(lease.value("stock"));
@@ -84,27 +64,39 @@ test("a hundred buyers of one process get fifty items, and nobody is served twic
   expect(seen.sort((one, other) => one - other)).toEqual(buyers);
 });
 
-describe("nobody is overtaken", () => {
+describe("a holder takes its inputs from behind other waiters", () => {
   test.each([
     ["a plain lock", (note) => store.locks.run("a", { wait: "1m" }, note)],
     ["a shared lock", (note) => store.locks.run("a", { mode: "shared", wait: "1m" }, note)],
     ["a batch of another name", (note) => doubling({ name: "other" }, { work: () => [note()] })(0)],
     ["a batch on more keys", (note) => doubling({ key: ["a", "b"] }, { work: () => [note()] })(0)],
-  ])("a batch stops at %s", async (_, other) => {
+  ])("such as %s, which goes next", async (_, other) => {
     const batch = doubling();
     await together([
       ...calling(batch, 1, 2),
       () => other(() => batch.batches.push("other")),
       ...calling(batch, 3, 4),
     ]);
-    expect(batch.batches).toEqual([[1, 2], "other", [3, 4]]);
+    expect(batch.batches).toEqual([[1, 2, 3, 4], "other"]);
+  });
+
+  test("so two names that alternate take two turns", async () => {
+    const batches = [];
+    const names = ["old", "new"].map((name) => doubling({ name }, { batches }));
+    expect(await together(upTo(6).map((input) => () => names[input % 2](input)))).toEqual([
+      0, 2, 4, 6, 8, 10,
+    ]);
+    expect(batches).toEqual([
+      [0, 2, 4],
+      [1, 3, 5],
+    ]);
   });
 
   test.each([
     ["its second key", ["a", "b"], "b"],
     ["an ancestor", path("w", "a"), "w"],
     ["a descendant", "a", path("a", "below")],
-  ])("a batch stops at a waiter for %s", async (_, key, otherKey) => {
+  ])("such as one for %s, which goes next", async (_, key, otherKey) => {
     const batch = doubling({ key });
     const first = [key].flat()[0];
     const holder = await store.locks.acquire(key);
@@ -118,7 +110,7 @@ describe("nobody is overtaken", () => {
     }
     await holder.release();
     await Promise.all(calls);
-    expect(batch.batches).toEqual([[1, 2], "other", [3, 4]]);
+    expect(batch.batches).toEqual([[1, 2, 3, 4], "other"]);
   });
 });
 
@@ -136,12 +128,12 @@ test("maxSize cuts a batch", async () => {
   expect(batch.batches).toEqual([[1, 2], [3, 4], [5]]);
 });
 
-test("the lease has the keys to read of all inputs, and nothing that ends it", async () => {
+test("the lease has the keys to read of all inputs, by name only, and nothing that ends it", async () => {
   await store.redis.mset({ "price:1": "10", "price:3": "30" });
   const work = (ids, lease) =>
     ids.map((id) => [lease.value(`price:${id}`), Object.keys(lease).sort().join()]);
   const results = await together(calling(doubling({ read: (id) => [`price:${id}`] }, { work }), 1, 2, 3));
-  expect(results).toEqual(["10", null, "30"].map((price) => [price, "signal,token,value,values"]));
+  expect(results).toEqual(["10", null, "30"].map((price) => [price, "signal,token,value"]));
 });
 
 test("a key that cannot be read rejects only the call that named it", async () => {
@@ -159,8 +151,9 @@ test("everyone sees inputs and results as JSON gives them back, and an Error rej
   const at = new Date(0);
   const results = await together(calling(batch, { id: 1, at }, { id: 2, at }, { id: 3, at }));
   const text = at.toISOString();
-  expect(results).toEqual([{ at: text, now: text }, new Error("no 2"), { at: text, now: text }]);
-  expect(await failure(batch({ id: 4 }))).toEqual(new Error("no 4"));
+  const refused = (message) => expect.objectContaining({ name: "RangeError", message });
+  expect(results).toEqual([{ at: text, now: text }, refused("no 2"), { at: text, now: text }]);
+  expect(await failure(batch({ id: 4 }))).toEqual(refused("no 4"));
 });
 
 test("results that are promises are awaited under the lock, and a rejection rejects one call", async () => {
@@ -171,264 +164,99 @@ test("results that are promises are awaited under the lock, and a rejection reje
   expect(await together(calling(doubling({}, { work }), 1, 2, 3))).toEqual([1, new Error("no 2"), 1]);
 });
 
-describe("a batch that fails", () => {
-  const failed = { name: "LockBatchError", code: "LOCK_BATCH_FAILED", statusCode: 500, applied: 0 };
+test("work that sorts its bids in place is refused, and tells nobody that it won", async () => {
+  const work = (bids) => bids.sort((one, other) => other - one).map((_, rank) => (rank ? "lost" : "won"));
+  const refused = { ...failed("unknown"), cause: { message: expect.stringMatching(/read.only/) } };
+  expect(await together(calling(doubling({}, { work }), 10, 30, 20))).toMatchObject(Array(3).fill(refused));
+});
 
-  test("gives the holder the work's error and the others theirs, after the signal has aborted", async () => {
-    const error = new Error("the warehouse is down");
-    let signal;
-    const work = (_, lease) => {
-      signal = lease.signal;
-      throw error;
-    };
-    const batch = doubling({}, { work });
-    const [own, ...others] = await together(calling(batch, 1, 2, 3));
-    expect(own).toBe(error);
-    expect(others).toMatchObject([failed, { ...failed, cause: { message: error.message } }]);
-    expect([signal.aborted, batch.batches]).toEqual([true, [[1, 2, 3]]]);
-    expect(await store.redis.keys("lockstile:taken:*")).toEqual([]);
+test("callers who read the same key each get their own credit", async () => {
+  await store.redis.mset({ "credit:bob": "5", "credit:ann": "900" });
+  const work = (users, lease) => users.map((user) => lease.value(`credit:${user}`));
+  const batch = doubling({ read: (user) => [`credit:${user}`] }, { work });
+  expect(await together(calling(batch, "bob", "bob", "ann"))).toEqual(["5", "5", "900"]);
+});
+
+test("the work sees the async context of its definition, and each caller keeps its own", async () => {
+  const tenant = new AsyncLocalStorage();
+  const work = async (rows) => {
+    await sleep(1);
+    return rows.map(() => tenant.getStore());
+  };
+  const save = tenant.run("start-up", () => doubling({}, { work }));
+  const saveAs = (name) => () => tenant.run(name, async () => [await save(1), tenant.getStore()]);
+  const tenants = ["acme", "globex", "initech"];
+  expect(await together(tenants.map(saveAs))).toEqual(tenants.map((name) => ["start-up", name]));
+});
+
+test("an error among the results answers with its status behind http-error-handler", async () => {
+  const soldOut = Object.assign(new Error("Sold out"), { statusCode: 409, expose: true });
+  const sell = doubling({}, { work: (ids) => ids.map((id) => (id === 2 ? { statusCode: 201 } : soldOut)) });
+  const handler = middy()
+    .use(httpErrorHandler({ logger: false }))
+    .handler(({ id }) => sell(id));
+  const refused = { statusCode: 409, body: "Sold out" };
+  const answers = await together([1, 2, 3].map((id) => () => handler({ id }, {})));
+  expect(answers).toMatchObject([refused, { statusCode: 201 }, refused]);
+});
+
+describe("one name", () => {
+  const options = { name: "stock", key: "a", wait: "1m" };
+  const sell = (counts) => counts.map((count) => `sold ${count}`);
+  const restock = (counts) => counts.map((count) => `added ${count}`);
+
+  test("is refused for other work, also where both are bound methods", async () => {
+    const { locks } = await startProxy(store);
+    locks.batch(options, sell);
+    expect(() => locks.batch(options, restock)).toThrow(/"stock" .*one piece of work/);
+    expect(() => locks.transaction(options, (count) => count)).toThrow(/one piece of work/);
+    locks.batch({ ...options, name: "bound" }, sell.bind(null));
+    expect(() => locks.batch({ ...options, name: "bound" }, restock.bind(null))).toThrow(/one piece of work/);
   });
 
-  test("in a write leaves none of its writes, and no result", async () => {
-    const writes = [
-      ["SET", "x", "text"],
-      ["INCR", "x"],
-    ];
-    const results = await together(calling(doubling({}, { work: (results) => ({ results, writes }) }), 1, 2));
-    expect([results, await store.redis.get("x")]).toMatchObject([[failed, failed], null]);
-    expect(results[0].cause.message).toMatch(/Command 2/);
+  test("may be defined anew by each request", async () => {
+    const handle = (count) => store.locks.batch(options, (counts) => counts.map(() => counts))(count);
+    expect(await together(calling(handle, 1, 2))).toEqual([
+      [1, 2],
+      [1, 2],
+    ]);
   });
 
-  test.each([
-    ["too few results", () => [1], /array of 2/],
-    ["a misspelt field", (results) => ({ results, write: [] }), /"write"/],
-    [
-      "a result past 64 kB",
-      () => ({ results: [1, "x".repeat(66_000)], writes: [["SET", "x", 1]] }),
-      /Result 2 .*bytes/,
-    ],
-    ["a malformed write", (results) => ({ results, writes: [["SET", "x", undefined]] }), /Command 1/],
-    ["writes that are no list", (results) => ({ results, writes: "SET x 1" }), /writes of a batch/],
-  ])("by %s says so, and writes nothing", async (_, work, cause) => {
-    const [own, other] = await together(calling(doubling({}, { work }), 1, 2));
-    expect([own.name, own.message]).toEqual(["TypeError", expect.stringMatching(cause)]);
-    expect([other, await store.redis.get("x")]).toMatchObject([failed, null]);
+  test("never lets a batch of one function serve a transaction of another", async () => {
+    const [one, other] = [await startProxy(store), await startProxy(store)];
+    const batch = one.locks.batch(options, sell);
+    const transaction = other.locks.transaction(options, (count) => `added ${count}`);
+    expect(await together([...calling(batch, 1), ...calling(transaction, 50)])).toEqual([
+      "sold 1",
+      "added 50",
+    ]);
   });
+});
 
-  test("by losing its lease writes nothing, and its inputs do not run again", async () => {
-    const work = async (results) => {
-      await store.locks.forceRelease("a");
-      return { results, writes: [["SET", "x", 1]] };
-    };
-    const batch = doubling({}, { work });
-    expect(await together(calling(batch, 1, 2, 3))).toMatchObject([failed, failed, failed]);
-    expect([batch.batches, await store.redis.get("x")]).toEqual([[[1, 2, 3]], null]);
+test("waitUntil gets a promise that lasts as long as the call, and never rejects", async () => {
+  const batch = doubling({}, { work: () => sleep(20, [2, new Error("no")]) });
+  const ends = [];
+  const keep = (promise) => ends.push(promise.then(() => batch.batches.length));
+  const results = await together([1, 2].map((input) => () => batch(input, { waitUntil: keep })));
+  expect([results, await Promise.all(ends)]).toEqual([
+    [2, new Error("no")],
+    [1, 1],
+  ]);
+});
+
+test("by default a dead holder keeps the lock for 5 s at most, and for 3 s in a transaction", async () => {
+  const proxy = await startProxy(store);
+  const timesLeft = [];
+  proxy.always("commit", async ({ pass }) => {
+    timesLeft.push((await store.locks.inspect("a")).holders[0].timeLeft);
+    pass();
   });
-
-  test("by stopping on its signal writes nothing, though the store still has its lease", async () => {
-    const work = (results) => {
-      skipTime(29_600);
-      return { results, writes: [["SET", "x", 1]] };
-    };
-    const results = await together(calling(doubling({}, { work }), 1, 2));
-    expect([results, await store.redis.get("x")]).toMatchObject([[failed, failed], null]);
-  });
-
-  test.runIf(process.env.TEST_ENGINE === "redis")(
-    "half way, by a write that the store forbids, tells nobody that nothing landed",
-    async () => {
-      await store.redis.exec(["ACL", "SETUSER", "default", "-rpush"]);
-      onTestFinished(() => store.redis.exec(["ACL", "SETUSER", "default", "+rpush"]));
-      const writes = [
-        ["INCR", "sold"],
-        ["RPUSH", "orders", 1],
-      ];
-      const results = await together(
-        calling(doubling({}, { work: (results) => ({ results, writes }) }), 1, 2),
-      );
-      expect([results.map(({ applied }) => applied), await store.redis.get("sold")]).toEqual([
-        ["unknown", "unknown"],
-        "1",
-      ]);
-    },
+  await proxy.locks.batch({ name: "batch", key: "a" }, (results) => ({ results, writes: [["INCR", "n"]] }))(
+    1,
   );
-
-  test("by its holder's death tells the others when the lease ends", async () => {
-    const proxy = await startProxy(store);
-    const [batches, stuck] = [[], gate()];
-    const work = (inputs) => {
-      proxy.always("*", hang);
-      return stuck.then(() => inputs);
-    };
-    const holder = await store.locks.acquire("a");
-    const doomed = failure(doubling({ ttl: "1s" }, { locks: proxy.locks, batches, work })(1));
-    await store.queued("a", 1);
-    const follower = failure(doubling({}, { batches })(2));
-    await store.queued("a", 2);
-    await holder.release();
-    expect([await follower, batches]).toMatchObject([failed, [[1, 2]]]);
-    proxy.heal();
-    stuck.open();
-    expect(await doomed).toMatchObject(failed);
-  });
-});
-
-describe("an input reaches the work at most once", () => {
-  test("when the replies to its join, its grant and its commit are lost", async () => {
-    const proxy = await startProxy(store);
-    proxy.always("combine", async (fault) => {
-      if (proxy.requests.length % 2) return loseReply(fault);
-      fault.pass();
-    });
-    proxy.once("commit", loseReply);
-    const work = (results) => ({ results, writes: [["INCRBY", "count", results.length]] });
-    const batch = doubling({}, { locks: proxy.locks, work });
-    expect(await together(calling(batch, 1, 2, 3))).toEqual([1, 2, 3]);
-    expect([batch.batches.flat(), await store.redis.get("count")]).toEqual([[1, 2, 3], "3"]);
-  });
-
-  test.each(["during the work", "after the answer"])("when a copy of its join arrives %s", async (when) => {
-    const proxy = await startProxy(store);
-    const deliverCopy = copying(proxy, "combine");
-    const batches = [];
-    const work = async (inputs) => {
-      if (when === "during the work") await deliverCopy();
-      return inputs;
-    };
-    await together([
-      ...calling(doubling({}, { batches, work }), 1),
-      ...calling(doubling({}, { batches, locks: proxy.locks }), 2),
-    ]);
-    if (when === "after the answer") await deliverCopy();
-    expect(await store.locks.inspect("a")).toMatchObject({ holders: [], waiters: [] });
-    expect(batches).toEqual([[1, 2]]);
-  });
-
-  test("when its caller was frozen for longer than the store remembers", async () => {
-    const proxy = await startProxy(store, { locks: { timeout: "1h" } });
-    const batches = [];
-    const holder = await store.locks.acquire("a");
-    const first = doubling({}, { batches })(1);
-    await store.queued("a", 1);
-    const thaw = gate();
-    proxy.once("combine", async ({ apply, answer }) =>
-      answer(200, await apply().then((reply) => thaw.then(() => reply))),
-    );
-    const frozen = failure(doubling({ wait: "1h" }, { batches, locks: proxy.locks })(2));
-    await store.queued("a", 2);
-    await holder.release();
-    await first;
-    await store.redis.flushall();
-    skipTime(130_000);
-    thaw.open();
-    expect([await frozen, batches]).toMatchObject([
-      { code: "LOCK_BATCH_FAILED", applied: "unknown" },
-      [[1, 2]],
-    ]);
-  });
-
-  test("and never after its call was told busy or was cancelled", async () => {
-    const holder = await store.locks.acquire("a");
-    const batch = doubling();
-    const first = batch(1);
-    await store.queued("a", 1);
-    expect((await failure(doubling({ wait: 100 })(2))).code).toBe("LOCK_BUSY");
-    const cancel = new AbortController();
-    const cancelled = failure(batch(3, { signal: cancel.signal }));
-    await store.queued("a", 2);
-    cancel.abort("stop");
-    expect(await cancelled).toBe("stop");
-    await holder.release();
-    expect([await first, batch.batches]).toEqual([2, [[1]]]);
-  });
-
-  test("and a call that could not leave the queue is not told that it did", async () => {
-    await using _holder = await store.locks.acquire("a");
-    const proxy = await startProxy(store, { locks: { timeout: 500 } });
-    const cancel = new AbortController();
-    const call = failure(doubling({}, { locks: proxy.locks })(1, { signal: cancel.signal }));
-    await store.queued("a", 1);
-    proxy.always("*", serverError);
-    cancel.abort("stop");
-    expect(await call).toMatchObject({ code: "LOCK_BATCH_FAILED", applied: "unknown" });
-  });
-});
-
-describe("once it is taken", () => {
-  async function taken(options, callOptions) {
-    const [started, done] = [gate(), gate()];
-    const work = (inputs) => {
-      started.open();
-      return done.then(() => inputs);
-    };
-    const holder = await store.locks.acquire("a");
-    const first = doubling({}, { work })(1);
-    await store.queued("a", 1);
-    const proxy = await startProxy(store);
-    const call = doubling(options, { locks: proxy.locks })(2, callOptions).catch((error) => error);
-    await store.queued("a", 2);
-    await holder.release();
-    await started;
-    return { call, proxy, finish: () => done.open() ?? first };
-  }
-
-  test("a call outlasts its wait and its signal", async () => {
-    const cancel = new AbortController();
-    const { call, proxy, finish } = await taken({ wait: "10s" }, { signal: cancel.signal });
-    cancel.abort("stop");
-    skipTime(11_000);
-    const asked = proxy.requests.length;
-    await expect.poll(() => proxy.requests.length).toBeGreaterThan(asked + 1);
-    await finish();
-    expect(await call).toBe(2);
-  });
-
-  test("a call ends at its deadline, and does not know the outcome", async () => {
-    const { call, finish } = await taken({}, { deadline: Date.now() + 5000 });
-    expect(await call).toMatchObject({ code: "LOCK_BATCH_FAILED", applied: "unknown" });
-    await finish();
-  });
-});
-
-describe("sizes", () => {
-  test("an input past 64 kB, or one that is no JSON, is refused before anything is sent", async () => {
-    const { locks, requests } = await startProxy(store);
-    const batch = doubling({}, { locks });
-    expect(await failure(batch("é".repeat(33_000)))).toBeInstanceOf(LockKeyError);
-    await expect(batch(1n)).rejects.toThrow(/input .*JSON/);
-    expect(requests).toEqual([]);
-  });
-
-  test.each([
-    ["inputs", '"'.repeat(32_000), 1],
-    ["results", "small", '"'.repeat(32_000)],
-  ])("large %s keep every request and reply under 10 MB", async (_, input, result) => {
-    let largest = 0;
-    const exec = async (command) => {
-      const reply = await store.redis.exec(command);
-      largest = Math.max(largest, JSON.stringify(command).length, JSON.stringify(reply).length);
-      return reply;
-    };
-    const locks = createLocks({
-      redis: { exec, subscribe: (channel) => store.redis.subscribe(channel) },
-      timeout: "1m",
-    });
-    const batch = doubling({ maxSize: 1000 }, { locks, work: (inputs) => inputs.map(() => result) });
-    const holder = await store.locks.acquire("a");
-    const calls = Array.from({ length: 100 }, () => batch(input));
-    await store.queued("a", 100);
-    await holder.release();
-    expect((await Promise.all(calls)).every((each) => each === result)).toBe(true);
-    expect(largest).toBeGreaterThan(3e6);
-    expect(largest).toBeLessThan(1e7);
-  });
-});
-
-test("the inputs of callers who were served do not pile up", async () => {
-  const batch = doubling();
-  for (let round = 0; round < 3; round++) await together(calling(batch, 1, 2));
-  const [inputs] = await store.redis.keys("lockstile:inputs:*");
-  expect(await store.redis.hlen(inputs)).toBe(2);
+  await proxy.locks.transaction({ name: "transaction", key: "a" }, (_, tx) => tx.write(["INCR", "n"]))(1);
+  expect(timesLeft[0]).toBeLessThanOrEqual(5000);
+  expect(timesLeft[1]).toBeLessThanOrEqual(3000);
 });
 
 test.each([

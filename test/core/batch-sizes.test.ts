@@ -1,0 +1,97 @@
+// Batches against the stores' limits: 10 MB in a request or a reply, 3,999 arguments, and memory.
+import { LockKeyError } from "lockstile";
+import { describe, expect, test } from "vitest";
+import { failure } from "../support/promises.js";
+import { startProxy } from "../support/proxy.js";
+import { calling, failed, upTo, useBatches } from "./batch-support.js";
+
+const { store, doubling, together, measuredLocks } = useBatches();
+const LARGE = "x".repeat(60_000);
+/** The leases outlast a loaded machine's work on megabytes. */
+const PATIENT = { ttl: "1m", maxHold: "1m" };
+const crowd = (batch, inputs) => together(calling(batch, ...inputs), { inOrder: false });
+
+test("an input past 64 kB, or one that is no JSON, is refused before anything is sent", async () => {
+  const { locks, requests } = await startProxy(store);
+  const batch = doubling({}, { locks });
+  expect(await failure(batch("é".repeat(33_000)))).toBeInstanceOf(LockKeyError);
+  await expect(batch(1n)).rejects.toThrow(/input .*JSON/);
+  expect(requests).toEqual([]);
+});
+
+test("a result past 64 kB fails its own call, which is told that it was served", async () => {
+  const work = (ids) => ({
+    results: ids.map((id) => (id === 1 ? "x".repeat(70_000) : id)),
+    writes: [["SET", "served", ids.length]],
+  });
+  const missing = { name: "LockResultError", code: "LOCK_RESULT_MISSING" };
+  expect(await together(calling(doubling({}, { work }), 0, 1, 2))).toMatchObject([0, missing, 2]);
+  expect(await store.redis.get("served")).toBe("3");
+});
+
+describe("every request and reply stays under 10 MB", () => {
+  test.each([
+    ["inputs", '"'.repeat(32_000), 1],
+    ["results", "small", '"'.repeat(32_000)],
+  ])("with large %s", async (_, input, result) => {
+    const { locks, largest } = measuredLocks();
+    const batch = doubling(PATIENT, { locks, work: (inputs) => inputs.map(() => result) });
+    expect((await crowd(batch, Array(100).fill(input))).every((each) => each === result)).toBe(true);
+    expect(largest.bytes).toBeGreaterThan(3e6);
+    expect(largest.bytes).toBeLessThan(1e7);
+  });
+
+  test("with 200 callers who each read 60 kB", async () => {
+    for (const id of upTo(200)) await store.redis.set(`page:${id}`, `${id} ${LARGE}`);
+    const { locks, largest } = measuredLocks();
+    const work = (ids, lease) => ids.map((id) => Number.parseInt(lease.value(`page:${id}`), 10));
+    const batch = doubling({ ...PATIENT, read: (id) => [`page:${id}`] }, { locks, work });
+    expect(await crowd(batch, upTo(200))).toEqual(upTo(200));
+    expect(batch.batches.flat()).toHaveLength(200);
+    expect(largest.bytes).toBeLessThan(1e7);
+  });
+
+  test("with 200 callers of a transaction who each write 60 kB", async () => {
+    const { locks, largest } = measuredLocks();
+    const save = locks.transaction({ name: "save", key: "a", wait: "1m", ...PATIENT }, (id, tx) => {
+      tx.set(`page:${id}`, LARGE);
+      tx.write(["INCR", "pages"]);
+      return id;
+    });
+    expect([await crowd(save, upTo(200)), await store.redis.get("pages")]).toEqual([upTo(200), "200"]);
+    expect(largest.bytes).toBeLessThan(1e7);
+  });
+});
+
+test("a batch whose writes pass 10 MB writes nothing, and its error names maxSize", async () => {
+  const work = (ids) => ({ results: ids, writes: ids.map((id) => ["SET", `page:${id}`, "x".repeat(4e6)]) });
+  const told = { ...failed("unknown"), message: expect.stringContaining("maxSize") };
+  expect(await crowd(doubling(PATIENT, { work }), upTo(3))).toMatchObject([told, told, told]);
+  expect(await store.redis.keys("page:*")).toEqual([]);
+});
+
+describe("a large answer that has been collected", () => {
+  const work = (ids) => ids.map(() => "x".repeat(10_000));
+  const answers = () => store.redis.keys("lockstile:answer:*");
+
+  test("soon leaves the store", async () => {
+    const results = await together(calling(doubling({}, { work }), 1, 2, 3));
+    expect(results).toEqual(work([1, 2, 3]));
+    await expect.poll(answers).toEqual([]);
+  });
+
+  test("is reported as missing to a caller who never got it, and its input is not served again", async () => {
+    const proxy = await startProxy(store);
+    proxy.always("combine", async ({ apply, answer }) => {
+      const reply = await apply();
+      answer(...(reply.length > 10_000 ? [500, { error: "ERR internal" }] : [200, reply]));
+    });
+    const order = (locks) =>
+      locks.transaction({ name: "order", key: "a", wait: "1m" }, (_, tx) => {
+        tx.write(["INCR", "orders"]);
+        return "x".repeat(10_000);
+      });
+    const [, error] = await together([order(store.locks), order(proxy.locks)]);
+    expect([error.code, await store.redis.get("orders")]).toEqual(["LOCK_RESULT_MISSING", "2"]);
+  });
+});

@@ -1,0 +1,53 @@
+import { createLocks } from "lockstile";
+import { useStore } from "../support/store.js";
+
+export const calling = (batch, ...inputs) => inputs.map((input) => () => batch(input));
+export const upTo = (length) => Array.from({ length }, (_, index) => index);
+
+export const failed = (applied) => ({
+  name: "LockBatchError",
+  code: "LOCK_BATCH_FAILED",
+  statusCode: 500,
+  applied,
+});
+
+/** A store for the test file, and the means to form batches in it. All lock the key "a". */
+export function useBatches() {
+  const store = useStore();
+
+  /** A batch that doubles its inputs and notes each group that its work was given. */
+  function doubling(options = {}, { locks = store.locks, batches = [], work = undefined } = {}) {
+    const call = locks.batch({ name: "double", key: "a", wait: "1m", ...options }, (inputs, lease) => {
+      batches.push(inputs);
+      return work ? work(inputs, lease) : inputs.map((input) => 2 * input);
+    });
+    return Object.assign(call, { batches });
+  }
+
+  /** Queues the calls behind a holder, who then leaves. Resolves to their results or errors. */
+  async function together(starts, { inOrder = true } = {}) {
+    const holder = await store.locks.acquire("a");
+    const calls = [];
+    for (const start of starts) {
+      calls.push(start().catch((error) => error));
+      if (inOrder || calls.length === starts.length) await store.queued("a", calls.length);
+    }
+    await holder.release();
+    return Promise.all(calls);
+  }
+
+  /** Another function instance, whose `largest` has the most bytes and arguments that it has sent or got. */
+  function measuredLocks() {
+    const largest = { bytes: 0, arguments: 0 };
+    async function exec(command) {
+      const reply = await store.redis.exec(command);
+      largest.bytes = Math.max(largest.bytes, JSON.stringify(command).length, JSON.stringify(reply).length);
+      largest.arguments = Math.max(largest.arguments, command.length);
+      return reply;
+    }
+    const redis = { exec, subscribe: (channel) => store.redis.subscribe(channel) };
+    return { locks: createLocks({ redis, timeout: "1m" }), largest };
+  }
+
+  return { store, doubling, together, measuredLocks };
+}
