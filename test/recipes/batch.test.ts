@@ -1,0 +1,221 @@
+// The examples on `transaction` and `batch`, each with callers who wait together.
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
+import { PGlite } from "@electric-sql/pglite";
+import { build } from "esbuild";
+import { Miniflare } from "miniflare";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { startProxy } from "../support/proxy.js";
+import { useStore } from "../support/store.js";
+import { codeUnder, load, recipe } from "./support.js";
+
+const store = useStore();
+const commits = (proxy) => proxy.requests.filter((name) => name === "commit").length;
+
+/** Queues a call for each input behind a holder of the key, then lets them go. An error stands for its call's result. */
+async function together(key, call, inputs) {
+  const holder = await store.locks.acquire(key);
+  const results = [];
+  for (const input of inputs) {
+    results.push(call(input).catch((error) => error));
+    await store.queued(key, results.length);
+  }
+  await holder.release();
+  return Promise.all(results);
+}
+
+const ordersForTea = (...ids) => ids.map((id) => ({ id, sku: "tea" }));
+
+describe("the page on batches", () => {
+  test("its transaction ships exactly the orders that it sold", async () => {
+    const { sell } = await load(codeUnder("batch", "Batch"), { locks: store.locks });
+    await store.redis.set("stock:tea", 2);
+    expect(await together("tea", sell, ordersForTea("a", "b", "c"))).toEqual([true, true, false]);
+    const toShip = await store.redis.lrange("to-ship", 0, -1);
+    expect(toShip.map((order) => JSON.parse(order))).toEqual(ordersForTea("a", "b"));
+  });
+
+  test("its batch seats the guests in one request, and tells the one who has no seat", async () => {
+    const assignSeats = vi.fn(async () => new Map(Object.entries({ cy: "A1", ann: "A2" })));
+    const { seat } = await load(codeUnder("batch", "`locks.batch`"), { locks: store.locks, assignSeats });
+    const seats = await together("gala", (id) => seat({ id, event: "gala" }), ["ann", "bob", "cy"]);
+    expect(seats).toMatchObject(["A2", { message: "Sold out", statusCode: 409 }, "A1"]);
+    expect(assignSeats.mock.calls).toEqual([["gala", ["ann", "bob", "cy"]]]);
+  });
+});
+
+describe("carts in a rush", () => {
+  const cart = (id, ...lines) => ({ id, items: lines.map(([sku, quantity]) => ({ sku, quantity })) });
+  const stock = () => store.redis.mget("stock:tea", "stock:jam");
+
+  async function start() {
+    await store.redis.mset({ "stock:tea": 5, "stock:jam": 2 });
+    const proxy = await startProxy(store);
+    const { checkOut } = await recipe("Carts in a rush", { locks: proxy.locks });
+    return { proxy, checkOutTogether: (...carts) => together("stock", checkOut, carts) };
+  }
+
+  test("different carts are served in one turn, and get all their items or none", async () => {
+    const { proxy, checkOutTogether } = await start();
+    const bought = await checkOutTogether(
+      cart("a", ["tea", 1], ["jam", 1]),
+      cart("b", ["tea", 1], ["jam", 2]),
+      cart("c", ["tea", 3], ["tea", 3]),
+      cart("d", ["tea", 1], ["unknown", 1]),
+      cart("e", ["jam", 1], ["tea", 2], ["tea", 1]),
+    );
+    expect(bought).toEqual([true, false, false, false, true]);
+    expect([await stock(), commits(proxy)]).toEqual([["1", "0"], 1]);
+  });
+
+  test("a repeated cart is bought once, in the same turn or a later one", async () => {
+    const { checkOutTogether } = await start();
+    const [a, b] = [cart("a", ["jam", 2]), cart("b", ["tea", 1])];
+    expect([await checkOutTogether(a, a), await checkOutTogether(b, a)].flat()).toEqual(Array(4).fill(true));
+    expect(await stock()).toEqual(["4", "0"]);
+  });
+
+  test("a bad cart fails alone", async () => {
+    const { checkOutTogether } = await start();
+    const bought = await checkOutTogether(
+      cart("a", ["tea", 1], ["jam", -5]),
+      cart("b", ["tea", 1]),
+      cart(undefined, ["tea", 1]),
+      cart("d", ["tea", "1"]),
+    );
+    expect(bought).toMatchObject([
+      { name: "RangeError" },
+      true,
+      { name: "TypeError" },
+      { name: "RangeError" },
+    ]);
+    expect(await stock()).toEqual(["4", "2"]);
+  });
+});
+
+describe("stock in SQL", () => {
+  let postgres;
+  afterAll(() => postgres?.close());
+
+  async function start() {
+    postgres ??= new PGlite();
+    await postgres.exec(`DROP TABLE IF EXISTS stock, sales; ${codeUnder("recipes", "Stock in SQL", "sql")}`);
+    await postgres.exec("INSERT INTO stock VALUES ('tea', 3)");
+    const inTransaction = vi.fn((work) => postgres.transaction(work));
+    return { inTransaction, ...(await recipe("Stock in SQL", { locks: store.locks, inTransaction })) };
+  }
+
+  async function books() {
+    const [stock, sales] = await postgres.exec("SELECT units FROM stock; SELECT * FROM sales ORDER BY 2");
+    return { left: stock.rows[0].units, sold: sales.rows.map((sale) => sale.order_id) };
+  }
+
+  test("one SQL transaction sells what there is, in order, and a repeated order once", async () => {
+    const { sell, inTransaction } = await start();
+    const sold = await together("tea", sell, ordersForTea("a", "b", "a", "c", "d"));
+    expect(sold).toEqual([true, true, true, true, false]);
+    expect(inTransaction).toHaveBeenCalledOnce();
+    expect(await books()).toEqual({ left: 0, sold: ["a", "b", "c"] });
+    expect(await sell({ id: "e", sku: "unknown" })).toBe(false);
+  });
+
+  test("buyers whose holder lost the lock after its COMMIT are told unknown, and a retry sells no more", async () => {
+    const { sell, inTransaction } = await start();
+    inTransaction.mockImplementationOnce((work) =>
+      postgres.transaction(work).finally(() => store.locks.forceRelease("tea")),
+    );
+    const orders = ordersForTea("a", "b");
+    expect(await together("tea", sell, orders)).toMatchObject(
+      Array(2).fill({ code: "LOCK_BATCH_FAILED", applied: "unknown" }),
+    );
+    expect(await together("tea", sell, orders)).toEqual([true, true]);
+    expect(await books()).toEqual({ left: 1, sold: ["a", "b"] });
+  });
+
+  test("an id that Postgres would refuse fails alone", async () => {
+    const { sell } = await start();
+    const outcomes = await Promise.allSettled(ordersForTea("a", "\0", undefined, "b").map(sell));
+    expect(outcomes.map(({ value, reason }) => value ?? reason.name)).toEqual([
+      true,
+      "TypeError",
+      "TypeError",
+      true,
+    ]);
+    expect(await books()).toEqual({ left: 1, sold: ["a", "b"] });
+  });
+});
+
+describe("a flash sale on Workers", () => {
+  async function start(edit = (code) => code) {
+    await store.redis.set("stock:tea", 3);
+    const proxy = await startProxy(store);
+    const contents = edit(codeUnder("recipes", "A flash sale on Workers"));
+    const { outputFiles } = await build({
+      stdin: { contents, loader: "ts", resolveDir: "." },
+      tsconfig: "tsconfig.json",
+      conditions: ["workerd", "worker"],
+      bundle: true,
+      format: "esm",
+      write: false,
+    });
+    const miniflare = new Miniflare({
+      script: outputFiles[0].text,
+      modules: true,
+      compatibilityDate: "2026-04-01",
+      cf: false,
+      host: "127.0.0.1",
+      telemetry: { enabled: false },
+      // Straight to the Worker, so that it sees the client's own connection.
+      unsafeDirectSockets: [{ host: "127.0.0.1" }],
+      bindings: {
+        UPSTASH_REDIS_REST_URL: proxy.url,
+        UPSTASH_REDIS_REST_TOKEN: store.token,
+        UPSTASH_DISABLE_TELEMETRY: "1",
+      },
+    });
+    onTestFinished(() => miniflare.dispose());
+    const url = await miniflare.unsafeGetDirectURL();
+    const tabs = new Map();
+
+    async function buy(id) {
+      const tab = request(new URL(`/items/tea/orders/${id}`, url), { method: "PUT", agent: false }).end();
+      tabs.set(id, tab);
+      return (await json((await once(tab, "response"))[0])).sold;
+    }
+
+    async function closeTab(id) {
+      tabs.get(id).socket.resetAndDestroy();
+      // A later request's answer shows that workerd has seen the reset.
+      await (await fetch(url)).text();
+    }
+    return { proxy, buy, closeTab };
+  }
+
+  /** Resolves to what the buyers behind the holder are told, when its tab closes after it has taken their orders. */
+  async function closeHoldersTab({ proxy, buy, closeTab }) {
+    proxy.once("read", ({ pass }) => closeTab("holder").then(pass));
+    const [, ...others] = await together("tea", buy, ["holder", "b", "c"]);
+    return others;
+  }
+  const books = () => store.redis.mget("stock:tea", "sold:tea:holder");
+
+  test("one turn sells what there is, and a repeated order once", async () => {
+    const { proxy, buy } = await start();
+    expect(await together("tea", buy, ["a", "b", "a", "c", "d"])).toEqual([true, true, true, true, false]);
+    expect([await store.redis.get("stock:tea"), commits(proxy)]).toEqual(["0", 1]);
+  });
+
+  test("a holder whose tab closes finishes its batch, and its buyer's repeat finds the receipt", async () => {
+    const worker = await start();
+    expect(await closeHoldersTab(worker)).toEqual([true, true]);
+    expect(await books()).toEqual(["0", "1"]);
+    expect(await worker.buy("holder")).toBe(true);
+  });
+
+  test("without waitUntil that holder is stopped, and another serves the rest", async () => {
+    const worker = await start((code) => code.replace("c.executionCtx.waitUntil(call)", "call"));
+    expect(await closeHoldersTab(worker)).toEqual([true, true]);
+    expect(await books()).toEqual(["1", null]);
+  });
+});
