@@ -1,6 +1,6 @@
 // What the build refuses in a Lua file. Upstash's compiler, gopher-lua, gets some assignments wrong, and a script
 // that does not end holds its whole database.
-import luaparse from "luaparse";
+import { faultAt, nameOf, nodesOf, parse, reachable } from "./lua-syntax.mjs";
 
 const GLOBALS = "redis error ipairs math pairs require string table tonumber tostring type unpack".split(" ");
 const READS_ARGUMENTS = "include/call.lua";
@@ -9,20 +9,6 @@ const FINITE_ITERATORS = /^(ipairs|pairs|Record\.walk|.*:gmatch)$/;
 const ON_PURPOSE = "-- miscompiled on purpose";
 
 const isVariable = (node) => node.type === "Identifier";
-
-/** The node and all that it contains. */
-const nodesOf = (node) => [
-  node,
-  ...Object.values(node)
-    .flat()
-    .flatMap((child) => (child?.type ? nodesOf(child) : [])),
-];
-
-/** As in `count`, `Record.walk` or `text:gmatch`. */
-const nameOf = (node) =>
-  node?.type === "MemberExpression"
-    ? nameOf(node.base) + node.indexer + node.identifier.name
-    : (node?.name ?? "");
 
 /** gopher-lua writes each value straight into its variable, before it has worked out the rest of the statement. */
 function assignmentFault({ variables, init, loc }) {
@@ -40,15 +26,11 @@ function assignmentFault({ variables, init, loc }) {
   }
 }
 
-function loopFault(node) {
-  const isEndless =
-    node.type === "WhileStatement" ||
-    node.type === "RepeatStatement" ||
-    (node.type === "ForNumericStatement" && nameOf(node.end) === "math.huge") ||
-    (node.type === "ForGenericStatement" && !FINITE_ITERATORS.test(nameOf(node.iterators[0].base)));
-  if (isEndless)
-    return 'has a loop without a bound. Use "for" with a count, ipairs, pairs, gmatch or Record.walk';
-}
+const isEndless = (node) =>
+  node.type === "WhileStatement" ||
+  node.type === "RepeatStatement" ||
+  (node.type === "ForNumericStatement" && nameOf(node.end) === "math.huge") ||
+  (node.type === "ForGenericStatement" && !FINITE_ITERATORS.test(nameOf(node.iterators[0].base)));
 
 /** A tail call never overflows the stack. Modules cannot require each other in a circle, so one file shows it all. */
 function findRecursion(nodes) {
@@ -57,36 +39,34 @@ function findRecursion(nodes) {
     const names = nodesOf(caller).map((node) => node.type === "CallExpression" && nameOf(node.base));
     return functions.filter(({ identifier }) => names.includes(nameOf(identifier)));
   };
-  return functions.find((start) => {
-    const reached = new Set(calledBy(start));
-    for (const caller of reached) for (const called of calledBy(caller)) reached.add(called);
-    return reached.has(start);
-  });
+  return functions.find((start) => reachable(calledBy(start), calledBy).has(start));
+}
+
+export function checkAssignments(file, source) {
+  const { body, comments } = parse(source);
+  const onPurpose = comments.filter(({ raw }) => raw === ON_PURPOSE).map(({ loc }) => loc.start.line);
+  for (const node of body.flatMap(nodesOf).filter(({ type }) => type === "AssignmentStatement")) {
+    const fault = assignmentFault(node);
+    if (fault && !onPurpose.includes(node.loc.start.line)) throw faultAt(file, node, fault);
+  }
 }
 
 /** Throws at the first fault, with its file and line. */
 export function checkLua(file, source) {
   const refuse = (node, fault) => {
-    if (node && fault) throw new Error(`lua/${file}:${node.loc.start.line} ${fault}`);
+    if (node) throw faultAt(file, node, fault);
   };
-  const { body, globals, comments } = luaparse.parse(source, {
-    scope: true,
-    locations: true,
-    luaVersion: "5.1",
-  });
+  const { body, globals } = parse(source);
   const nodes = body.flatMap(nodesOf);
-  const onPurpose = comments.filter(({ raw }) => raw === ON_PURPOSE).map(({ loc }) => loc.start.line);
 
   // A module that is used but not required would otherwise fail only when its line runs.
   const allowed = [...GLOBALS, ...(file === READS_ARGUMENTS ? ["KEYS", "ARGV"] : [])];
   const unknown = globals.find(({ name }) => !allowed.includes(name));
   refuse(unknown, `uses ${unknown?.name}, which it neither defines nor requires`);
-
-  for (const node of nodes) {
-    if (node.type === "AssignmentStatement" && !onPurpose.includes(node.loc.start.line)) {
-      refuse(node, assignmentFault(node));
-    }
-    refuse(node, loopFault(node));
-  }
+  checkAssignments(file, source);
+  refuse(
+    nodes.find(isEndless),
+    'has a loop without a bound. Use "for" with a count, ipairs, pairs, gmatch or Record.walk',
+  );
   refuse(findRecursion(nodes), "has a function that calls itself, and so may never end");
 }

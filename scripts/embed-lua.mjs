@@ -11,13 +11,14 @@ const toCamelCase = (file) =>
 
 const files = readdirSync(folder).filter((file) => file.endsWith(".lua"));
 const scripts = files.sort().map((file) => ({ name: toCamelCase(file), ...linkScript(file, read) }));
-// A module that several scripts require is embedded once.
-const texts = [...new Set(scripts.flatMap(({ parts }) => parts.map(({ text }) => text)))];
+// A function that several scripts have is embedded once.
+const piecesOf = (parts) => parts.flatMap(({ text }) => text.split(/(?<=\n\n)(?=\w)|(?<=\nend\n)/));
+const texts = [...new Set(scripts.flatMap(({ parts }) => piecesOf(parts)))];
 
 const entries = scripts.map(({ name, sha, parts }) => {
-  const text = parts.map(({ text }) => `texts[${texts.indexOf(text)}]`).join(", ");
+  const text = piecesOf(parts).map((piece) => texts.indexOf(piece));
   const sources = JSON.stringify(parts.map(({ file, firstLine }) => ({ file, firstLine })));
-  return `  ${name}: { sha: "${sha}", text: [${text}].join(""), sources: ${sources} },`;
+  return `  ${name}: { sha: "${sha}", text: join([${text}]), sources: ${sources} },`;
 });
 const generated = `// Generated from lua/ by scripts/embed-lua.mjs.
 export interface Script {
@@ -27,6 +28,7 @@ export interface Script {
   readonly sources: readonly { readonly file: string; readonly firstLine: number }[];
 }
 const texts = ${JSON.stringify(texts, null, 2)};
+const join = (indexes: number[]): string => indexes.map((index) => texts[index]).join("");
 export const scripts = {
 ${entries.join("\n")}
 } satisfies Record<string, Script>;

@@ -1,30 +1,45 @@
 -- One call of a script: its keys and arguments by name, the strings that it has read, and the clock.
 --
--- ARGV  the names and sizes of the groups in KEYS, as "counter:1 records:2"; how many named arguments follow;
---       each of those as its name and its value; then lists of words, each after its length
+-- ARGV  how many keys to preload; how many names the keys have; each of those in the order of KEYS, followed by the
+--       size of its group or by "one" for a single key; then each argument's name and value
+-- Args  lists, with each list's length and then its words; separator, which follows each of those and is in none
 
-local call = { keys = {}, args = {} }
+local call = {}
+
+-- Lua copies a table each time that it doubles, but makes room at once for as many fields as a constructor names.
+local function emptyWithRoom()
+  return { a = nil, b = nil, c = nil, d = nil, e = nil, f = nil, g = nil, h = nil, i = nil }
+end
+
+call.keys = emptyWithRoom()
+call.args = emptyWithRoom()
 
 -- Upstash's Lua stack holds 5,120 values, and passing words on copies them.
 local MOST_WORDS = 2000
 
-local keysSeen = 0
-for name, size in ARGV[1]:gmatch("(%a+):(%d+)") do
-  local group = size == "0" and {} or { KEYS[keysSeen + 1] }
-  for index = 2, tonumber(size) do
-    group[index] = KEYS[keysSeen + index]
+local words = ARGV
+local keysSeen, argsFrom = 0, 3 + 2 * words[2]
+for at = 3, argsFrom - 1, 2 do
+  local name, size = words[at], words[at + 1]
+  if size == "one" or size == "1" then
+    keysSeen = keysSeen + 1
+    call.keys[name] = size == "1" and { KEYS[keysSeen] } or KEYS[keysSeen]
+  else
+    local group = {}
+    for index = 1, tonumber(size) do
+      group[index] = KEYS[keysSeen + index]
+    end
+    keysSeen = keysSeen + #group
+    call.keys[name] = group
   end
-  call.keys[name] = group
-  keysSeen = keysSeen + size
 end
 
-local listsFrom = 3 + 2 * tonumber(ARGV[2])
-for at = 3, listsFrom - 1, 2 do
-  call.args[ARGV[at]] = ARGV[at + 1]
+for at = argsFrom, #words, 2 do
+  call.args[words[at]] = words[at + 1]
 end
 
 function call.key(name)
-  return call.keys[name] and call.keys[name][1]
+  return call.keys[name]
 end
 
 function call.number(name)
@@ -36,21 +51,39 @@ function call.flag(name)
 end
 
 function call.lists()
-  local lists, at = {}, listsFrom
-  for index = 1, #ARGV do
-    if not ARGV[at] then
+  local text, separator, from = call.args.lists or "", call.args.separator, 1
+  local function nextWord()
+    local stop = text:find(separator, from, true)
+    local word = text:sub(from, stop - 1)
+    from = stop + #separator
+    return word
+  end
+
+  local lists = {}
+  for number = 1, #text + 1 do
+    if from > #text then
       return lists
     end
-    local last = at + tonumber(ARGV[at])
-    lists[index] = { unpack(ARGV, at + 1, last) }
-    at = last + 1
+    local list = {}
+    for index = 1, tonumber(nextWord()) do
+      list[index] = nextWord()
+    end
+    lists[number] = list
   end
   error("the lists of a call do not end")
 end
 
--- Lua would print a large number with an exponent.
+local lastNumber, lastDigits
+
+-- Lua would print a large number with an exponent. Formatting is slow, and a script mostly prints 0, 1 or a repeat.
 function call.digits(number)
-  return string.format("%.0f", number)
+  if number == 0 or number == 1 then
+    return number == 0 and "0" or "1"
+  elseif number ~= lastNumber then
+    lastDigits = string.format("%.0f", number)
+    lastNumber = number
+  end
+  return lastDigits
 end
 
 -- Calls `send` with the words, in as few parts as fit on the stack.
@@ -61,7 +94,7 @@ function call.inParts(words, send)
 end
 
 -- By key: its string, or false where it has none.
-local stored = {}
+local stored = emptyWithRoom()
 
 local function fetch(keys, count)
   for from = 1, count, MOST_WORDS do
@@ -110,10 +143,10 @@ function call.microseconds()
 end
 
 function call.now()
-  return math.floor(call.microseconds() / 1000)
+  return math.floor((microseconds or call.microseconds()) / 1000)
 end
 
 -- The client puts first the keys that the script is likely to read.
-fetch(KEYS, call.number("preload"))
+fetch(KEYS, tonumber(words[1]))
 
 return call

@@ -22,10 +22,10 @@ local STUCK = "a search of a lock record does not advance"
 
 function Record.open(key)
   local text = call.get(key) or EMPTY
-  if text:sub(-#EMPTY, -EXPIRY_DIGITS - 1) ~= FORMAT then
+  if text ~= EMPTY and text:sub(-#EMPTY, -EXPIRY_DIGITS - 1) ~= FORMAT then
     error("unknown lock record format")
   end
-  return { key = key, text = text, offsets = {} }
+  return { key = key, text = text, patch = nil, sought = nil }
 end
 
 -- A change made in place is copied into the text only if somebody reads it again.
@@ -41,7 +41,7 @@ local function textOf(record)
 end
 
 local function replace(record, text)
-  record.text, record.patch, record.offsets = text, nil, {}
+  record.text, record.patch, record.sought = text, nil, nil
   if #text == #EMPTY then
     record.text = EMPTY
     call.delete(record.key)
@@ -86,11 +86,16 @@ function Record.findByPrefix(record, prefix, previous)
   return from and Ticket.parse(record.text, from)
 end
 
+-- Remembers its last answer until the record is written, so whoever changes that ticket must save or remove it.
 function Record.find(record, owner)
-  if record.offsets[owner] == nil then
-    record.offsets[owner] = textOf(record):find("\n" .. owner .. "\t", 1, true) or false
+  if Record.isEmpty(record) then
+    return nil
   end
-  return record.offsets[owner] and Ticket.parse(textOf(record), record.offsets[owner]) or nil
+  if not record.sought or record.sought.owner ~= owner then
+    local from = textOf(record):find("\n" .. owner .. "\t", 1, true)
+    record.sought = { owner = owner, ticket = from and Ticket.parse(record.text, from) }
+  end
+  return record.sought.ticket
 end
 
 local function ticketAround(text, at)
@@ -163,12 +168,13 @@ function Record.save(record, ticket, owner)
   -- The record may become its last owner's note, and must then last as long as one.
   local needed = math.max(Ticket.ends(ticket), call.now() + Note.LASTS)
 
-  if Record.expiry(record) >= needed and (not old or after - from == #line) then
+  local lasts = Record.expiry(record)
+  if lasts >= needed and (not old or after - from == #line) then
     record.patch = { from = from, text = old and line or line .. text:sub(from) }
-    record.offsets = { [ticket.owner] = from }
+    record.sought = nil
     redis.call("SETRANGE", record.key, call.digits(from - 1), record.patch.text)
   else
-    local expiry = string.format("%013.0f", math.max(Record.expiry(record), needed + SPARE_TIME))
+    local expiry = string.format("%013.0f", math.max(lasts, needed + SPARE_TIME))
     replace(record, text:sub(1, from - 1) .. line .. text:sub(after, -EXPIRY_DIGITS - 1) .. expiry)
   end
 end
@@ -195,7 +201,7 @@ end
 -- Empties the record by giving it another key, which keeps its expiry.
 function Record.moveTo(record, key)
   redis.call("RENAME", record.key, key)
-  record.text, record.patch, record.offsets = EMPTY, nil, {}
+  record.text, record.patch, record.sought = EMPTY, nil, nil
 end
 
 -- Removes the tickets that have ended.

@@ -6,7 +6,11 @@ local call = require("call")
 local Note = require("note")
 local Ticket = require("ticket")
 
-local Reply = { DONE = { "done" }, LOST = { "lost" }, ENDED = { "ended" } }
+local Reply = {}
+
+Reply.DONE = { "done" }
+Reply.LOST = { "lost" }
+Reply.ENDED = { "ended" }
 
 local BUSY_NOTE = "busy"
 Reply.REVOKED_NOTE = "revoked"

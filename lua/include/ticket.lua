@@ -1,5 +1,7 @@
 -- A ticket is one caller's place in a queue, and later its lease. This is its line in a record.
 
+local call = require("call")
+
 local Ticket = {}
 
 -- The capacity of a shared ticket. Any other is how many may hold the key together.
@@ -27,13 +29,13 @@ end
 
 -- The part of the line that stays the same for as long as the owner has it.
 function Ticket.name(ticket)
-  return string.format("%s\t%.0f\t%.0f", ticket.owner, ticket.token, ticket.capacity)
+  return ticket.owner .. "\t" .. call.digits(ticket.token) .. "\t" .. call.digits(ticket.capacity)
 end
 
 function Ticket.line(ticket)
-  local state = ticket.held and "h" or "w"
-  local numbers = string.format("%.0f\t%.0f\t%.0f", ticket.expiry, ticket.restsUntil, ticket.commits)
-  return "\n" .. Ticket.name(ticket) .. "\t" .. state .. "\t" .. numbers .. "\t" .. ticket.label
+  local name, digits = Ticket.name(ticket), call.digits
+  local numbers = digits(ticket.expiry) .. "\t" .. digits(ticket.restsUntil) .. "\t" .. digits(ticket.commits)
+  return "\n" .. name .. (ticket.held and "\th\t" or "\tw\t") .. numbers .. "\t" .. ticket.label
 end
 
 -- A ticket stands in others' way until its lease and its minimum hold are both over.

@@ -19,10 +19,11 @@ local WAITING, BEHIND_SIBLING = 0.5, 0.25
 -- Returns all paths as a list, with those that the ticket locks in `locked` and the others in `ancestors`.
 function Tree.open()
   local paths, keys = { locked = {}, ancestors = {} }, call.keys
+  local lockedCount = call.number("locked")
   for index, key in ipairs(keys.records) do
     local path = {
       index = index,
-      locked = index <= call.number("locked"),
+      locked = index <= lockedCount,
       record = Record.open(key),
       marker = keys.markers[index],
       below = keys.below[index],
@@ -84,6 +85,9 @@ end
 
 -- Enters the ticket in its ancestors' sets. Returns whether all of them had it already.
 function Tree.link(paths, ticket)
+  if #paths.ancestors == 0 then
+    return true
+  end
   local ends, wasLinked = Ticket.ends(ticket), true
   local fraction = ticket.held and 0 or ticket.behindSibling and BEHIND_SIBLING or WAITING
   for _, path in ipairs(paths.ancestors) do
@@ -105,7 +109,7 @@ function Tree.link(paths, ticket)
   end
 
   -- A set has no room for the key and label that an ancestor's caller is told.
-  if #paths.ancestors > 0 and (ticket.held or not wasLinked) then
+  if ticket.held or not wasLinked then
     local expiry = call.digits(ticket.held and ends or ends + Note.LASTS)
     redis.call("SET", call.key("about"), call.args.paths .. Ticket.line(ticket), "PXAT", expiry)
   end

@@ -46,9 +46,9 @@ end
 local function advance(paths, caller, ticket)
   local isNewcomer, now = ticket.token == math.huge, call.now()
   -- Required late, since an uncontended lock has no use for it, and building its modules takes time.
-  local Crowd = not Tree.isVacant(paths) and require("crowd")
-  local verdict = Crowd and Crowd.judge(paths, ticket)
-  if verdict and (call.args.intent ~= "queue" or isNewcomer and Crowd.isFull(paths)) then
+  local isCrowded = not Tree.isVacant(paths)
+  local verdict = isCrowded and require("crowd").judge(paths, ticket)
+  if verdict and (call.args.intent ~= "queue" or isNewcomer and require("crowd").isFull(paths)) then
     return refuse(paths, caller, verdict.blocker)
   end
 
@@ -68,8 +68,8 @@ local function advance(paths, caller, ticket)
   end
 
   if verdict then
-    return { reply = Crowd.keepWaiting(paths, caller, verdict, isNewcomer), queued = true }
-  elseif Crowd then
+    return { reply = require("crowd").keepWaiting(paths, caller, verdict, isNewcomer), queued = true }
+  elseif isCrowded then
     require("stall").noteGrant(paths, isNewcomer)
   end
   return { ticket = ticket, isNewGrant = true, hasWaited = not isNewcomer }
@@ -82,13 +82,14 @@ function Turn.ask(paths, caller)
     return { reply = Reply.toLateCopy() }
   end
 
-  local ticket = Queue.findLive(paths, caller)
+  local isVacant = Tree.isVacant(paths)
+  local ticket = not isVacant and Queue.findLive(paths, caller)
   if ticket and ticket.held then
     -- The first reply was lost, and the client counts its lease from this request.
     Queue.extend(paths, ticket, call.number("ttl"))
     return { ticket = ticket }
   end
-  if not ticket then
+  if not ticket and not isVacant then
     -- A late copy of a granted request must not cut its own minimum hold short.
     local old = Queue.findOn(paths[1], caller)
     if old and old.restsUntil > call.now() then

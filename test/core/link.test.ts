@@ -2,17 +2,23 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { linkScript } from "../../scripts/link-lua.mjs";
+import { Store } from "../../src/core/store/store.js";
+import { overRest } from "../../src/core/store/upstash.js";
 import { encodeCall } from "../../src/core/store/wire.js";
 import { useStore } from "../support/store.js";
 
 const store = useStore();
-const link = (source) =>
-  linkScript("main.lua", (file) => (file === "main.lua" ? source : readFileSync(`lua/${file}`, "utf8")));
+const link = (source, modules = {}) =>
+  linkScript(
+    "main.lua",
+    (file) => ({ "main.lua": source, ...modules })[file] ?? readFileSync(`lua/${file}`, "utf8"),
+  );
 
-function run(source) {
-  const { keys, args } = encodeCall({ preloaded: { record: "record" } });
-  const texts = link(source).parts.map(({ text }) => text);
-  return store.redis.exec(["EVAL", texts.join(""), keys.length, ...keys, ...args]);
+const textOf = ({ parts }) => parts.map(({ text }) => text).join("");
+
+function run(source, { modules, ...call } = {}) {
+  const { keys, args } = encodeCall({ preloaded: { record: "record" }, ...call });
+  return store.redis.exec(["EVAL", textOf(link(source, modules)), keys.length, ...keys, ...args]);
 }
 
 test.each([
@@ -23,6 +29,21 @@ test.each([
   ],
   ["a module that is used and not required", "return Queue.caller()", /main\.lua:1 uses Queue/],
   ["arguments that are read by position", "return ARGV[6]", /uses ARGV/],
+  [
+    "a misspelt member",
+    'local Note = require("note")\nreturn Note.raed()',
+    /main\.lua:2 uses Note\.raed, which/,
+  ],
+  [
+    "a module that is used as a value",
+    'local Note = require("note")\nreturn { Note }',
+    /main\.lua:2 may use Note only/,
+  ],
+  [
+    "a member that gopher-lua would assign wrongly",
+    'local call = require("call")\ncall.args = call.keys.a and {}',
+    /main\.lua:2 assigns the result/,
+  ],
 ])("the build fails on %s", (_, source, cause) => {
   expect(() => link(source)).toThrow(cause);
 });
@@ -47,7 +68,7 @@ test.each([
   ],
 ])("the build refuses `%s`, with the file and line", (line, fault) => {
   const files = {
-    "main.lua": 'return require("faulty")',
+    "main.lua": 'return require("faulty").run()',
     "include/faulty.lua": `-- A comment.\nlocal a, b, t = 1, 2, {}\n${line}\nreturn t\n`,
   };
   expect(() => linkScript("main.lua", (file) => files[file])).toThrow(`lua/include/faulty.lua:3 ${fault}`);
@@ -63,6 +84,74 @@ test.each([
   expect(() => link(`local a, b, t = 1, 2, {}\n${line}\n`)).not.toThrow();
 });
 
+const COUNTERS = {
+  "include/early.lua": `local Early = {}
+    local STEP = 10
+    local total = 0
+    function Early.add(times)
+      total = total + times * STEP
+      return total
+    end
+    -- Only the late module calls these two.
+    function Early.addStep(STEP)
+      return Early.add(STEP)
+    end
+    function Early.fail()
+      error("early")
+    end
+    function Early.unused()
+      return "never called"
+    end
+    return Early`,
+  "include/late.lua": `local Early = require("early")
+    local Late = {}
+    local total = Early.add(100)
+    function Late.add()
+      total = total + 1
+      return total .. " " .. Early.addStep(2)
+    end
+    function Late.fail(isOwn)
+      error(isOwn and "late" or Early.fail())
+    end
+    return Late`,
+};
+
+test("modules keep their own locals, and a late one runs once, when it is first used", async () => {
+  const source = `local Early = require("early")
+    return { Early.add(1), require("late").add(), require("late").add() }`;
+  expect(await run(source, { modules: COUNTERS })).toEqual([10, "1011 1030", "1012 1050"]);
+  expect(textOf(link(source, COUNTERS))).not.toContain("never called");
+});
+
+test.each([
+  ["Early.fail()", "lua/include/early.lua:13: early"],
+  ['require("late").fail(false)', "lua/include/early.lua:13: early"],
+  ['require("late").fail(true)', "lua/include/late.lua:9: late"],
+  ['require("late").add() error("main")', "lua/main.lua:2: main"],
+])("an error in `%s` names its file and line", async (line, message) => {
+  const linked = link(`local Early = require("early")\n${line}`, COUNTERS);
+  const script = { sha: linked.sha, text: textOf(linked), sources: linked.parts };
+  const client = new Store(overRest(store.redis), { prefix: "lockstile", timeout: 2000 });
+  await expect(client.run(script, { preloaded: {} })).rejects.toThrow(message);
+});
+
+test("lists arrive word for word, in as many arguments as one word takes", async () => {
+  const everySeparator = [..."0123456789abcdefghijklmnopqrstuvwxyz"].map((letter) => `~${letter}`);
+  const lists = [["SET", "", "~", "é😀~", "a\n%b"], [], everySeparator, [""]];
+  const reply = await run(
+    `local call = require("call")
+    local lists = call.lists()
+    for _, list in ipairs(lists) do
+      for index, word in ipairs(list) do list[index] = "=" .. word end
+    end
+    return lists`,
+    { lists },
+  );
+  expect(reply).toEqual(lists.map((list) => list.map((word) => `=${word}`)));
+  const countArguments = (some) => encodeCall({ preloaded: {}, lists: some }).args.length;
+  expect(countArguments(lists)).toBe(countArguments([["one"]]));
+});
+
 const lineOf = (owner) => `\n${owner}\t1\t1\tw\t1000\t0\t0\t""`;
 
 test.each([
@@ -71,7 +160,8 @@ test.each([
 ])("a walk over a record that %s gives an error", async (_, rest, step, cause) => {
   await store.redis.set("record", `${lineOf("first")}${rest}\n1\t0000000001000`);
   const walk = run(`
-    local call, Record = require("call"), require("record")
+    local call = require("call")
+    local Record = require("record")
     local record = Record.open(call.key("record"))
     for _ in Record.walk(record, ${step}) do end`);
   await expect(walk).rejects.toThrow(cause);
@@ -79,7 +169,8 @@ test.each([
 
 test("a record reads back as it was written, and saving one ticket leaves another alone", async () => {
   const reply = await run(`
-    local call, Record = require("call"), require("record")
+    local call = require("call")
+    local Record = require("record")
     local record = Record.open(call.key("record"))
     local function save(owner, expiry)
       local ticket = { owner = owner, token = 1, capacity = 1, expiry = expiry, restsUntil = 0, commits = 0, label = '""' }

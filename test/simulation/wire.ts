@@ -8,11 +8,11 @@ const SCRIPT_NAMES = new Map(
   ]),
 );
 
-/** Returns the named arguments, and the words that follow them. */
-function readArguments([, count, ...rest]) {
+/** Returns the named arguments, and the words of the lists with the length of each. */
+function readArguments([, groupCount, ...pairs]) {
   const named = {};
-  for (let at = 0; at < 2 * count; at += 2) named[rest[at]] = rest[at + 1];
-  return [named, rest.slice(2 * count)];
+  for (let at = 2 * groupCount; at < pairs.length; at += 2) named[pairs[at]] = pairs[at + 1];
+  return [named, named.lists?.split(named.separator).slice(0, -1) ?? []];
 }
 
 export function readRequest([, script, keyCount, ...rest]) {

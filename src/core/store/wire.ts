@@ -46,6 +46,7 @@ export const counterKey = (prefix: string): string => `${prefix}:lock-counter`;
 /** Not under the prefix, because the Upstash client misreads a channel name with a comma. */
 export const hintChannel = (owner: string): string => `lockstile:${owner}`;
 
+/** A script gets a single key from `call.key(name)`, and an array from `call.keys`. */
 export type KeyGroups = Record<string, string | readonly string[] | undefined>;
 
 /** What a script gets, by the names under which lua/include/call.lua gives it out. */
@@ -58,27 +59,33 @@ export interface Call {
   lists?: readonly (readonly string[])[];
 }
 
-const toGroups = (groups: KeyGroups): [string, readonly string[]][] =>
-  Object.entries(groups).flatMap(([name, keys]) =>
-    keys === undefined ? [] : [[name, typeof keys === "string" ? [keys] : keys]],
+/** A flag that is not sent reads as false. */
+const given = <Value>(named: Record<string, Value | undefined>): [string, Value][] =>
+  Object.entries(named).filter(
+    (entry): entry is [string, Value] => entry[1] !== undefined && entry[1] !== false,
   );
 
-export function encodeCall({ preloaded, declared = {}, args, lists = [] }: Call): {
+/** All lists travel as one argument, since ElastiCache takes only 3,999. */
+function joinLists(lists: NonNullable<Call["lists"]>): { lists: string; separator: string } {
+  const words = lists.flatMap((list) => [String(list.length), ...list]);
+  // Only its first character is a "~", so it cannot start inside a word and end behind it.
+  let separator = "~";
+  while (words.some((word) => word.includes(separator))) separator += randomId().slice(-1);
+  return { lists: words.map((word) => word + separator).join(""), separator };
+}
+
+export function encodeCall({ preloaded, declared = {}, args, lists }: Call): {
   keys: string[];
   args: string[];
 } {
-  const first = toGroups(preloaded);
-  const groups = [...first, ...toGroups(declared)];
-  const preload = first.reduce((count, [, keys]) => count + keys.length, 0);
+  const first = given(preloaded);
+  const groups = [...first, ...given(declared)];
+  const keysOf = (some: typeof groups): string[] => some.flatMap(([, keys]) => keys);
+  const layout = groups.flatMap(([name, keys]) => [name, typeof keys === "string" ? "one" : keys.length]);
   // With the nonce no two requests are alike, so a caching `fetch` cannot answer in the store's place.
-  const named = Object.entries({ ...args, preload, nonce: randomId() }).filter(
-    ([, value]) => value !== undefined,
-  );
-  const layout = groups.map(([name, keys]) => `${name}:${keys.length}`).join(" ");
+  const named = given({ ...args, ...(lists && joinLists(lists)), nonce: randomId() });
   return {
-    keys: groups.flatMap(([, keys]) => keys),
-    args: [layout, named.length, ...named.flat(), ...lists.flatMap((words) => [words.length, ...words])].map(
-      String,
-    ),
+    keys: keysOf(groups),
+    args: [keysOf(first).length, groups.length, ...layout, ...named.flat()].map(String),
   };
 }

@@ -269,7 +269,7 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "maxWaiters is ignored",
-      find: "isNewcomer and Crowd.isFull(paths)",
+      find: 'isNewcomer and require("crowd").isFull(paths)',
       put: "false",
       tryFirst: "crowds",
     },

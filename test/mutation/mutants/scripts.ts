@@ -6,7 +6,7 @@ export const SCRIPT_MUTANTS = [
     {
       name: "a stale holder commits",
       find: "if not ticket then\n  return Reply.LOST",
-      put: 'if not ticket then\n  ticket, call.args.release = { commits = 0 }, "always"',
+      put: 'if not ticket then\n  ticket = { commits = 0 }\n  call.args.release = "true"',
     },
     {
       name: "a resent commit does not get its first answer",
