@@ -13,10 +13,10 @@ import { crowds } from "./sections/crowds.js";
 import { HOT_ITEMS, rush } from "./sections/hot-item.js";
 import { HOT_KEYS } from "./sections/hot-key.js";
 import { once } from "./sections/once.js";
-import { scripts } from "./sections/scripts.js";
+import { scripts, uncontendedScripts } from "./sections/scripts.js";
 
 const PAGE = "docs/performance.md";
-const SECTIONS = [cost, ...HOT_ITEMS, rush, once, ...HOT_KEYS, crowds, scripts, adapters];
+const SECTIONS = [cost, ...HOT_ITEMS, rush, once, ...HOT_KEYS, crowds, uncontendedScripts, scripts, adapters];
 
 const { values: flags } = parseArgs({
   options: {

@@ -19,8 +19,6 @@ export interface Rig {
   resetCounts(): Promise<void>;
   /** Every command since the reset, those inside scripts included, as Upstash bills them. */
   billed(): Promise<number>;
-  /** Mean time that Redis spent on a script since the reset, in microseconds. */
-  scriptTime(): Promise<number>;
   close(): Promise<void>;
 }
 
@@ -53,9 +51,6 @@ export async function startRig(): Promise<Rig> {
     async billed() {
       const stats = [...(await admin.info("commandstats")).matchAll(/cmdstat_(\S+):calls=(\d+)/g)];
       return stats.reduce((sum, [, name = "", calls]) => sum + (UNBILLED.test(name) ? 0 : Number(calls)), 0);
-    },
-    async scriptTime() {
-      return Number(/cmdstat_evalsha:.*usec_per_call=([\d.]+)/.exec(await admin.info("commandstats"))?.[1]);
     },
     async close() {
       for (const network of networks.values()) network.stop();

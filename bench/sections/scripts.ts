@@ -1,23 +1,25 @@
-// Time inside Redis, during which a script holds the whole database.
+// Time inside the store, during which a script holds the whole database.
 import { type Command, createLocks, type LockOptions, type UpstashClient } from "lockstile";
 import { resolveSettings } from "../../src/core/options.js";
 import { Store } from "../../src/core/store/store.js";
 import { Ticket } from "../../src/core/store/ticket.js";
 import { overRest } from "../../src/core/store/upstash.js";
-import type { Rig } from "../rig.js";
+import { buildRelease } from "../../test/support/release.js";
+import { type Engine, redisEngine, withGopherEngine } from "../engines.js";
 import type { Figures, Section } from "../section.js";
+import { median } from "../statistics.js";
 
 /** As long as the label that the Lambda adapters give: a function's name and a request id. */
 const LABEL = "shop-prod-deduct-stock 8f5c1b0e-3a47-4d2c-9b61-7e0a4c2d9f13";
 
 /** Sends scripts straight to Redis. */
-const direct = ({ admin }: Rig) =>
+const direct = ({ admin }: Engine) =>
   ({
     exec: ([name, ...args]: [string, ...string[]]) => admin.call(name, ...args),
   }) as unknown as UpstashClient;
 
-const ticketFor = (rig: Rig, ...segments: string[]): Ticket =>
-  new Ticket(new Store(overRest(direct(rig)), { prefix: "lockstile", timeout: 60_000 }), [segments]);
+const ticketFor = (engine: Engine, ...segments: string[]): Ticket =>
+  new Ticket(new Store(overRest(direct(engine)), { prefix: "lockstile", timeout: 60_000 }), [segments]);
 
 async function ask(ticket: Ticket, expected: "held" | "queued", options?: LockOptions): Promise<Ticket> {
   const settings = resolveSettings({ label: LABEL, ...options });
@@ -36,40 +38,45 @@ const many = <Result>(count: number, make: (index: number) => Promise<Result>): 
   Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 
 /** Sets up, and returns one round of the scripts to time. */
-type Workload = (rig: Rig, size: number) => Promise<() => Promise<unknown>>;
+type Workload = (engine: Engine, size: number) => Promise<() => Promise<unknown>>;
 
 /** Half of the locks are siblings of the path. */
-const besideLocks: Workload = async (rig, size) => {
+const besideLocks: Workload = async (engine, size) => {
   await many(size, (index) =>
-    ask(index % 2 ? ticketFor(rig, "shop", `${index}`) : ticketFor(rig, `${index}`), "held"),
+    ask(index % 2 ? ticketFor(engine, "shop", `${index}`) : ticketFor(engine, `${index}`), "held"),
   );
-  return async () => release(await ask(ticketFor(rig, "shop", "tea"), "held"));
+  return async () => release(await ask(ticketFor(engine, "shop", "tea"), "held"));
 };
 
 /** A join, a poll, a release and a grant, which keep the queue at its length. */
-const inQueue: Workload = async (rig, size) => {
-  const queue = [await ask(ticketFor(rig, "hot"), "held")];
-  queue.push(...(await many(size, () => ask(ticketFor(rig, "hot"), "queued"))));
+const inQueue: Workload = async (engine, size) => {
+  const queue = [await ask(ticketFor(engine, "hot"), "held")];
+  queue.push(...(await many(size, () => ask(ticketFor(engine, "hot"), "queued"))));
   return async () => {
-    queue.push(await ask(ticketFor(rig, "hot"), "queued"));
+    queue.push(await ask(ticketFor(engine, "hot"), "queued"));
     await ask(queue[size >> 1] as Ticket, "queued");
     await release(queue.shift() as Ticket);
     await ask(queue[0] as Ticket, "held");
   };
 };
 
-const besideReaders: Workload = async (rig, size) => {
-  const read = (): Promise<Ticket> => ask(ticketFor(rig, "hot"), "held", { mode: "shared" });
+const besideReaders: Workload = async (engine, size) => {
+  const read = (): Promise<Ticket> => ask(ticketFor(engine, "hot"), "held", { mode: "shared" });
   await many(size, read);
   return async () => release(await read());
 };
 
-const besideElements: Workload = async (rig, size) => {
-  const filling = rig.admin.pipeline();
-  for (let at = 0; at < size; at++)
-    filling.hset("hash", at, at).rpush("list", at).sadd("set", `m${at}`).zadd("ranks", at, at);
-  await filling.exec();
-  const locks = createLocks({ redis: direct(rig) });
+const besideElements: Workload = async (engine, size) => {
+  const members = Array.from({ length: size }, (_, at) => `${at}`);
+  const pairs = members.flatMap((member) => [member, member]);
+  await engine.admin.hset("hash", pairs);
+  await engine.admin.call("RPUSH", ["list", ...members]);
+  await engine.admin.sadd(
+    "set",
+    members.map((member) => `m${member}`),
+  );
+  await engine.admin.call("ZADD", ["ranks", ...pairs]);
+  const locks = createLocks({ redis: direct(engine) });
   const writes: Command[] = [
     ["HSET", "hash", "name", "tea"],
     ["RPUSH", "list", "order"],
@@ -83,13 +90,17 @@ const besideElements: Workload = async (rig, size) => {
 
 const ROUNDS = 100;
 
-async function scriptTime(rig: Rig, workload: Workload, size: number): Promise<number> {
-  await rig.reset();
-  const round = await workload(rig, size);
+/** The first round loads the scripts, and is not counted. */
+async function timeRounds(engine: Engine, round: () => Promise<unknown>): Promise<number> {
   await round();
-  await rig.resetCounts();
-  for (let count = 0; count < ROUNDS; count++) await round();
-  return rig.scriptTime();
+  return engine.timeScripts(async () => {
+    for (let count = 0; count < ROUNDS; count++) await round();
+  });
+}
+
+async function scriptTime(engine: Engine, workload: Workload, size: number): Promise<number> {
+  await engine.admin.flushall();
+  return timeRounds(engine, await workload(engine, size));
 }
 
 const WORKLOADS: [name: string, workload: Workload, large: number][] = [
@@ -102,13 +113,56 @@ const WORKLOADS: [name: string, workload: Workload, large: number][] = [
 export const scripts: Section = {
   name: "script time",
   subject: "Mean of the scripts",
-  columns: { µs: 0, "µs with 10": 0, Ratio: 1 },
+  columns: { "µs on Redis": 0, "Redis, against 10": 1, "µs on gopher-lua": 0, "gopher-lua, against 10": 1 },
+  measure: (rig) =>
+    withGopherEngine(async (gopher) => {
+      const figures: Figures = {};
+      for (const [row, workload, size] of WORKLOADS) {
+        for (const [name, engine] of Object.entries({ Redis: redisEngine(rig), "gopher-lua": gopher })) {
+          const [small, large] = [
+            await scriptTime(engine, workload, 10),
+            await scriptTime(engine, workload, size),
+          ];
+          figures[row] = {
+            ...figures[row],
+            [`µs on ${name}`]: large,
+            [`${name}, against 10`]: large / small,
+          };
+        }
+      }
+      return figures;
+    }),
+};
+
+/** The releases take turns this often, so that both meet the same noise. */
+const TURNS = 40;
+
+async function compareWithRelease(engine: Engine, released: typeof createLocks): Promise<Figures[string]> {
+  await engine.admin.flushall();
+  const timerFor = (create: typeof createLocks) => {
+    const locks = create({ redis: direct(engine) });
+    // A lock and its release are two scripts.
+    return async () => 2 * (await timeRounds(engine, () => locks.run("hot", { label: LABEL }, () => {})));
+  };
+  const [timeOld, timeNew] = [timerFor(released), timerFor(createLocks)];
+  const turns: { before: number; now: number }[] = [];
+  for (let turn = 0; turn < TURNS; turn++) turns.push({ before: await timeOld(), now: await timeNew() });
+  return {
+    µs: median(turns.map(({ now }) => now)),
+    "µs in 0.2.0": median(turns.map(({ before }) => before)),
+    Ratio: median(turns.map(({ before, now }) => now / before)),
+  };
+}
+
+export const uncontendedScripts: Section = {
+  name: "script time of one lock",
+  subject: "An uncontended lock and its release",
+  columns: { µs: 0, "µs in 0.2.0": 0, Ratio: 2 },
   async measure(rig) {
-    const figures: Figures = {};
-    for (const [name, workload, size] of WORKLOADS) {
-      const [small, large] = [await scriptTime(rig, workload, 10), await scriptTime(rig, workload, size)];
-      figures[name] = { µs: large, "µs with 10": small, Ratio: large / small };
-    }
-    return figures;
+    const released = (await buildRelease("0.2.0")).createLocks;
+    return {
+      Redis: await compareWithRelease(redisEngine(rig), released),
+      "gopher-lua": await withGopherEngine((engine) => compareWithRelease(engine, released)),
+    };
   },
 };
