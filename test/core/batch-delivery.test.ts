@@ -108,6 +108,7 @@ test("a call whose reply is lost, and whose resend meets a spent quota, is not t
   proxy.always("*", ({ answer }) => answer(400, { error: "ERR max requests limit exceeded" }));
   const error = await failure(doubling({}, { batches, locks: proxy.locks })(2));
   expect([error, batches]).toMatchObject([failed("unknown"), [[1, 2]]]);
+  expect(error.message).toContain("max requests limit");
 });
 
 test("waiters who lost their places while another instance sold offer their inputs again", async () => {

@@ -1,6 +1,6 @@
 // One offer of an input: it queues, and then serves a batch or follows the holder who took it along.
 import type { Attempt } from "../attempt.js";
-import { LockBatchError } from "../errors.js";
+import { isLockError, LockBatchError } from "../errors.js";
 import type { FollowerReply } from "../store/replies.js";
 import { PATIENT_TRIES, request } from "../store/retry.js";
 import type { Ask, Ticket } from "../store/ticket.js";
@@ -27,12 +27,12 @@ type Forgotten = { status: "forgotten" };
 type Reply = Awaited<ReturnType<Ticket["combine"]>> | Forgotten;
 type Send = (ask: Ask, taker?: number) => Promise<Reply>;
 
-const outcomeUnknown = (why: string, cause?: unknown): LockBatchError =>
-  new LockBatchError(
-    `This call's input may or may not have been served: ${why}`,
-    "unknown",
-    cause ? { cause } : {},
-  );
+function outcomeUnknown(why: string, cause?: unknown): LockBatchError {
+  // Lambda logs no `cause`, and a wrong token must be named. No HTTP caller sees this message.
+  const reason = isLockError(cause, "LOCK_UNAVAILABLE") ? ` (${cause.reason})` : "";
+  const message = `This call's input may or may not have been served: ${why}${reason}`;
+  return new LockBatchError(message, "unknown", cause ? { cause } : {});
+}
 
 /** Returns the function that asks for one input, which it offers until the store has it, and never after a long silence. */
 function asker({ ticket, settings }: Attempt, { group, own }: Batch, maxSize: number): Send {

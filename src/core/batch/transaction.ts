@@ -108,10 +108,10 @@ function runAll(
 ): Served {
   const read = new Set(offers.flatMap((offer) => offer.read));
   // Only the last value of a key is written.
-  const latest = new Map<string, { value: string; author: number }>();
+  const latest = new Map<string, string>();
   const stock: Stock = {
     isRead: (key) => read.has(key),
-    value: (key) => latest.get(key)?.value ?? lease.value(key),
+    value: (key) => latest.get(key) ?? lease.value(key),
   };
   const answers: string[] = [];
   const writes: Command[] = [];
@@ -123,17 +123,14 @@ function runAll(
     if (!fitsWith(effects) && author > 0) break;
 
     answers.push(effects.answer);
-    for (const [key, value] of effects.values) latest.set(key, { value, author });
+    for (const [key, value] of effects.values) latest.set(key, value);
     for (const write of effects.writes) {
       writes.push(write);
       authors.push(author);
     }
   }
-  // Last, since a SET cannot fail, and so needs no copy of its key.
-  for (const [key, { value, author }] of latest) {
-    writes.push(["SET", key, value]);
-    authors.push(author);
-  }
+  // Upstash bills it as one command. It goes last, since it cannot fail, and so needs no copy of its keys.
+  if (latest.size) writes.push(["MSET", ...[...latest].flat()]);
   return { answers, writes, authors };
 }
 
