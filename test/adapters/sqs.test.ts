@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { isHeld, lambdaContext, refusedLocks, sqsRecord } from "./support.js";
+import { isHeld, lambdaContext, refusedLocks, sqsRecord, useErrorLog } from "./support.js";
 
 const store = useStore();
 const keyOf = (record) => JSON.parse(record.body).key;
@@ -187,13 +187,111 @@ describe("records behind one that waited in vain", () => {
   });
 });
 
+describe("a batch that throws, and is delivered again", () => {
+  const logged = useErrorLog();
+  const KEYS = [..."abcdefghij"];
+  const consumer = (sold, options) =>
+    lockEachRecord({ locks: store.locks, key: keyOf, wait: 0, ...options }, (record) =>
+      sold.push(keyOf(record)),
+    );
+
+  /** Resolves to whether the batch was acknowledged. */
+  function deliver(handler, count, { keys = KEYS, functionName = "shop", queue = "orders" } = {}) {
+    const Records = batch(...keys).Records.map((record) => ({
+      ...record,
+      eventSourceARN: record.eventSourceARN.replace("orders", queue),
+      attributes: { ...record.attributes, ApproximateReceiveCount: `${count}` },
+    }));
+    return handler({ Records }, { ...lambdaContext(), functionName }).then(Boolean, () => false);
+  }
+
+  test("one busy key among ten, received five times, makes nine sales, and the tenth when it is free", async () => {
+    const [sold, busy] = [[], await store.locks.acquire("c")];
+    // Each delivery may go to a new instance.
+    for (const count of [1, 2, 3, 4, 5]) expect(await deliver(consumer(sold), count)).toBe(false);
+    expect(sold).toHaveLength(9);
+    await busy.release();
+    expect([await deliver(consumer(sold), 6), sold.toSorted()]).toEqual([true, KEYS]);
+  });
+
+  test("a FIFO group goes on from the record that failed", async () => {
+    const [sold, busy] = [[], await store.locks.acquire("b")];
+    const keys = ["a", "b", "c"].map((key) => [key, "group"]);
+    await deliver(consumer(sold), 1, { keys });
+    await busy.release();
+    expect([await deliver(consumer(sold), 2, { keys }), sold]).toEqual([true, ["a", "b", "c"]]);
+  });
+
+  test("a record that when exempts from once does not run again either", async () => {
+    const [sold, options] = [[], { once: true, when: (record) => keyOf(record) !== "a" }];
+    await store.locks.acquire("b");
+    for (const count of [1, 2]) await deliver(consumer(sold, options), count, { keys: ["a", "b"] });
+    expect(sold).toEqual(["a"]);
+  });
+
+  test.each([{ functionName: "ship" }, { queue: "shipments" }])(
+    "the consumer %o skips nothing",
+    async (other) => {
+      const busy = await store.locks.acquire("c");
+      await deliver(consumer([]), 1);
+      await busy.release();
+      const shipped = [];
+      await deliver(consumer(shipped), 2, other);
+      expect(shipped.toSorted()).toEqual(KEYS);
+    },
+  );
+
+  test("a second consumer in the same function skips nothing that only the first has finished", async () => {
+    const [charged, shipped, busy] = [[], [], await store.locks.acquire("c")];
+    const handler = (event, context) =>
+      consumer(charged)(event, context).then(() => consumer(shipped)(event, context));
+    await deliver(handler, 1);
+    await busy.release();
+    await deliver(handler, 2);
+    expect([charged.toSorted(), shipped.toSorted()]).toEqual([KEYS, KEYS]);
+  });
+
+  test("a first delivery without a failure costs nothing more, and a later one a single look-up", async () => {
+    const { locks, requests } = await startProxy(store);
+    await deliver(consumer([], { locks }), 1, { keys: ["a"] });
+    expect(requests.splice(0)).toEqual(["acquire", "release"]);
+    await deliver(consumer([], { locks }), 2, { keys: ["a"] });
+    expect(requests).toEqual(["marks", "acquire", "release"]);
+  });
+
+  test("where the note cannot be written that is logged, and where it cannot be read nothing runs", async () => {
+    const proxy = await startProxy(store);
+    proxy.always("marks", ({ answer }) => answer(401, { error: "WRONGPASS" }));
+    const sold = [];
+    const handler = consumer(sold, { locks: proxy.locks });
+    await store.locks.acquire("b");
+    await expect(handler(batch("a", "b"), lambdaContext())).rejects.toThrow("1 of 2 records failed");
+    expect(logged).toEqual([expect.stringMatching(/will run again.*WRONGPASS/)]);
+    expect([await deliver(handler, 2, { keys: ["a"] }), sold]).toEqual([false, ["a"]]);
+  });
+});
+
 describe("once", () => {
+  useErrorLog();
+
   test("a batch that is sent again runs only the records that failed, and a duplicate in it never", async () => {
     const event = batch("a", "b", "a", "c");
     const first = consume(event, { once: true }, failing(1));
     expect([await first.failed, first.started.toSorted()]).toEqual([[1], [0, 1, 3]]);
     const second = consume(event, { once: true });
     expect([await second.failed, second.started]).toEqual([[], [1]]);
+  });
+
+  test("a record is remembered for as long as a queue keeps it by default", async () => {
+    await consume(batch("a"), { once: true }).failed;
+    const [result] = await store.redis.keys("*result*");
+    expect(Math.round((await store.redis.ttl(result)) / 3600)).toBe(96);
+  });
+
+  test("of ten orders with the SKU as their key, none is acknowledged without running", async () => {
+    const Records = Array.from({ length: 10 }, (_, order) => sqsRecord(`${order}`, { key: "tea", order }));
+    const { failed, started } = consume({ Records }, { once: true });
+    expect([await failed, started]).toEqual([[1, 2, 3, 4, 5, 6, 7, 8, 9], [0]]);
   });
 
   test("what a record's handler returns need not be JSON", async () => {

@@ -43,3 +43,10 @@ test("a job keeps other executions out from its start to its finish", async () =
   await job.finish("first");
   await job.start("second");
 });
+
+test("an adapter's once sells each order one unit, however often it comes", async () => {
+  const { handler } = await load(codeUnder("once", "In an adapter"), { locks: store.locks });
+  await store.redis.set("stock:tea", 10);
+  await Promise.all(["a", "b", "a", "c", "b"].map((id) => handler({ id, sku: "tea" }, lambdaContext())));
+  expect(await store.redis.get("stock:tea")).toBe("7");
+});

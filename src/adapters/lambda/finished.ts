@@ -1,31 +1,30 @@
 import { marksOf } from "../../core/hold.js";
 import type { Marks } from "../../core/marks.js";
 import { resolveKeep } from "../../core/once/index.js";
-import type { Locks } from "../../core/types.js";
 import { describeError } from "../shared/http.js";
 import { functionOf } from "../shared/once/lambda-source.js";
-import type { SqsRecord } from "./batch.js";
+import type { Consumer, SqsRecord } from "./batch.js";
 
 /** How long a queue keeps a message by default. */
 export const SQS_KEEP = "4d";
 
-/** For each invocation's context, how many consumers have been given each message. */
-const consumersSoFar = new WeakMap<object, Map<string, number>>();
+/** For each invocation's context, the consumers that have been given each message. */
+const consumersSoFar = new WeakMap<object, Map<string, Consumer[]>>();
 
 /** A throw makes SQS deliver the whole batch again. This remembers which of its records need not run then. */
 export class FinishedRecords {
   readonly #marks: Marks;
   readonly #ids = new Map<SqsRecord, string>();
 
-  constructor(locks: Locks, records: readonly SqsRecord[], context: object) {
-    this.#marks = marksOf(locks, JSON.stringify([functionOf(context), records[0]?.eventSourceARN]));
-    const counts = consumersSoFar.get(context) ?? new Map<string, number>();
-    consumersSoFar.set(context, counts);
+  constructor(consumer: Consumer, records: readonly SqsRecord[], context: object) {
+    this.#marks = marksOf(consumer.locks, JSON.stringify([functionOf(context), records[0]?.eventSourceARN]));
+    const seen = consumersSoFar.get(context) ?? new Map<string, Consumer[]>();
+    consumersSoFar.set(context, seen);
     for (const record of records) {
       // One function may pass a message to several consumers. What the first has finished, the second has not.
-      const place = counts.get(record.messageId) ?? 0;
-      counts.set(record.messageId, place + 1);
-      this.#ids.set(record, `${place} ${record.messageId}`);
+      const consumers = [...new Set(seen.get(record.messageId)).add(consumer)];
+      seen.set(record.messageId, consumers);
+      this.#ids.set(record, `${consumers.indexOf(consumer)} ${record.messageId}`);
     }
   }
 

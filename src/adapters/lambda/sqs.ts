@@ -87,7 +87,7 @@ export function lockEachRecord(
     const isBatch = event?.Records?.every?.((record) => typeof record?.messageId === "string");
     check(isBatch, "The event", "an SQS batch, with Records that have a messageId");
     const context = given ?? {};
-    const finished = notesFinished ? new FinishedRecords(locks, event.Records, context) : undefined;
+    const finished = notesFinished ? new FinishedRecords(consumer, event.Records, context) : undefined;
     const failures = await new SqsBatch(consumer, context).run(
       (await finished?.unfinished()) ?? event.Records,
     );
