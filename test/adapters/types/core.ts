@@ -8,7 +8,7 @@ export const committed: number | false = isLockError(error, "LOCK_LOST") && erro
 // @ts-expect-error Only a commit's or a batch's error has it.
 export const notApplied = isLockError(error, "LOCK_BUSY") && error.applied;
 
-const double = locks.batch({ name: "double", key: "a" }, (numbers: number[]) =>
+const double = locks.batch({ name: "double", key: "a" }, (numbers: readonly number[]) =>
   numbers.map(async (one) => 2 * one),
 );
 export const doubled: Promise<number> = double(1);
