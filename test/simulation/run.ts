@@ -3,7 +3,7 @@ import { injectNetworkFaults } from "./faults/network.js";
 import { injectProcessFaults } from "./faults/process.js";
 import { injectStoreFaults } from "./faults/store.js";
 import { History } from "./history.js";
-import { TEXT } from "./model/commits.js";
+import { NOTICE, TEXT } from "./model/commits.js";
 import { judgeCommand } from "./model/index.js";
 import { Ledger } from "./model/ledger.js";
 import { judgeIdleProcess, judgeIdleStore } from "./model/leftovers.js";
@@ -45,7 +45,7 @@ export async function simulate(seed, { keepLines = false } = {}) {
   };
 
   Object.assign(run, chooseCommonKeys(run));
-  world.store.execute(["SET", TEXT, "text"]);
+  world.store.execute(["MSET", TEXT, "text", NOTICE, "text"]);
   injectNetworkFaults(run);
   const afterCommand = injectStoreFaults(run);
   world.network.onCommand = (_, reply, exchange) => {

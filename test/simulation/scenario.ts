@@ -42,9 +42,32 @@ const carts = () => ({
 /** Most callers want one batch. */
 const hotItem = (random) => ({
   batches: 0.8,
+  transactions: 0,
+  waits: [0, 500, 5000, FOR_EVER],
+  cancels: 0.2,
   aimedRate: 0.03,
   processes: 6,
   operations: 50,
+  longestWork: random.pick([10, 30, 100]),
+});
+
+/** The same for a transaction. Its work takes no time, so only eager and patient callers make a queue. */
+const sale = (random) => ({
+  ...hotItem(random),
+  batches: 0.85,
+  transactions: 1,
+  aimedRate: 0.01,
+  processes: 7,
+  waits: [500, 5000, FOR_EVER],
+  longestWork: 10,
+  deadlines: random.pick([0, 0.4]),
+});
+
+/** Most callers repeat a few requests. */
+const repeats = (random) => ({
+  onces: 0.9,
+  batches: 0,
+  processes: 5,
   longestWork: random.pick([10, 30, 100]),
 });
 
@@ -59,7 +82,7 @@ const jobs = (random) => ({
 });
 
 /** By the seed's remainder. Other seeds have no crowd. */
-const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem, 4: jobs };
+const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem, 4: jobs, 5: repeats, 6: sale };
 
 /**
  * The settings of one run. Each run switches on only some features and faults, since a rare interleaving of two
@@ -98,6 +121,9 @@ export function createScenario(seed, random) {
     transfers: sometimes(0.5, 0.2),
     forcedReleases: sometimes(0.4, 0.1),
     batches: sometimes(0.3, random.between(0.2, 0.6)),
+    /** The share of those that are transactions. */
+    transactions: random.pick([0, 0.5, 1]),
+    bulkyOrders: sometimes(0.2, 0.3),
     onces: sometimes(0.35, random.between(0.2, 0.7)),
     reservations: sometimes(0.4, random.between(0.2, 0.8)),
 

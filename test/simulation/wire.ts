@@ -33,9 +33,14 @@ export function readRequest([, script, keyCount, ...rest]) {
     /** Of a commit. */
     number: Number(named.number),
     words,
-    /** The followers that a commit answers, and where it stores the result of `once`. */
+    releases: named.release === "true",
+    /** The followers that a commit answers. */
     answered: words.map(readKey).flatMap(({ kind, subject }) => (kind === "answer" ? [subject] : [])),
-    resultKey: words.find((word) => readKey(word).kind === "result"),
+    /** What the names of the keys of a request of `once` end in. */
+    digest: action === "once" ? rest.map(readKey).find(({ kind }) => kind === "result").subject : undefined,
+    /** A release says that its try of `once` is not to count. */
+    hadNoEffect: named.hadNoEffect === "true",
+    hasInput: Boolean(named.input),
     /** The token of the holder who took a follower's input, once the follower knows it. */
     taker: Number(named.taker),
     segments: action === "revoke" ? firstPath() : undefined,
@@ -49,6 +54,8 @@ export function readReply([status, token, timeLeft, ...rest]) {
     granted: isGranted ? Number(token) : 0,
     /** Of a reservation. */
     timeLeft: Number(timeLeft),
+    /** Of a grant of `once`. */
+    attempt: Number(rest.at(-1)),
     /** The owners whose inputs came with the grant of a batch. */
     followers: rest.flatMap((word) => /^=(\w+) \{"input"/.exec(word)?.slice(1) ?? []),
   };

@@ -14,8 +14,16 @@ export function injectProcessFaults(run, client, onKilled) {
   client.stepsClock = scenario.skewsClocks && random.chance(0.25);
   const freeze = !client.stepsClock && random.chance(0.5);
 
+  /** Its work takes no time, so this goes by the store. */
+  const hasOrdersInHand = () =>
+    [...run.ledger.tickets].some(
+      ([claim, ticket]) =>
+        claim.order && claim.client === client && ticket.followers.length && ticket.mayLive(run.ledger.now),
+    );
+
   const role = () => {
     if (client.inputsInHand) return "batch holder";
+    if (hasOrdersInHand()) return "transaction holder";
     if (client.stepsRunning) return "step";
     if ([...run.holders].some((claim) => claim.client === client)) return "holder";
     const waits = [...run.ledger.tickets].some(([claim, { held }]) => claim.client === client && !held);
@@ -52,7 +60,8 @@ export function injectProcessFaults(run, client, onKilled) {
 
   process.beforeStep = () => {
     if (run.healed || process.dead || client.finished) return;
-    const aimed = client.inputsInHand || client.stepsRunning ? scenario.aimedRate : 0;
+    const isAimedAt = scenario.aimedRate && (client.inputsInHand || client.stepsRunning || hasOrdersInHand());
+    const aimed = isAimedAt ? scenario.aimedRate : 0;
     if (random.chance(scenario.pauseRate + aimed)) pause();
     else if (random.chance(scenario.killRate + aimed / 3)) kill();
     else if (client.stepsClock && random.chance(0.005)) stepClock();

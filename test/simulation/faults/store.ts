@@ -15,6 +15,10 @@ function letTimePass({ world }) {
   world.store.skew += 1;
 }
 
+function doubtRequests({ requests }, isHit) {
+  for (const [name, known] of requests) if (isHit(known)) requests.set(name, { ...known, doubtful: true });
+}
+
 function rollBack(run, done) {
   const { world, ledger, history } = run;
   const [keys, state] = [world.store.snapshot(), ledger.snapshot()];
@@ -53,7 +57,10 @@ function evict(run, done) {
   if (kind === "cancelled" || kind === "receipt") ledger.doubtNote(run.claimsByOwner.get(subject));
   if (kind === "answer") ledger.answers.set(run.claimsByOwner.get(subject), 0);
   if (kind === "taken") for (const claim of ledger.taken.keys()) ledger.taken.set(claim, 0);
-  for (const [name, result] of ledger.results) if (result.key === String(key)) ledger.results.delete(name);
+  // The note is all that is left of a large answer once that has been collected.
+  const noted = kind === "cancelled" && run.claimsByOwner.get(subject);
+  if (noted?.wasAnswered) ledger.answers.set(noted, 0);
+  doubtRequests(ledger, ({ model }) => model.digest === subject);
   for (const [claim, ticket] of ledger.tickets) {
     const lostKey = kind === "lock" && ticket.places.includes(place);
     if (lostKey || (kind === "revoked" && ticket.token === Number(subject))) {
@@ -90,9 +97,7 @@ function jumpBack(run, done) {
   for (const notes of [ledger.closed, ledger.taken, ledger.answers]) {
     for (const [claim, until] of notes) if (until <= ledger.now) notes.set(claim, 0);
   }
-  for (const [name, result] of ledger.results) {
-    if (result.until <= ledger.now) ledger.results.set(name, { ...result, doubtful: true });
-  }
+  doubtRequests(ledger, ({ surelyUntil }) => surelyUntil <= ledger.now);
   world.store.skew -= ms;
   done();
 }

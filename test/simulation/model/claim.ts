@@ -1,4 +1,5 @@
 import { CREDENTIAL } from "../world/process.js";
+import { expectInput } from "./batch.js";
 import { counterKey } from "./commits.js";
 
 /** A shorter lease can run out on a sound network, over a lost reply and a NOSCRIPT. */
@@ -38,14 +39,17 @@ export class Claim {
   warned = false;
   /** When the network did something to one of its requests. */
   #faultsAt = [];
-  /** What the store has told it: the statuses of its effects, the tokens of its reservation, the authors of its result. */
+  /** What the store has told it: the statuses of its effects, the tokens of its reservation, and under `once` its grants or why it needs none. */
   outcomes = [];
   tokens = [];
-  authors = [];
+  grants = [];
+  news = [];
   hasStored = false;
   /** The holders who took its input along, and those whose work got it. */
   takenBy = [];
   servedBy = [];
+  /** What its work has done for the orders of a transaction. */
+  runs = [];
   #isListening = true;
   /** A reply that ends the wait, and that came while the call was listening. */
   #heard;
@@ -54,8 +58,8 @@ export class Claim {
 
   /** `wish` has places, capacity, counterPlace, the call's options, its `kind`, and for an adoption the giver. */
   constructor(run, client, wish) {
-    Object.assign(this, DEFAULT_WISH, wish, { run, client, startedAt: client.process.now });
-    this.name = `${client.process.name}.${run.claimsByName.size + 1}`;
+    const name = `${client.process.name}.${run.claimsByName.size + 1}`;
+    Object.assign(this, DEFAULT_WISH, { run, client, name, startedAt: client.process.now }, wish);
     this.counter = counterKey(wish.counterPlace);
     this.timeToDeadline = this.deadline - client.process.wallTime();
     run.claimsByName.set(this.name, this);
@@ -87,7 +91,7 @@ export class Claim {
     return this.calm && this.client.hiccupAt < this.startedAt;
   }
 
-  get #runsSteadily() {
+  get runsSteadily() {
     const { pausedUntil, stepsClock, process } = this.client;
     return pausedUntil < this.startedAt && !stepsClock && !process.dead;
   }
@@ -96,7 +100,7 @@ export class Claim {
   get mustKeepPlace() {
     const recentFaults = this.#faultsAt.filter((at) => at > this.run.world.clock.now - RECENT);
     const isWaiting = this.#isListening && !this.token && !this.batchToken;
-    return this.calm || (isWaiting && this.#runsSteadily && !this.metLoss && recentFaults.length < 2);
+    return this.calm || (isWaiting && this.runsSteadily && !this.metLoss && recentFaults.length < 2);
   }
 
   get workFailed() {
@@ -119,13 +123,14 @@ export class Claim {
   noteFault(fault) {
     const { now } = this.run.world.clock;
     if (fault === "request hangs") this.hungAt = now;
-    // The SDK hides its resends, so the library takes this for a store that has never had anything of the call.
-    this.mayMistakeRefusal ||= /^(401|429 over quota)$/.test(fault) && this.#faultsAt.length > 0;
     this.#faultsAt.push(now);
   }
 
-  noteSent({ action, intent }) {
+  noteSent({ action, intent, token, hasInput }) {
     this.#lastSentAt = this.run.world.clock.now;
+    if (hasInput) this.inputSentAt = this.#lastSentAt;
+    // The work of a transaction sees no lease.
+    if (this.order && token) this.token ||= token;
     if (action === "release" || intent === "leave") this.stopListening();
   }
 
@@ -134,17 +139,22 @@ export class Claim {
   }
 
   /** A reply has reached the process intact. */
-  noteReply({ status, ttl, commit, nonce }) {
+  noteReply({ status, ttl, commit, nonce, hasLapsed }) {
     const { world, madeAt } = this.run;
     // The library cannot see the SDK's resends, so a grant's term counts from the first copy.
     const took = world.clock.now - madeAt.get(nonce);
     // A place in the queue settles all the tries that were made until then.
     if (!this.#isListening || madeAt.get(nonce) < this.#heardQueuedAt) return;
     if (status === "queued") this.#heardQueuedAt = world.clock.now;
+    if (status === "taken") this.followsSince ??= world.clock.now;
+    if (hasLapsed) expectInput(this);
     if (took > this.client.timeout && status !== "queued")
       this.run.history.count("outcome: a late reply came");
     if (commit) commit.wasAnswered ||= status === "done" && !commit.isSettled;
-    else if (/^(busy|answered|reserved)$/.test(status) || (status === "held" && took < 0.8 * ttl - HICCUP))
+    else if (
+      /^(busy|answered|mismatch|missing|reserved)$/.test(status) ||
+      (status === "held" && took < 0.8 * ttl - HICCUP)
+    )
       this.#heard = status;
   }
 
@@ -224,15 +234,15 @@ export class Claim {
     if (outcome === "LOCK_BUSY") {
       // The wait stops short of a deadline.
       const allowed = Math.max(this.timeToDeadline / 2, this.timeToDeadline - 1000) * 0.95;
-      const waits = this.#runsSteadily && !this.foundQueueFull;
+      const waits = this.runsSteadily && !this.foundQueueFull;
       const earliest = this.startedAt + (waits ? Math.min(this.wait, allowed) / DRIFT - HICCUP : 0);
       check(this.refusal?.at >= earliest, "is busy, though the store did not say so at the end of its wait");
     } else if (outcome === "LOCK_UNAVAILABLE") {
       // What a lost reply gave, a reservation or a result, can be gone before the resend. The caller must ask anew.
-      const wasOver = this.wasToldEnded && this.tokens.length + this.authors.length > 0;
+      const wasOver = this.wasToldEnded && this.tokens.length + this.news.length > 0;
       if (wasOver) history.count("limit: what a lost reply gave was gone before the resend");
       check(!this.calm || wasOver, "found the store unavailable, though it answered");
-      const isIgnored = this.#heard && this.#runsSteadily && this.deadline === Infinity;
+      const isIgnored = this.#heard && this.runsSteadily && this.deadline === Infinity;
       check(!isIgnored, `found the store unavailable, though "${this.#heard}" came`);
     } else if (outcome === "LOCK_LOST") {
       // `run` also says so when its process slept through the lease before the work could start.
@@ -247,12 +257,12 @@ export class Claim {
     const isReserved = this.reservation && left?.held && !left.mayLive(ledger.now);
     if (this.calm)
       this.check(!left || left.broken || isReserved, "leaves the queue", "gave up and left its ticket");
-    else this.#expectRetries(() => (this.mayMistakeRefusal ? undefined : ledger.tickets.get(this)));
+    else this.#expectRetries(() => ledger.tickets.get(this));
   }
 
   /** Its wait is over, one way or another. */
   judgeDuration() {
-    if (!this.#runsSteadily) return;
+    if (!this.runsSteadily) return;
     const allowed = this.wait + (this.giver ? TIMEOUTS_TO_ADOPT : 1) * this.client.timeout + LAST_SECOND;
     const took = (this.run.world.clock.now - this.startedAt) * this.client.process.rate;
     this.check(took <= allowed, "bounded wait", `took ${took} ms over a wait of ${this.wait}`);
@@ -278,7 +288,7 @@ export class Claim {
     const lastsUntil = clock.now + Math.min(left, this.ttl / DRIFT);
     const expectRetry = (since, gap) =>
       clock.after(gap, () => {
-        if (!this.#runsSteadily || this.metLoss || clock.now >= lastsUntil) return;
+        if (!this.runsSteadily || this.metLoss || clock.now >= lastsUntil) return;
         const hasRetried = this.#lastSentAt > since;
         if (!ticketOf()?.surelyLives(run.ledger.now))
           return hasRetried && run.history.count("outcome: release got through in the background");

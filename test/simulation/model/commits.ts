@@ -3,12 +3,15 @@ import { readKey } from "../wire.js";
 import { EPOCH } from "../world/process.js";
 import { noteDelivery } from "./batch.js";
 import { judgeLiveness } from "./leases.js";
-import { noteResult } from "./once.js";
+import { noteCommit, noteResult } from "./once.js";
 import { covers } from "./rules.js";
+import { judgeOrders, noteLandings, runsIn } from "./transaction.js";
 
 const LAST_COMMIT = "data:last";
 /** Holds text from the start, so that incrementing it fails. */
 export const TEXT = "data:text";
+/** Holds the same text, for inputs that read a key more. */
+export const NOTICE = "data:notice";
 /** Long after any run. */
 const FAR_OFF = EPOCH + 86_400_000;
 
@@ -55,13 +58,17 @@ export function judgeCommit(run, claim, step) {
   step.commit = commit;
   if (judgeFence(run, claim, commit, step)) apply(run, claim, commit, step);
   judgeData(run, claim, commit);
+  judgeOrders(run, claim);
 }
 
-/** One that the library makes to store a result or answers, without any write of the workload's. */
-function ownCommit(claim, { number }) {
-  const name = `${claim.name}'s commit ${number}`;
-  if (!claim.commits.some((commit) => commit.name === name))
-    claim.commits.push({ name, release: true, isOwn: true });
+/** One that the library puts together: a result, answers, or the writes of a transaction's orders. */
+function ownCommit(claim, step) {
+  const name = `${claim.name}'s commit ${step.number}`;
+  if (!claim.commits.some((commit) => commit.name === name)) {
+    const runs = runsIn(claim, step);
+    const fails = runs.some(({ order }) => order.flaw in FAILING_SHAPES);
+    claim.commits.push({ name, release: step.releases, isOwn: true, runs, fails });
+  }
   return claim.commits.find((commit) => commit.name === name);
 }
 
@@ -106,13 +113,20 @@ function apply(run, claim, commit, step) {
   commit.ran = true;
   ledger.appliedCommits.add(commit);
   ledger.close(claim);
-  if (!commit.fails && !commit.isOwn) judgeCounter(run, claim, commit);
+  if (commit.fails) return;
+  if (commit.isOwn) {
+    noteLandings(run, commit.runs);
+    for (const { mark, value } of commit.runs) judgeCounter(run, claim, { name: mark, value });
+  } else {
+    ledger.signature = commit.signature;
+    judgeCounter(run, claim, commit);
+    if (claim.kind === "once") noteCommit(run, claim);
+  }
   const ticket = ledger.tickets.get(claim);
-  // Only a plain lock is released by a commit that fails.
-  if (!ticket || !commit.release || (commit.fails && claim.kind !== "lock")) return;
+  if (ticket && claim.batch) noteDelivery(run, claim, ticket, step);
+  if (!ticket || !commit.release) return;
   claim.judgeDismissed();
-  if (claim.kind === "batch") noteDelivery(run, claim, ticket, step);
-  if (claim.kind === "once") noteResult(run, claim, step);
+  if (claim.kind === "once") noteResult(run, claim);
   if (claim.kind === "step") ledger.remove(claim);
   else ledger.release(claim);
 }
@@ -121,7 +135,6 @@ function apply(run, claim, commit, step) {
 function judgeCounter({ ledger, history }, claim, commit) {
   const stored = ledger.counters.get(claim.counter) ?? 0;
   ledger.counters.set(claim.counter, commit.value);
-  ledger.signature = commit.signature;
   if (commit.value === stored + 1) return;
   const metHidden = ledger.grants.some((ticket) => ticket.hidden && covers(ticket, claim.counterPlace));
   const afterRollback = claim.metLoss && ledger.loss.kind === "rollback";

@@ -9,7 +9,8 @@ import { isStale } from "./requests.js";
 import { judgeBeginStep, judgeEndReservation, judgeExtend, judgeReserve } from "./reservation.js";
 
 const JUDGES = {
-  acquire: (run, claim, step) => (claim.kind === "once" ? judgeOnce : judgeAcquire)(run, claim, step),
+  acquire: judgeAcquire,
+  once: judgeOnce,
   renew: judgeRenew,
   adopt: judgeAdopt,
   commit: judgeCommit,

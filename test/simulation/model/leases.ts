@@ -1,4 +1,5 @@
 // Judges the store's answer to each request about a lease that was granted.
+import { noteEndOfTry } from "./once.js";
 import { judgeExclusion } from "./queue.js";
 import { placeOf } from "./rules.js";
 
@@ -40,11 +41,14 @@ export function judgeAdopt(run, claim, step) {
   ledger.handOver(ticket, claim, step.ttl);
 }
 
-export function judgeRelease({ ledger }, claim, { status, token, dropsMinHold }) {
+export function judgeRelease(run, claim, step) {
+  const { ledger } = run;
+  const { status, token, dropsMinHold } = step;
   const revoked = ledger.revokedTokens.has(token);
   claim.check(status === "done" || revoked, "safe resend", "its release reported a loss that never was");
   claim.judgeDismissed();
   ledger.close(claim);
+  if (claim.kind === "once") noteEndOfTry(run, claim, step);
 
   // A cancel knows no token, and takes whatever the owner has.
   const ticket = token ? ledger.lease(claim, token) : ledger.tickets.get(claim);

@@ -14,8 +14,10 @@ export class Ledger {
   /** The same for claims whose inputs were taken along, and for those whose answers wait for them. */
   taken = new Map();
   answers = new Map();
-  /** Of `once`, by its keys. */
-  results = new Map();
+  /** Of `once`, by name, id and caller. */
+  requests = new Map();
+  /** Of transactions: the marks that their writes have left. */
+  orders = new Map();
   revokedTokens = new Set();
   /** The owners of those tokens at the time. */
   revokedClaims = new Set();
@@ -142,7 +144,8 @@ export class Ledger {
       closed: new Map(this.closed),
       taken: new Map(this.taken),
       answers: new Map(this.answers),
-      results: new Map(this.results),
+      requests: new Map(this.requests),
+      orders: new Map(this.orders),
       revokedTokens: new Set(this.revokedTokens),
       revokedClaims: new Set(this.revokedClaims),
       appliedCommits: new Set(this.appliedCommits),

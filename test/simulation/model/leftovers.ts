@@ -6,6 +6,7 @@ import { NOTES_LAST, placeOf } from "./rules.js";
 const LONGEST_NOTE = 600_000;
 
 const LONGEST_KEEP = 3000;
+const LONGEST_TTL = 10_000;
 
 /** How long each kind of key may outlast the last ticket. A record lasts as long as a note, since it can become one. */
 const LINGERS = {
@@ -20,6 +21,7 @@ const LINGERS = {
   taken: NOTES_LAST,
   answer: NOTES_LAST,
   result: LONGEST_KEEP,
+  begun: LONGEST_KEEP + LONGEST_TTL,
   receipt: LONGEST_NOTE,
   cancelled: LONGEST_NOTE,
 };

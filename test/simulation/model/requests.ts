@@ -12,12 +12,14 @@ export function noteRequest(run, exchange) {
   run.bodies.add(body);
 
   const known = run.claimsByOwner.get(request.owner);
-  const claim = request.label ? run.claimsByName.get(request.label) : (known ?? takeErrand(run, exchange));
+  const named = run.claimsByName.get(request.label);
+  const claim = known ?? named?.order?.offerFor(exchange) ?? named ?? takeErrand(run, exchange);
   // A forced release names the holder's owner id.
   if (!claim || request.action === "revoke") return;
-  claim.check((known ?? claim) === claim, "exclusion", `has the owner id of ${known?.name}`);
+  named?.check(claim.name === named.name, "exclusion", `has the owner id of ${claim.name}`);
   run.claimsByOwner.set(request.owner, claim);
   claim.owner = request.owner;
+  claim.digest ??= request.digest;
   exchange.claim = claim;
   claim.noteSent(request);
   if (!run.madeAt.has(request.nonce)) run.madeAt.set(request.nonce, exchange.madeAt);

@@ -1,6 +1,13 @@
-import { judgeAnswer, judgeBatchFailure, judgeServed, judgeTurnedAway } from "../model/batch.js";
+import {
+  judgeAbortedFollower,
+  judgeAnswer,
+  judgeBatchFailure,
+  judgeMissingResult,
+  judgeServed,
+  judgeTurnedAway,
+} from "../model/batch.js";
 import { Claim } from "../model/claim.js";
-import { planCommit, TEXT } from "../model/commits.js";
+import { NOTICE, planCommit } from "../model/commits.js";
 import {
   callFor,
   chooseShape,
@@ -12,49 +19,71 @@ import {
 } from "./choices.js";
 import { WORK_ERROR, Work } from "./work.js";
 
-export async function batch(run, client) {
+export function chooseBatch(run, client, [usualName, otherName]) {
   const { random } = run.world;
   const lock = random.pick(run.hotLocks);
-  const name = random.chance(0.9) ? "sell" : "refund";
-  const claim = new Claim(run, client, {
+  const batchName = random.chance(0.9) ? usualName : otherName;
+  return {
     ...lock,
     ...chooseTerms(run, client),
     ...chooseWait(run),
-    kind: "batch",
-    batch: `${name} ${lock.places.toSorted()}`,
+    batchName,
+    batch: `${batchName} ${lock.places.toSorted()}`,
     maxSize: random.pick([2, 3, 256, 256]),
-  });
-  const { ttl, wait, maxHold, maxWaiters, maxSize, deadline, counter } = claim;
+  };
+}
+
+/** Only its own label tells the model whose request it sees, so each call makes the batch anew. */
+export function optionsOf(claim) {
+  const { run, ttl, wait, maxHold, maxWaiters, maxSize, counter } = claim;
+  return {
+    name: claim.batchName,
+    key: toKeysInAnyOrder(run, claim),
+    read: ({ readsMore }) => (readsMore ? [counter, NOTICE] : [counter]),
+    label: claim.name,
+    ...{ ttl, wait, maxHold, maxWaiters, maxSize },
+  };
+}
+
+/** A large result does not stay for long once it has been collected. */
+export const choosePadding = ({ world }) => (world.random.chance(0.3) ? ".".repeat(1000) : "");
+
+export async function batch(run, client) {
+  const claim = new Claim(run, client, { ...chooseBatch(run, client, ["sell", "refund"]), kind: "batch" });
   const work = new Work(claim);
-  // Only its own label tells the model whose request it sees, so each call makes the batch anew.
-  const call = client.locks.batch(
-    {
-      name,
-      key: toKeysInAnyOrder(run, lock),
-      read: ({ readsMore }) => (readsMore ? [counter, TEXT] : [counter]),
-      label: claim.name,
-      ...{ ttl, wait, maxHold, maxWaiters, maxSize },
-    },
-    (inputs, lease) => serve(work, inputs, lease),
+  let working;
+  const call = client.locks.batch(optionsOf(claim), (inputs, lease) => {
+    working = serve(work, inputs, lease);
+    return working;
+  });
+  const input = { from: claim.name, readsMore: run.world.random.chance(0.15) };
+  const { value, error } = await callFor(claim, "batch", (signal) =>
+    call(input, { signal, deadline: claim.deadline }),
   );
-  const input = { from: claim.name, readsMore: random.chance(0.15) };
-  const { value, error } = await callFor(claim, "batch", (signal) => call(input, { signal, deadline }));
 
   const isAnswered = !error || error.message.startsWith(claim.name);
-  if (!isAnswered && error !== WORK_ERROR && error.code !== "LOCK_BATCH_FAILED") {
+  if (!isAnswered && error !== WORK_ERROR && !/^LOCK_(BATCH_FAILED|RESULT_MISSING)$/.test(error.code)) {
     claim.turnedAway = outcomeOf(error);
     client.observe(() => judgeTurnedAway(claim));
     return deny(claim, error);
   }
   claim.stopListening();
+  // Work that outlasts its lease is left to itself, and so is the lease.
+  const isAbandoned = work.started && !claim.givenUp;
   client.observe(() => {
-    claim.check(claim.threw === (error === WORK_ERROR), "batch", `gave ${error} for work that threw`);
+    const isOwnError = claim.threw && !claim.hasFollowers;
+    const isRight = error === WORK_ERROR ? isOwnError : !isOwnError || !claim.calm || claim.undercut;
+    claim.check(isRight, "batch", `gave ${error} for work that threw`);
+    if (isAbandoned) claim.check(claim.warned, "signal", "its call ended under its work without a signal");
     if (isAnswered) judgeAnswer(claim, error ?? value);
-    else if (!claim.threw) judgeBatchFailure(claim, error);
+    else if (error.code === "LOCK_RESULT_MISSING") judgeMissingResult(claim);
+    else if (error !== WORK_ERROR) judgeBatchFailure(claim, error);
+    judgeAbortedFollower(claim, claim.abortedAt);
     if (error) claim.judgeSecrecy(error);
-    claim.judgeReleased({ isFinal: true });
+    if (!isAbandoned) claim.judgeReleased({ isFinal: true });
     run.holders.delete(claim);
   });
+  await working?.catch(() => {});
 }
 
 async function serve(work, inputs, lease) {
@@ -63,7 +92,7 @@ async function serve(work, inputs, lease) {
   client.observe(() => {
     for (const caller of callers) judgeServed(caller, claim);
   });
-  const hasRead = !inputs.some(({ readsMore }) => readsMore) || lease.value(TEXT) === "text";
+  const hasRead = !inputs.some(({ readsMore }) => readsMore) || lease.value(NOTICE) === "text";
   claim.check(hasRead, "batch", "lacks a key that an input wanted read");
   claim.hasFollowers = callers.length > 1;
   client.inputsInHand += callers.length - 1;
@@ -74,8 +103,8 @@ async function serve(work, inputs, lease) {
   }
 
   const resultFor = ({ name }) => {
-    const text = `${name} served by ${claim.name}`;
-    return random.chance(0.1) ? new Error(text) : text;
+    const text = `${name} served by ${claim.name}${choosePadding(run)}`;
+    return random.chance(0.1) ? Object.assign(new Error(text), { statusCode: 409 }) : text;
   };
   const results = callers.map(resultFor);
   claim.results = new Map(callers.map((caller, at) => [caller, results[at]]));

@@ -69,10 +69,14 @@ export async function callFor(claim, operation, action) {
   const { scenario, world, history } = run;
   countKinds(history, claim);
   const cancel = new AbortController();
-  const timer =
-    world.random.chance(scenario.cancels) &&
-    setTimeout(() => cancel.abort(CANCELLED), world.random.anyScale(1, 3000));
-  const options = { capacity, wait, ttl, minHold, maxHold, maxWaiters, timeToDeadline };
+  const abort = () => {
+    claim.abortedAt = client.process.now;
+    cancel.abort(CANCELLED);
+  };
+  const timer = world.random.chance(scenario.cancels) && setTimeout(abort, world.random.anyScale(1, 3000));
+  const { identity, keep, fingerprint, origin, batchName, maxSize } = claim;
+  const ofKind = { ...identity, keep, fingerprint, origin, batchName, maxSize };
+  const options = { capacity, wait, ttl, minHold, maxHold, maxWaiters, timeToDeadline, ...ofKind };
   const detail = history.lines && `${places.join(" ")} ${JSON.stringify(options)}`;
   const result = await client.call(operation, claim.name, detail, () => action(cancel.signal));
   clearTimeout(timer);

@@ -3,14 +3,16 @@ import { forceRelease, inspect } from "./admin.js";
 import { batch } from "./batch.js";
 import { chooseLock, FOR_EVER } from "./choices.js";
 import { adopt, lock } from "./locks.js";
-import { forget, once } from "./once.js";
+import { chooseIdentities, forget, once } from "./once.js";
 import { reserve } from "./reservation.js";
+import { transaction } from "./transaction.js";
 
 /** The keys that the processes' batches, calls of `once` and reservations have in common. */
 export function chooseCommonKeys(run) {
   const [hot, other] = [0, 1].map(() => chooseLock(run, { exclusive: true }));
   return {
     hotLocks: [hot, hot, hot, other],
+    identities: chooseIdentities(run),
     reservations: [hot, chooseLock(run)].map((lock, id) => ({ lock, id })),
   };
 }
@@ -24,8 +26,9 @@ export async function keepBusy(run, client) {
     if (transfers.length && random.chance(0.7)) await adopt(run, client);
     else if (random.chance(scenario.forcedReleases)) await forceRelease(run, client);
     else if (random.chance(0.15)) await inspect(run, client);
-    else if (random.chance(scenario.batches)) await batch(run, client);
-    else if (random.chance(scenario.onces)) await random.pick([once, once, once, once, forget])(run, client);
+    else if (random.chance(scenario.batches))
+      await (random.chance(scenario.transactions) ? transaction : batch)(run, client);
+    else if (random.chance(scenario.onces)) await (random.chance(0.12) ? forget : once)(run, client);
     else if (random.chance(scenario.reservations)) await reserve(run, client);
     else await lock(run, client, random.pick(["run", "run", "run", "acquire", "tryAcquire"]));
   }

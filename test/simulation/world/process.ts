@@ -59,6 +59,7 @@ export class SimulatedProcess {
 
   kill() {
     this.dead = true;
+    for (const timer of this.timers) this.clearTimeout(timer);
   }
 
   /** Runs `action` in this process as soon as it is awake. */
@@ -87,6 +88,7 @@ export class SimulatedProcess {
       this.timers.delete(timer);
       action();
     };
+    if (this.dead) return timer;
     if (tracked) this.timers.add(timer);
     arm();
     return timer;
