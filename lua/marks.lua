@@ -34,6 +34,9 @@ for _, ids in ipairs(call.lists()) do
 end
 if keep then
   redis.call("ZREMRANGEBYSCORE", key, "-inf", call.digits(call.now()))
-  redis.call("PEXPIRE", key, call.args.keep)
+  -- Earlier ids may be kept for longer.
+  if redis.call("PTTL", key) < keep then
+    redis.call("PEXPIRE", key, call.args.keep)
+  end
 end
 return { "done", "=" .. table.concat(found) }
