@@ -35,7 +35,7 @@ call.set(call.key("receipt"), call.args.number .. outcome, "PX", call.args.keepN
 
 local isDone = call.flag("release") and not failure
 if call.key("begun") and (not failure or failure.applied > 0) then
-  require("request").write(call.key("begun"), {
+  require("request").noteCommit(call.key("begun"), {
     progress = isDone and "answered" or "committed",
     attempt = call.number("attempt"),
     owner = caller.owner,

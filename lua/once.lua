@@ -20,7 +20,14 @@ local result, found = call.get(call.key("result")), Request.read(call.key("begun
 
 -- The note refuses late copies, since the result and the record may be dropped at any time.
 local function leaveWith(reply)
-  if not Note.read() then
+  if Note.read() then
+    return reply
+  end
+  local own = Queue.findOn(paths[1], caller)
+  if own and own.held then
+    -- This may be a late copy, whose caller is at work under that lease.
+    Note.leave()
+  else
     Queue.remove(paths, caller, { leaveNote = true })
   end
   return reply
@@ -53,9 +60,13 @@ end
 local attempt = begun and begun.attempt or 0
 if not begun or begun.owner ~= caller.owner or turn.isNewGrant then
   attempt = attempt + 1
-  local request =
-    { progress = "running", attempt = attempt, owner = caller.owner, description = call.args.description }
-  Request.write(call.key("begun"), request, call.args.recordLasts)
+  Request.write(call.key("begun"), {
+    progress = "running",
+    attempt = attempt,
+    owner = caller.owner,
+    -- The first try's stays, so that a try which is declined leaves the record as it was.
+    description = description or call.args.description,
+  }, call.args.recordLasts)
 end
 local reply = Reply.held(turn.ticket)
 table.insert(reply, call.digits(attempt))

@@ -19,6 +19,14 @@ function Request.write(key, request, lasts)
   call.set(key, table.concat(words, " "), "PX", lasts)
 end
 
+-- Work that was forgotten as it ran may find another try's result. That must keep its own description.
+function Request.noteCommit(key, request, lasts)
+  local found = request.progress ~= "answered" and Request.read(key)
+  if not found or found.progress ~= "answered" then
+    Request.write(key, request, lasts)
+  end
+end
+
 -- The facets that differ, between spaces, if any do.
 function Request.differences(description, other)
   local facets = {}

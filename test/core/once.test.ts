@@ -1,5 +1,6 @@
-import { LockMismatchError } from "lockstile";
+import { LockMismatchError, LockResultError, path } from "lockstile";
 import { expect, test, vi } from "vitest";
+import { takeOnce } from "../../src/core/hold.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
@@ -8,6 +9,33 @@ import { copying, hang, lockKeys, loseReply, serverError, skipTime } from "./sup
 const store = useStore();
 const once = (...args) => store.locks.once("a", ...args);
 const resultKeys = () => store.redis.keys("lockstile:result:*");
+const codeOf = async (call) => (await failure(call)).code;
+const attemptOf = ({ attempt }) => attempt;
+const fail = () => Promise.reject(new Error("the card was declined"));
+const sell = (lease) => lease.commit([["DECR", "stock"]]);
+
+/** As an adapter calls it, which alone knows a caller and a context. */
+async function asAdapter(options, result) {
+  const { hold, result: stored } = await takeOnce(store.locks, "a", options);
+  return hold ? hold.store(result) : stored;
+}
+
+/** Resolves once the work has done its `start`. It goes on with the function that `end` is given. */
+async function running(key, options, { locks = store.locks, start = (_) => {} } = {}) {
+  const [started, ending] = [gate(), gate()];
+  const call = locks.once(key, options, async (lease) => {
+    await start(lease);
+    started.open();
+    return (await ending)(lease);
+  });
+  await Promise.race([started, call]);
+  return {
+    end(rest) {
+      ending.open(rest);
+      return call;
+    },
+  };
+}
 
 test("the first call takes two requests and a later one takes one", async () => {
   const { locks, requests } = await startProxy(store);
@@ -95,18 +123,29 @@ test("another fingerprint is a mismatch, and only its hash is stored", async () 
   expect(error).toBeInstanceOf(LockMismatchError);
   expect(error).toMatchObject({ code: "LOCK_MISMATCH", statusCode: 422, expose: true });
   expect([await once({ fingerprint: "card 4242" }, () => 3), await once(() => 4)]).toEqual([1, 1]);
-  expect(await store.redis.mget(...(await resultKeys()))).not.toContainEqual(expect.stringContaining("card"));
+  const stored = await store.redis.mget(
+    ...(await resultKeys()),
+    ...(await store.redis.keys("lockstile:begun:*")),
+  );
+  expect(stored).toEqual(Array(2).fill(expect.not.stringContaining("card")));
 });
 
 test.each([
   ["past 1 MB", "x".repeat(1_100_000), /more than 1048576 bytes/],
+  ["of 800 kB of binary", new Uint8Array(800_000), /more than 1048576 bytes/],
   ["that JSON would empty", { prices: new Map([["tea", 1]]) }, /holds a Map/],
   ["that is a Response", new Response("paid"), /holds a Response/],
   ["that is no JSON", { amount: 1n }, /cannot be written as JSON/],
-])("a result %s is an error for all, and the work does not run again", async (_, result, cause) => {
+])("a result %s is for the first caller alone, and the work does not run again", async (_, result, cause) => {
   const work = vi.fn(() => result);
-  await expect(once(work)).rejects.toThrow(cause);
-  await expect(once(work)).rejects.toThrow(cause);
+  expect(await once(work)).toBe(result);
+  const error = await failure(once(work));
+  expect(error).toBeInstanceOf(LockResultError);
+  expect(error).toMatchObject({
+    code: "LOCK_RESULT_MISSING",
+    statusCode: 500,
+    message: expect.stringMatching(cause),
+  });
   expect(work).toHaveBeenCalledOnce();
 });
 
@@ -123,11 +162,11 @@ test("a result is kept for an hour, or for as long as keep says", async () => {
 test("forget drops a result, and its late copy spares the next", async () => {
   const proxy = await startProxy(store);
   const deliverCopy = copying(proxy, "forget");
-  await store.locks.once(["a", "b"], () => 1);
-  expect([await proxy.locks.forget(["b", "a"]), await store.locks.forget(["a", "b"])]).toEqual([true, false]);
-  await store.locks.once(["a", "b"], () => 2);
+  await once(() => 1);
+  expect([await proxy.locks.forget("a"), await store.locks.forget("a")]).toEqual([true, false]);
+  await once(() => 2);
   await deliverCopy();
-  expect(await store.locks.once(["b", "a"], () => 3)).toBe(2);
+  expect(await once(() => 3)).toBe(2);
 });
 
 test("a late copy of a call that got the result holds nothing once that is forgotten", async () => {
@@ -164,7 +203,248 @@ test("it excludes a plain lock on its key, and leaves only keys that expire", as
 test.each([
   [{ mode: "shared" }, /"mode"/],
   [{ keep: 60 }, /keep/],
-  [{ fingerprint: { body: 1 } }, /fingerprint/],
+  [{ name: "" }, /name/],
+  [{ name: 7 }, /name/],
+  [{ caller: "ann" }, /"caller"/],
 ])("the options %j are refused", async (options, cause) => {
   await expect(once(options, () => 1)).rejects.toThrow(cause);
+});
+
+test("each name, id and caller has a result of its own, and forget drops only that", async () => {
+  const requests = [{}, { name: "x" }, { name: "y" }, { id: "x" }, { id: path("x", "y") }, { caller: "x" }];
+  requests.push(
+    { caller: "y" },
+    { name: "x", caller: "y" },
+    { name: "y", caller: "x" },
+    { name: "x", id: "y" },
+  );
+  for (const [index, request] of requests.entries()) expect(await asAdapter(request, index)).toBe(index);
+  expect(await store.locks.forget("a", { name: "x", caller: "y" })).toBe(true);
+  for (const [index, request] of requests.entries())
+    expect(await asAdapter(request, "ran again")).toBe(index === 7 ? "ran again" : index);
+});
+
+test("ten orders for one item, each sent twice, are each sold once", async () => {
+  await store.redis.set("stock", 100);
+  const orders = Array.from({ length: 20 }, (_, index) => `order ${index % 10}`);
+  const buy = (id) =>
+    once({ id, wait: "1m", read: ["stock"] }, async (lease) => {
+      await lease.commit([["SET", "stock", Number(lease.value("stock")) - 1]]);
+      return id;
+    });
+  expect([await Promise.all(orders.map(buy)), await store.redis.get("stock")]).toEqual([orders, "90"]);
+});
+
+test("two functions on one key are told to take a name each, and then both run", async () => {
+  const through = (origin, name = undefined) => asAdapter({ name, context: { origin } }, origin);
+  await through("charge");
+  expect(await failure(through("ship"))).toMatchObject({
+    differences: ["origin"],
+    advice: expect.stringContaining("`name`"),
+  });
+  expect([await through("charge", "charge"), await through("ship", "ship")]).toEqual(["charge", "ship"]);
+  expect(await through("renamed", "charge")).toBe("charge");
+});
+
+test.each(["route", "kind"])("another %s is a mismatch, even under a name", async (facet) => {
+  await asAdapter({ name: "pay", context: { [facet]: "one" } }, "paid 10");
+  const error = await failure(asAdapter({ name: "pay", context: { [facet]: "other" } }, "refunded"));
+  expect(error.differences).toEqual([facet]);
+});
+
+test("one id on other keys is a mismatch, and on the same keys in another order a repeat", async () => {
+  const pay = (keys, result) => store.locks.once(keys, { id: "order" }, () => result);
+  expect([await pay(["ann", "bob"], 1), await pay(["bob", "ann"], 2)]).toEqual([1, 1]);
+  expect((await failure(pay(["ann", "eve"], 3))).differences).toEqual(["keys"]);
+});
+
+test("another fingerprint is a mismatch in one request, while the first runs and after it has failed", async () => {
+  const { locks, requests } = await startProxy(store);
+  const other = () => codeOf(locks.once("a", { fingerprint: 999, wait: "1s" }, () => "charged 999"));
+  const first = await running("a", { fingerprint: 1 });
+  expect(await other()).toBe("LOCK_MISMATCH");
+  await failure(first.end(fail));
+  expect([await other(), requests]).toEqual(["LOCK_MISMATCH", ["once", "once"]]);
+  expect(await once({ fingerprint: 1 }, () => "charged 1")).toBe("charged 1");
+});
+
+test("a waiter who turns out to be a mismatch leaves the queue", async () => {
+  const lease = await store.locks.acquire("a");
+  const first = running("a", { fingerprint: 1, wait: "1m" });
+  await store.queued("a", 1);
+  const second = codeOf(once({ fingerprint: 2, wait: "1m" }, () => 2));
+  await store.queued("a", 2);
+  await lease.release();
+  expect([await second, (await store.locks.inspect("a")).waiters]).toEqual(["LOCK_MISMATCH", []]);
+  await (await first).end(() => 1);
+});
+
+const bytes = (...numbers) => new Uint8Array(numbers);
+
+test.each([
+  ["fields in another order", { a: 1, b: { c: 2, d: [3] } }, { b: { d: [3], c: 2 }, a: 1 }],
+  ["a field that is undefined", { a: 1 }, { a: 1, b: undefined }],
+  ["no fields and no prototype", {}, Object.create(null)],
+  ["a date and its JSON", { at: new Date(0) }, { at: "1970-01-01T00:00:00.000Z" }],
+  ["bytes in another container", bytes(0, 1, 2).subarray(1), bytes(1, 2).buffer],
+])("a fingerprint with %s is a repeat", async (_, one, other) => {
+  await once({ fingerprint: one }, () => "first");
+  expect(await once({ fingerprint: other }, () => "second")).toBe("first");
+});
+
+test.each([
+  ["a nested field", { a: { b: 1 } }, { a: { b: 2 } }],
+  ["the order of a list", [1, 2], [2, 1]],
+  ["a field's type", { a: 1 }, { a: "1" }],
+  ["where a text ends", ["a,b"], ["a", "b"]],
+  ["bytes that are no text", bytes(0xfe), bytes(0xff)],
+  ["nested bytes", { file: bytes(1) }, { file: bytes(2) }],
+  ["being empty", "", "a"],
+  ["being zero", 0, 1],
+  ["the last of 5 MB", `${"x".repeat(5e6)}1`, `${"x".repeat(5e6)}2`],
+])("fingerprints that differ in %s are a mismatch", async (_, one, other) => {
+  await once({ fingerprint: one }, () => "first");
+  expect(await codeOf(once({ fingerprint: other }, () => "second"))).toBe("LOCK_MISMATCH");
+});
+
+const circular = {};
+circular.self = circular;
+
+class Money {
+  #cents = 100;
+  get cents() {
+    return this.#cents;
+  }
+}
+
+test.each([
+  ["an id that is missing", "a", { id: undefined }, /id is missing/],
+  ["an id that is null", "a", { id: null }, /The id must be/],
+  ["an empty id", "a", { id: "" }, /The id must be/],
+  ["an id that is an object", "a", { id: { order: 1 } }, /The id must be/],
+  ["an id past 2^53", "a", { id: 2 ** 53 + 2 }, /The id .* lost digits/],
+  ["a key past 2^53", 2 ** 53 + 2, {}, /lost digits/],
+  ["an array of keys without an id", ["follow", "ann", "bob"], {}, /with an id/],
+  ["a fingerprint that is missing", "a", { fingerprint: undefined }, /fingerprint is missing/],
+  ["a fingerprint with a Map", "a", { fingerprint: { cart: new Map([[1, 2]]) } }, /compared.*Map/],
+  ["a fingerprint that was not awaited", "a", { fingerprint: Promise.resolve("body") }, /compared.*Promise/],
+  ["a fingerprint that is a function", "a", { fingerprint: () => "body" }, /compared.*function/],
+  ["a fingerprint that is an Error", "a", { fingerprint: new Error("body") }, /compared.*Error/],
+  ["a fingerprint that is a RegExp", "a", { fingerprint: { pattern: /a/ } }, /compared.*RegExp/],
+  ["a fingerprint with private fields only", "a", { fingerprint: new Money() }, /compared.*Money/],
+  ["a circular fingerprint", "a", { fingerprint: circular }, /compared.*circular/],
+])("%s is refused before anything runs", async (_, key, options, cause) => {
+  const { locks, requests } = await startProxy(store);
+  const work = vi.fn();
+  await expect(locks.once(key, options, work)).rejects.toThrow(cause);
+  expect([work.mock.calls, requests]).toEqual([[], []]);
+});
+
+test.each([[""], [null], [{ id: 1 }], [Number.NaN]])("the caller %j is refused", async (caller) => {
+  await expect(asAdapter({ caller }, 1)).rejects.toThrow(/The caller must be/);
+  await expect(store.locks.forget("a", { caller })).rejects.toThrow(/The caller must be/);
+});
+
+test("work that commits and then throws does not run again, until it is forgotten", async () => {
+  await store.redis.set("stock", 10);
+  const order = () => failure(once((lease) => sell(lease).then(fail)));
+  const codes = [(await order()).code, (await order()).code, (await order()).code];
+  expect(codes).toEqual([undefined, "LOCK_RESULT_MISSING", "LOCK_RESULT_MISSING"]);
+  expect([await store.redis.get("stock"), await store.locks.forget("a")]).toEqual(["9", true]);
+  expect(await once(attemptOf)).toBe(1);
+});
+
+test("work that commits and then loses its link does not run again", async () => {
+  await store.redis.set("stock", 10);
+  const proxy = await startProxy(store);
+  proxy.always("renew", hang);
+  const first = await running("a", { ttl: "1s" }, { locks: proxy.locks, start: sell });
+  expect(await codeOf(once({ wait: "1m" }, sell))).toBe("LOCK_RESULT_MISSING");
+  expect([await codeOf(first.end(() => "sold")), await store.redis.get("stock")]).toEqual(["LOCK_LOST", "9"]);
+});
+
+test("a repeat waits for the result of work that has committed and still runs", async () => {
+  const first = await running("a", {}, { start: sell });
+  const repeat = once({ wait: "1m" }, sell);
+  await Promise.race([store.queued("a", 1), repeat]);
+  expect([await first.end(() => "sold"), await repeat]).toEqual(["sold", "sold"]);
+});
+
+test("the attempt counts tries that threw or died, and not a grant that was sent again", async () => {
+  const proxy = await startProxy(store);
+  const attempts = [];
+  const note = ({ attempt }) => attempts.push(attempt);
+  proxy.once("once", loseReply);
+  await failure(proxy.locks.once("a", (lease) => note(lease) && fail()));
+  const dead = await running("a", {}, { start: note });
+  await store.locks.forceRelease("a");
+  await once(note);
+  await failure(dead.end(() => "late"));
+  expect(attempts).toEqual([1, 2, 3]);
+});
+
+const decline = async (options) => (await takeOnce(store.locks, "a", options)).hold.decline();
+
+test("a request that was declined can be mended and sent again", async () => {
+  await decline({ fingerprint: "no address" });
+  expect(await once({ fingerprint: "an address" }, attemptOf)).toBe(1);
+});
+
+test("a declined try leaves what an earlier try has recorded", async () => {
+  await failure(once({ fingerprint: 1 }, fail));
+  await decline({ fingerprint: false });
+  expect(await codeOf(once({ fingerprint: 999 }, attemptOf))).toBe("LOCK_MISMATCH");
+  expect(await once({ fingerprint: 1 }, attemptOf)).toBe(2);
+});
+
+test("a try that has committed counts, even if it is then declined", async () => {
+  const { hold } = await takeOnce(store.locks, "a");
+  await sell(hold.lease);
+  await hold.decline();
+  expect(await codeOf(once(sell))).toBe("LOCK_RESULT_MISSING");
+});
+
+test("a late release of a declined try leaves the next try's record", async () => {
+  const proxy = await startProxy(store);
+  const deliverCopy = copying(proxy, "release");
+  await (await takeOnce(proxy.locks, "a")).hold.decline();
+  const next = await running("a", { fingerprint: 1 });
+  await deliverCopy();
+  await failure(next.end(fail));
+  expect(await once({ fingerprint: 1 }, attemptOf)).toBe(2);
+});
+
+test("a result takes its own repeats out of the queue, and the next request goes on", async () => {
+  const proxy = await startProxy(store);
+  const first = await running("a", { id: 1 });
+  const asked = gate();
+  proxy.once("once", ({ pass }) => pass());
+  proxy.always("once", ({ pass }) => asked.then(pass));
+  const repeat = proxy.locks.once("a", { id: 1, wait: "1m" }, () => "again");
+  await store.queued("a", 1);
+  await first.end(() => "first");
+  expect(await once({ id: 2, wait: 0 }, () => "second")).toBe("second");
+  asked.open();
+  expect(await repeat).toBe("first");
+});
+
+test("a late copy that meets another request under its id leaves its holder the lock", async () => {
+  const proxy = await startProxy(store);
+  const deliverCopy = copying(proxy, "once");
+  const first = await running("a", { id: "order" }, { locks: proxy.locks });
+  await store.locks.forget("order");
+  await store.locks.once("b", { id: "order" }, () => "b");
+  await deliverCopy();
+  expect(await store.locks.tryAcquire("a")).toBe(null);
+  await first.end(() => "a");
+});
+
+test("work that was forgotten as it ran does not open a later result to other keys", async () => {
+  const options = { name: "pay", id: "order" };
+  const first = await running("a", options);
+  await store.locks.forget("order", { name: "pay" });
+  await store.locks.once("b", options, () => "for b");
+  await failure(first.end((lease) => sell(lease).then(fail)));
+  expect(await codeOf(once(options, () => "for a"))).toBe("LOCK_MISMATCH");
+  expect(await store.locks.once("b", options, () => "again")).toBe("for b");
 });

@@ -6,6 +6,9 @@ import { digest, digestBytes } from "../text.js";
 const isBytes = (value: unknown): value is BufferSource =>
   ArrayBuffer.isView(value) || Object.prototype.toString.call(value) === "[object ArrayBuffer]";
 
+/** Whichever realm made it. */
+const isPlain = (value: object): boolean => !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value);
+
 /** JSON with its keys in order. Bytes are moved to `binaries`, and leave a word that no JSON has. */
 function toText(given: unknown, binaries: BufferSource[]): string {
   if (isBytes(given)) return `bytes${binaries.push(given)}`;
@@ -16,6 +19,9 @@ function toText(given: unknown, binaries: BufferSource[]): string {
   if (Array.isArray(value)) return `[${Array.from(value, (item) => toText(item ?? null, binaries))}]`;
   if (typeof value !== "object" || !value)
     return typeof value === "string" ? JSON.stringify(value) : `${value}`;
+  // An Error, a RegExp and an instance with private fields would all pass for `{}`.
+  if (!isPlain(value) && !Object.keys(value).length)
+    throw new TypeError(`it holds a ${value.constructor?.name} that shows no fields`);
   const fields = Object.entries(value).filter(([, field]) => field !== undefined);
   fields.sort(([one], [other]) => (one < other ? -1 : 1));
   return `{${fields.map(([name, field]) => `${JSON.stringify(name)}:${toText(field, binaries)}`)}}`;
