@@ -63,6 +63,17 @@ const withCommand = (command, body) =>
 const skipping = ({ sha, text }) =>
   flawed((command) => ([sha, text].includes(command[1]) ? ["EVAL", "return { 'done' }", 0] : command));
 
+/** A database that finds the keys with this in their names empty, for the caller with this label. */
+const misreading = (name, label) =>
+  withCommand(
+    "MGET",
+    `if table.concat(ARGV):find("${label}", 1, true) then
+      local values = real.call(name, ...)
+      for at, key in ipairs(a) do if key:find("${name}", 1, true) then values[at] = false end end
+      return values
+    end`,
+  );
+
 /** A database in which `command` leaves its argument of this number without an expiry. */
 const persistingAfter = (command, argument) =>
   withCommand(
@@ -88,6 +99,7 @@ describe("on a sound database", () => {
 
     expect({ code, ok, failed }).toEqual({ code: 0, ok: true, failed: [] });
     expect(named.push.status).toBe("ok");
+    expect(named.compiler).toMatchObject({ status: "ok", detail: expect.stringContaining("gets right") });
     expect(named["round trip"].detail).toMatch(/^\d+\.\d ms from here/);
     expect(proxy.requests).toEqual(expect.arrayContaining(Object.keys(scripts)));
     expect(proxy.requests).not.toContain("scan");
@@ -166,7 +178,7 @@ describe("fails, names the cause and cleans up, when", () => {
       "a queue with a waiter is not stored",
       () => withCommand("SET", "if a[1]:find('queue') and a[2]:find('\\tw\\t') then return end"),
       "queue",
-      /place|is held/,
+      /place|is held|turn/,
     ],
     [
       "a backup is not restored",
@@ -185,6 +197,30 @@ describe("fails, names the cause and cleans up, when", () => {
       () => skipping(scripts.dropMinHold),
       "minHold",
       /failed kept its minHold/,
+    ],
+    [
+      "finished records are forgotten",
+      () => withCommand("ZMSCORE", "return {}"),
+      "SQS records",
+      /not told apart/,
+    ],
+    [
+      "a waiting reader is let in",
+      () => misreading("readers", "second reader"),
+      "shared queue",
+      /second reader got the lock before/,
+    ],
+    [
+      "a limit is overrun",
+      () => misreading("limit", "third waiter"),
+      "limit",
+      /third waiter got the lock before/,
+    ],
+    [
+      "a child passes its waiting parent",
+      () => misreading("mall", "mall/2"),
+      "path queue",
+      /mall\/2 got the lock before/,
     ],
     ["a reservation cannot be ended", () => skipping(scripts.endReservation), "reservation", /not released/],
     [
@@ -239,7 +275,7 @@ describe("fails, names the cause and cleans up, when", () => {
       "scripts cannot keep a hash",
       () => withCommand("HSET", "error('no HSET here')"),
       "batch",
-      /in a batch of 1|no HSET/,
+      /2 of 1|no HSET/,
     ],
   ])("%s", async (_, start, name, detail) => {
     const { code, ok, named, failed } = await doctor(await start());

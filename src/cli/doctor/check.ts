@@ -1,4 +1,4 @@
-import type { Locks } from "../../index.js";
+import { isLockError, type Locks } from "../../index.js";
 import type { Database } from "../database.js";
 
 /** Outlasts any check, and ends the scratch keys if the clean-up fails. */
@@ -27,6 +27,15 @@ export class Fault extends Error {}
 export function ensure(holds: unknown, otherwise: string): asserts holds {
   if (!holds) throw new Fault(otherwise);
 }
+
+export const isRefused = (
+  attempt: Promise<unknown>,
+  code: "LOCK_LOST" | "LOCK_COMMIT_FAILED",
+): Promise<boolean> =>
+  attempt.then(
+    () => false,
+    (error: unknown) => isLockError(error, code) || Promise.reject(error),
+  );
 
 export async function timeOf(request: () => Promise<unknown>): Promise<number> {
   const start = performance.now();

@@ -3,10 +3,23 @@ import { type Database, explain } from "../database.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import type { Terminal } from "../terminal.js";
 import { type Check, Fault, type Scratch } from "./check.js";
+import { COMPILER_CHECK } from "./compiler-check.js";
 import { CONNECTION_CHECKS } from "./connection-checks.js";
+import { CROWD_CHECKS } from "./crowd-checks.js";
 import { LOCK_CHECKS } from "./lock-checks.js";
 import { openScratch } from "./scratch.js";
 import { SCRIPT_CHECKS } from "./script-checks.js";
+import { WRITE_CHECKS } from "./write-checks.js";
+
+/** Together these run every script. */
+const CHECKS = [
+  ...CONNECTION_CHECKS,
+  COMPILER_CHECK,
+  ...SCRIPT_CHECKS,
+  ...LOCK_CHECKS,
+  ...WRITE_CHECKS,
+  ...CROWD_CHECKS,
+];
 
 interface Outcome {
   name: string;
@@ -31,7 +44,7 @@ export async function doctor(
 
   const checks: Outcome[] = [];
   let blocker: string | undefined;
-  for (const check of [...CONNECTION_CHECKS, ...SCRIPT_CHECKS, ...LOCK_CHECKS, cleanUp]) {
+  for (const check of [...CHECKS, cleanUp]) {
     if (interrupt.aborted) blocker = "Interrupted.";
     const outcome: Outcome =
       blocker && check !== cleanUp

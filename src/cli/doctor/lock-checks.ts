@@ -1,29 +1,13 @@
-// The lock itself, through its public calls. Together these run every script.
-import { setTimeout as sleep } from "node:timers/promises";
+// Taking, keeping and giving back a lock, with nobody waiting.
 import { takeHold } from "../../core/hold.js";
-import { isLockError, type Key, type LockOptions, type Locks, path, type TicketInfo } from "../../index.js";
-import { type Check, ensure, LIFETIME } from "./check.js";
+import { type Key, type LockOptions, type Locks, path } from "../../index.js";
+import { type Check, ensure, isRefused, LIFETIME } from "./check.js";
 
 async function isFree(locks: Locks, key: Key, options?: LockOptions): Promise<boolean> {
   const lease = await locks.tryAcquire(key, options);
   await lease?.release();
   return lease !== null;
 }
-
-/** Resolves once the key has this many waiters, or after five seconds to those that it has. */
-async function waitersOf(locks: Locks, key: string, count: number): Promise<TicketInfo[]> {
-  for (let triesLeft = 50; ; triesLeft--) {
-    const { waiters } = await locks.inspect(key);
-    if (waiters.length >= count || triesLeft === 0) return waiters;
-    await sleep(100);
-  }
-}
-
-const isRefused = (attempt: Promise<unknown>, code: "LOCK_LOST" | "LOCK_COMMIT_FAILED"): Promise<boolean> =>
-  attempt.then(
-    () => false,
-    (error: unknown) => isLockError(error, code) || Promise.reject(error),
-  );
 
 export const LOCK_CHECKS: Check[] = [
   {
@@ -40,35 +24,6 @@ export const LOCK_CHECKS: Check[] = [
       ensure(second, "A released lock is still held.");
       ensure(second.token > first.token, "The fencing token did not rise.");
       return "A lock excludes others until it is released, and tokens rise.";
-    },
-  },
-  {
-    name: "queue",
-    weight: "required",
-    consequence: "Callers that wait for a busy lock may fail or lose their turn.",
-    async run({ locks }) {
-      await using holder = await locks.acquire("queue");
-      const waiter = locks.run("queue", { wait: "10s" }, (lease) => lease.token);
-      const place = waitersOf(locks, "queue", 1).finally(holder.release);
-      // Neither may outlive the check, or it could write after the clean-up.
-      await Promise.allSettled([waiter, place]);
-      ensure((await waiter) === (await place)[0]?.token, "A waiter did not keep its place in the queue.");
-      return "A waiter keeps its place and gets the lock next.";
-    },
-  },
-  {
-    name: "read and commit",
-    weight: "required",
-    consequence: "Do not use the read option or lease.commit here.",
-    async run({ locks, prefix }) {
-      const [key, value] = [`${prefix}:value`, '{"thé": 1.0}\r\n🍵'];
-      await locks.run("commit", (lease) =>
-        lease.commit([["SET", key, value, "PX", LIFETIME]], { release: true }),
-      );
-      await using lease = await locks.tryAcquire("commit", { read: [key] });
-      ensure(lease, "A commit did not release its lock.");
-      ensure(lease.value(key) === value, "The next holder did not read what was committed.");
-      return "The next holder reads what was committed, byte for byte.";
     },
   },
   {
@@ -137,57 +92,6 @@ export const LOCK_CHECKS: Check[] = [
         "Work that failed kept its minHold.",
       );
       return "minHold keeps a key after work that succeeded, and only then.";
-    },
-  },
-  {
-    name: "failed commit",
-    weight: "required",
-    consequence: "Do not commit several commands here: one that fails may leave the others applied.",
-    async run({ locks, prefix }) {
-      const [text, list] = [`${prefix}:text`, `${prefix}:list`];
-      await using lease = await locks.acquire("undo");
-      await lease.commit([["SET", text, "before", "PX", LIFETIME]]);
-      // No check can foresee that LSET fails, so this commit needs its backup.
-      const failing = lease.commit([
-        ["APPEND", text, " and after"],
-        ["LSET", list, 0, "item"],
-      ]);
-      ensure(await isRefused(failing, "LOCK_COMMIT_FAILED"), "A commit with a failing command passed.");
-      await lease.release();
-      const left = await locks.run("undo", { read: [text] }, (next) => next.value(text));
-      ensure(left === "before", "A failed commit left its first command applied.");
-      return "A commit that fails changes nothing.";
-    },
-  },
-  {
-    name: "batch",
-    weight: "required",
-    consequence: "Do not use locks.batch here.",
-    async run({ locks, prefix }) {
-      // With a key for each, the holder has to fetch the other call's.
-      const read = (number: number) => [`${prefix}:number-${number}`];
-      const double = locks.batch({ name: "double", key: "batch", read, wait: "10s" }, (numbers) =>
-        numbers.map((number) => `${2 * number} in a batch of ${numbers.length}`),
-      );
-      await using holder = await locks.acquire("batch");
-      const calls = [double(1), double(2)];
-      await Promise.allSettled([...calls, waitersOf(locks, "batch", 2).finally(holder.release)]);
-      const results = (await Promise.all(calls)).join(", ");
-      ensure(results === "2 in a batch of 2, 4 in a batch of 2", `Two waiting calls got ${results}.`);
-      return "One holder serves two waiting calls, each with its own result.";
-    },
-  },
-  {
-    name: "once",
-    weight: "required",
-    consequence: "Do not use locks.once or the once option here: work may run twice.",
-    async run({ locks }) {
-      const once = (result: string) => locks.once("once", { keep: LIFETIME }, () => result);
-      await once("first");
-      ensure((await once("second")) === "first", "The work ran a second time.");
-      await locks.forget("once");
-      ensure((await once("third")) === "third", "A result that was forgotten came back.");
-      return "A result is kept until it is forgotten.";
     },
   },
   {
