@@ -3,7 +3,11 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "@upstash/redis";
 import { startLocalUpstash } from "lockstile/local";
+import { startGopher } from "../gopher/start.js";
 import { startRedisServer } from "../support/redis-server.js";
+
+export const ON_GOPHER = process.env.TEST_ENGINE === "gopher";
+const startServer = ON_GOPHER ? startGopher : startRedisServer;
 
 /** The log is a series of arrays of strings. No value here has a CR, so lengths can be ignored. */
 function parseLog(log) {
@@ -17,13 +21,17 @@ function parseLog(log) {
   return commands;
 }
 
-/** Redis 7 behind the local Upstash. It logs each write before it answers, and never compacts the log. */
+/**
+ * Redis 7 behind the local Upstash. It logs each write before it answers, and never compacts the log.
+ * On gopher-lua a crash falls between two scripts, because Redis cannot then log a script as one step.
+ */
 export async function startDatabase(parentFolder) {
   const dir = await mkdtemp(join(parentFolder, "redis-"));
   const settings = { dir, appendonly: "yes", appendfsync: "always", "auto-aof-rewrite-percentage": "0" };
   const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]);
-  let server = await startRedisServer({ args });
+  let server = await startServer({ args });
   const { url, token, close } = await startLocalUpstash({ redisUrl: server.url });
+  server.watch?.(url);
   const redis = new Redis({ url, token, automaticDeserialization: false, enableTelemetry: false });
 
   /** Another program may borrow the port meanwhile, and the local Upstash takes a moment to reconnect. */
@@ -45,7 +53,8 @@ export async function startDatabase(parentFolder) {
     async crashAndRestart(downtime) {
       await server.stop("SIGKILL");
       await sleep(downtime);
-      server = await persist(() => startRedisServer({ port: server.port, args }));
+      server = await persist(() => startServer({ port: server.port, args }));
+      server.watch?.(url);
       await persist(() => redis.ping());
     },
     /** Every write that Redis applied, in order, including those made by scripts. */

@@ -1,10 +1,11 @@
-// npm run chaos -- [--short] [--seed TEXT] [--rounds COUNT]
+// [TEST_ENGINE=gopher] npm run chaos -- [--short] [--seed TEXT] [--rounds COUNT]
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { exitOnSignals } from "../../scripts/signals.js";
 import { table } from "../../src/cli/table.js";
+import { ON_GOPHER } from "./database.js";
 import { bundleSeller } from "./sellers.js";
 import { SHOPS } from "./shops.js";
 import { ORDERS_BETWEEN_ROUNDS, runStorm, SELLERS } from "./storm.js";
@@ -32,7 +33,8 @@ setTimeout(
   (rounds + 2) * 90_000,
 );
 
-console.log(`Seed ${seed}: ${rounds} rounds of faults against ${SELLERS} sellers in each shop`);
+const lua = ON_GOPHER ? "gopher-lua" : "Redis's own Lua";
+console.log(`Seed ${seed}: ${rounds} rounds of faults against ${SELLERS} sellers in each shop, on ${lua}`);
 const bundle = await bundleSeller(folder);
 // Side by side, so that all meet the same load on the machine.
 const results = Object.fromEntries(

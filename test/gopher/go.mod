@@ -4,7 +4,7 @@ go 1.23
 
 require (
 	github.com/gomodule/redigo v1.9.3
-	github.com/tidwall/redcon v1.6.4
+	github.com/tidwall/redcon v1.6.2 // the last that Debian 12's Go compiles
 	github.com/yuin/gopher-lua v1.1.2
 )
 

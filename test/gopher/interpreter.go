@@ -12,14 +12,6 @@ import (
 // The values that fit on the stack, as on Upstash.
 const stackSize = 5120
 
-// As in Redis, scripts share one state and may leave nothing in it.
-const sealGlobals = `
-dofile, loadfile, module, print, require = nil
-setmetatable(_G, {
-  __index = function(_, name) error("Script attempted to access nonexistent global variable '" .. name .. "'", 2) end,
-  __newindex = function(_, name) error("Script attempted to create global variable '" .. name .. "'", 2) end,
-})`
-
 type call struct {
 	redis      redis.Conn
 	keys, args []string
@@ -64,10 +56,25 @@ func (in *interpreter) resetState() {
 		"error_reply":  replyOf("err"),
 		"status_reply": replyOf("ok"),
 	}))
-	if err := state.DoString(sealGlobals); err != nil {
-		panic(err)
-	}
+	sealGlobals(state)
 	in.state = state
+}
+
+// As in Redis, scripts share one state and may leave nothing in it.
+func sealGlobals(state *lua.LState) {
+	for _, name := range []string{"dofile", "loadfile", "module", "print", "require"} {
+		state.SetGlobal(name, lua.LNil)
+	}
+	refuse := func(attempt string) lua.LGFunction {
+		return func(state *lua.LState) int {
+			state.RaiseError("Script attempted to %s global variable '%s'", attempt, state.Get(2))
+			return 0
+		}
+	}
+	state.SetMetatable(state.G.Global, state.SetFuncs(state.NewTable(), map[string]lua.LGFunction{
+		"__index":    refuse("access nonexistent"),
+		"__newindex": refuse("create"),
+	}))
 }
 
 func (in *interpreter) run(script *lua.FunctionProto, call call) any {
@@ -98,7 +105,7 @@ func (in *interpreter) run(script *lua.FunctionProto, call call) any {
 	if refusal, ok := fromLua(thrown, 0).(redis.Error); ok {
 		return refusal
 	}
-	return redis.Error("ERR Error running script: " + thrown.String())
+	return redis.Error("ERR " + thrown.String())
 }
 
 func (in *interpreter) evaluate(script *lua.FunctionProto) (any, error) {
