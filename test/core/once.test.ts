@@ -363,6 +363,11 @@ test("work that commits and then loses its link does not run again", async () =>
   expect([await codeOf(first.end(() => "sold")), await store.redis.get("stock")]).toEqual(["LOCK_LOST", "9"]);
 });
 
+test("a commit that Redis refused does not count as one", async () => {
+  await store.redis.set("stock", "many");
+  expect([await codeOf(once(sell)), await once(attemptOf)]).toEqual(["LOCK_COMMIT_FAILED", 2]);
+});
+
 test("a repeat waits for the result of work that has committed and still runs", async () => {
   const first = await running("a", {}, { start: sell });
   const repeat = once({ wait: "1m" }, sell);

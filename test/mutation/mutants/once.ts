@@ -1,12 +1,206 @@
-// Each breaks one safety check of `once`.
+// Each breaks one safety check of `once`, or of the marks that remember finished work.
 import { inFile } from "./in-file.js";
 
 export const ONCE_MUTANTS = [
+  ...inFile("lua/once.lua", [
+    {
+      name: "a caller who needs no turn stays in the queue",
+      find: "Queue.remove(paths, caller, { leaveNote = true })",
+      put: "Note.leave()",
+      tryFirst: "once",
+    },
+    {
+      name: "a late copy of a call that got the result is let in",
+      find: "{ leaveNote = true }",
+      put: "{}",
+      tryFirst: "once",
+    },
+    {
+      name: "a late copy takes the lease from its own holder",
+      find: "if own and own.held then",
+      put: "if false then",
+      tryFirst: "once",
+    },
+    {
+      name: "another request gets the result",
+      find: "if differences then",
+      put: "if differences and not result then",
+      tryFirst: "once",
+    },
+    {
+      name: "a mismatch waits for a result",
+      find: "if differences then",
+      put: "if differences and result then",
+      tryFirst: "once",
+    },
+    {
+      name: "work that has committed runs again",
+      find: 'begun.progress == "committed" and not isRunning',
+      put: "false",
+      tryFirst: "once",
+    },
+    {
+      name: "a result that is still to come is missing",
+      find: '"committed" and not isRunning',
+      put: '"committed"',
+      tryFirst: "once",
+    },
+    {
+      name: "a resent grant counts as another attempt",
+      find: "if not begun or begun.owner ~= caller.owner or turn.isNewGrant then",
+      put: "if true then",
+      tryFirst: "once",
+    },
+    {
+      name: "every attempt is the first",
+      find: "begun and begun.attempt or 0",
+      put: "0",
+      tryFirst: "once",
+    },
+    {
+      name: "a later try replaces the first one's fingerprint",
+      find: "description or call.args.description",
+      put: "call.args.description",
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("lua/commit.lua", [
+    {
+      name: "a commit leaves its request as running",
+      find: '"answered" or "committed"',
+      put: '"answered" or "running"',
+      tryFirst: "once",
+    },
+    {
+      name: "a commit that failed counts as committed",
+      find: " and (not failure or failure.applied > 0)",
+      put: "",
+      tryFirst: "once",
+    },
+    {
+      name: "a result leaves its repeats in the queue",
+      find: "  Waiters.remove(paths, call.args.tag, repeats)\n",
+      put: "",
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("lua/include/request.lua", [
+    {
+      name: "forgotten work opens a later result to other keys",
+      find: 'not found or found.progress ~= "answered"',
+      put: "true",
+      tryFirst: "once",
+    },
+    {
+      name: "a late release ends another try",
+      find: " or request.owner ~= owner",
+      put: "",
+      tryFirst: "once",
+    },
+    {
+      name: "a declined try counts",
+      find: 'hadNoEffect and request.progress == "running"',
+      put: "false",
+      tryFirst: "once",
+    },
+    {
+      name: "a try that threw does not count",
+      find: 'hadNoEffect and request.progress == "running"',
+      put: 'request.progress == "running"',
+      tryFirst: "once",
+    },
+    {
+      name: "declining undoes the record of a commit",
+      find: 'hadNoEffect and request.progress == "running"',
+      put: "hadNoEffect",
+      tryFirst: "once",
+    },
+  ]),
   ...inFile("lua/forget.lua", [
     {
       name: "a late forget drops the next result",
       find: "if not Note.read() then",
       put: "if true then",
+      tryFirst: "once",
+    },
+    {
+      name: "forget leaves the record of a commit",
+      find: ', call.key("begun"))',
+      put: ")",
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("lua/marks.lua", [
+    {
+      name: "a mark outlasts its time",
+      find: "or 0) > call.now()",
+      put: "or 0) > 0",
+      tryFirst: "marks",
+    },
+    {
+      name: "a short mark ends the longer ones",
+      find: 'redis.call("PTTL", key) < keep',
+      put: "true",
+      tryFirst: "marks",
+    },
+  ]),
+  ...inFile("src/core/marks.ts", [
+    {
+      name: "all scopes share their marks",
+      find: "digest(scope)",
+      put: 'digest("")',
+      tryFirst: "marks",
+    },
+  ]),
+  ...inFile("src/core/once/identity.ts", [
+    {
+      name: "names share a result",
+      find: "    name,\n    caller:",
+      put: "    caller:",
+      tryFirst: "once",
+    },
+    {
+      name: "callers share a result",
+      find: "=== undefined && caller === undefined) return",
+      put: "=== undefined) return",
+      tryFirst: "once",
+    },
+    {
+      name: "the keys are not compared",
+      find: "keys: digest(namesOf(paths))",
+      put: 'keys: ""',
+      tryFirst: "once",
+    },
+    {
+      name: "the origin is not compared",
+      find: "name === undefined ? origin : undefined",
+      put: "undefined",
+      tryFirst: "once",
+    },
+    {
+      name: "the route is not compared",
+      find: "digestOf(route)",
+      put: '""',
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("src/core/once/fingerprint.ts", [
+    {
+      name: "the order of fields counts",
+      find: "  fields.sort(([one], [other]) => (one < other ? -1 : 1));\n",
+      put: "",
+      tryFirst: "once",
+    },
+    {
+      name: "bytes are not compared",
+      find: "binaries.map(digestBytes)",
+      put: "[]",
+      tryFirst: "once",
+    },
+    {
+      name: "objects that show no fields are all alike",
+      find: "!isPlain(value) && !Object.keys(value).length",
+      put: "false",
       tryFirst: "once",
     },
   ]),
@@ -15,6 +209,24 @@ export const ONCE_MUTANTS = [
       name: "work that stopped on its signal is stored as a result",
       find: "tenure.signal.throwIfAborted();",
       put: "",
+      tryFirst: "once",
+    },
+    {
+      name: "ids share a result",
+      find: "options.id === undefined ? paths :",
+      put: "true ? paths :",
+      tryFirst: "once",
+    },
+    {
+      name: "an array of keys names a request",
+      find: "options.id !== undefined || !Array.isArray(key)",
+      put: "true",
+      tryFirst: "once",
+    },
+    {
+      name: "a missing id or fingerprint counts as left out",
+      find: "name in options && options[name] === undefined",
+      put: "false",
       tryFirst: "once",
     },
   ]),

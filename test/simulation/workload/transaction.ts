@@ -6,7 +6,7 @@ import { chooseBatch, choosePadding, optionsOf } from "./batch.js";
 import { CANCELLED, callFor, deny, outcomeOf } from "./choices.js";
 
 const FLAWS = ["throws", "throws", ...Object.keys(FAILING_SHAPES)];
-/** Two orders with so many writes do not fit in one request. */
+/** Two orders that write so many keys do not fit in one request. */
 const BULK = 501;
 
 export async function transaction(run, client) {
@@ -39,7 +39,7 @@ function work(holder, { from, readsMore, isBulky, padding }, tx) {
   tx.set(counter, value);
   const own = [["APPEND", order.key, `${mark};`]];
   for (const command of FAILING_SHAPES[order.flaw]?.(own) ?? own) tx.write(command);
-  for (let count = 0; isBulky && count < BULK; count++) tx.set("data:scratch", count);
+  if (isBulky) tx.write(["DEL", ...Array.from({ length: BULK }, (_, count) => `${order.key}:${count}`)]);
   if (order.flaw === "throws") throw Object.assign(new Error(from), { statusCode: 409 });
   return { mark, value, padding };
 }
