@@ -2,7 +2,7 @@
 import { type Key, nameOf, type Path, toKey, toSegments } from "./keys.js";
 import { check, checkNames } from "./options.js";
 import { lookAround, lookAtPaths, type StoredTicket, scanPaths } from "./store/look.js";
-import { request } from "./store/retry.js";
+import { request } from "./store/request.js";
 import type { Store } from "./store/store.js";
 import { Ticket } from "./store/ticket.js";
 import { SCAN_PAGE } from "./store/transport.js";

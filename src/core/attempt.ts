@@ -3,8 +3,8 @@ import { type Emit, emitter } from "./events.js";
 import { type Segments, showKey, showKeys, toKey } from "./keys.js";
 import { check, type Defaults, type Settings } from "./options.js";
 import { describeBlocker } from "./store/look.js";
+import { POLICIES } from "./store/policies.js";
 import type { Busy } from "./store/replies.js";
-import type { RequestPolicy } from "./store/retry.js";
 import type { Store } from "./store/store.js";
 import { Ticket, type TicketIdentity } from "./store/ticket.js";
 import { stopwatch } from "./time.js";
@@ -20,11 +20,6 @@ export interface Context {
   defaults: Defaults;
   onEvent: LocksOptions["onEvent"];
 }
-
-/** For the one short request with which a call that gets no lock may end. */
-export const LAST_WORD = { budget: 500, patience: 200 };
-/** A call ends within its `wait`, one `timeout` and a second, of which late timers may need the rest. */
-const LAST_SECOND = 950;
 
 const STATES: Record<Blocker["state"], string> = {
   running: "is held",
@@ -63,16 +58,13 @@ export class Attempt {
     try {
       return await action();
     } catch (error) {
-      if (isLockError(error, "LOCK_UNAVAILABLE")) this.emit({ type: "unavailable", error });
+      this.reportFailure(error);
       throw error;
     }
   }
 
-  /** The policy for that request, cut to the time that the call has left, unless a pause has used it all up. */
-  lastWord({ budget, patience } = LAST_WORD): RequestPolicy {
-    const { wait, timeout, deadline } = this.settings;
-    const left = wait + timeout + LAST_SECOND - this.waited();
-    return { budget: Math.min(budget, left > 0 ? left : Infinity), patience, deadline, urgent: true };
+  reportFailure(error: unknown): void {
+    if (isLockError(error, "LOCK_UNAVAILABLE")) this.emit({ type: "unavailable", error });
   }
 
   reportGrant(token: number): void {
@@ -83,7 +75,8 @@ export class Attempt {
   async reportBusy(busy: Busy): Promise<LockBusyError> {
     const { ticket } = this;
     this.emit({ type: "busy", waited: this.waited(), requests: ticket.requests });
-    const blockedBy = busy.blocker && (await describeBlocker(ticket, busy.blocker, this.lastWord()));
+    const policy = POLICIES.lastWord(this.settings, this.waited());
+    const blockedBy = busy.blocker && (await describeBlocker(ticket, busy.blocker, policy));
     const message = busyMessage(ticket.paths, busy, blockedBy);
     return new LockBusyError(message, { keys: ticket.paths.map(toKey), blockedBy });
   }

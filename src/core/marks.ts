@@ -1,7 +1,8 @@
 // Remembers which ids are done, for an adapter whose platform delivers finished work again.
 import { scripts } from "./lua.generated.js";
+import { POLICIES } from "./store/policies.js";
 import { withoutMark } from "./store/replies.js";
-import { request } from "./store/retry.js";
+import { request } from "./store/request.js";
 import type { Store } from "./store/store.js";
 import { keyOf } from "./store/wire.js";
 import { digest } from "./text.js";
@@ -23,7 +24,7 @@ export function createMarks(store: Store, scope: string): Marks {
     );
     const declared = { marks: keyOf(store.prefix, "marks", await digest(scope)) };
     const call = { preloaded: {}, declared, args: { keep }, lists };
-    const [, found] = await request(store, () => store.run(scripts.marks, call), { urgent: true });
+    const [, found] = await request(store, () => store.run(scripts.marks, call), POLICIES.holder(store));
     return Array.from(withoutMark(found), (digit) => digit === "1");
   }
   return { add: async (ids, keep) => void (await send(ids, keep)), has: (ids) => send(ids) };

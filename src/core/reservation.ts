@@ -1,5 +1,5 @@
 // A lock that outlives an invocation. It is named by its keys and the caller's id, so every call is safe to repeat.
-import { startTenure, unlessCancelled } from "./acquire.js";
+import { startTenure } from "./acquire.js";
 import { Attempt, type Context } from "./attempt.js";
 import { LockLostError } from "./errors.js";
 import { runHeld, toHold } from "./hold.js";
@@ -13,14 +13,15 @@ import {
   SHORTEST_HOLD,
   splitWork,
 } from "./options.js";
-import type { Busy, Lost, ReservedReply } from "./store/replies.js";
-import { request } from "./store/retry.js";
+import { POLICIES } from "./store/policies.js";
+import type { ReservedReply } from "./store/replies.js";
+import { request } from "./store/request.js";
 import type { Ask } from "./store/ticket.js";
 import { KINDS } from "./store/wire.js";
 import { digest } from "./text.js";
 import type { Reservation, Reserved, StepLease, StepOptions, Work } from "./types.js";
-import { leaveUnlessServed } from "./wait/leave.js";
-import { waitForTurn } from "./wait/turn.js";
+import { waitForLock } from "./wait/wait.js";
+import { withdrawUnlessServed } from "./wait/withdraw.js";
 
 const TAKE_OPTIONS = ["for", "wait", "mode", "limit", "maxWaiters", "label", "deadline", "signal"];
 const STEP_OPTIONS = [...ADOPT_OPTIONS, "wait"];
@@ -28,16 +29,17 @@ const STEP_OPTIONS = [...ADOPT_OPTIONS, "wait"];
 const toReserved = ({ token, timeLeft }: ReservedReply): Reserved => ({ token, timeLeft });
 
 /** A reservation that was granted stays, whatever becomes of this call: a repeat may already rely on it. */
-async function waitToReserve(attempt: Attempt): Promise<ReservedReply | Busy> {
-  const { ticket, settings } = attempt;
-  const send = (ask: Ask) => ticket.reserve(settings, ask);
-  try {
-    return await waitForTurn(attempt, { goal: "turn", send });
-  } catch (error) {
-    const last = ticket.requests ? await leaveUnlessServed(attempt, send) : undefined;
-    if (last?.status === "reserved") return last;
-    throw error;
-  }
+function waitToReserve(attempt: Attempt): Promise<ReservedReply> {
+  const send = (ask: Ask) => attempt.ticket.reserve(attempt.settings, ask);
+  return waitForLock(attempt, {
+    goal: "turn",
+    send,
+    async withdraw(error) {
+      const last = await withdrawUnlessServed(attempt, send);
+      if (last?.status === "reserved") return last;
+      throw error;
+    },
+  });
 }
 
 export function createReservation(context: Context, key: Keys, id: string | number): Reservation {
@@ -55,9 +57,7 @@ export function createReservation(context: Context, key: Keys, id: string | numb
     async take(options) {
       const settings = resolveSettings(options, { ...defaults, wait: 0 }, TAKE_OPTIONS);
       const attempt = await begin({ ...settings, minHold: duration("for", options?.for, SHORTEST_HOLD) });
-      const reply = await attempt.reporting(() => waitToReserve(attempt));
-      if (reply.status === "busy") throw await attempt.reportBusy(reply);
-      return toReserved(reply);
+      return toReserved(await waitToReserve(attempt));
     },
 
     async run<Result>(
@@ -66,18 +66,17 @@ export function createReservation(context: Context, key: Keys, id: string | numb
       const [options, work] = splitWork(args);
       const attempt = await begin(resolveSettings(options, defaults, STEP_OPTIONS));
       const send = (ask: Ask) => attempt.ticket.beginStep(attempt.settings, ask);
-      const obtain = async () =>
-        unlessCancelled(attempt, await waitForTurn(attempt, { goal: "turn", send, getsNoHints: true }));
-      const reply = await startTenure<Lost>(attempt, obtain, "reservation");
+      const reply = await waitForLock(attempt, { goal: "turn", send, getsNoHints: true });
       if (reply.status === "lost") throw notThere();
-      return runHeld(toHold(reply.tenure, stepLease(reply.tenure, reply.values)), work);
+      const { tenure, values } = await startTenure(attempt, reply);
+      return runHeld(toHold(tenure, stepLease(tenure, values)), work);
     },
 
     async extend(given) {
       const ms = duration("duration", given, SHORTEST_HOLD);
       const attempt = await begin();
       const reply = await attempt.reporting(() =>
-        request(store, () => attempt.ticket.extendReservation(ms), { urgent: true }),
+        request(store, () => attempt.ticket.extendReservation(ms), POLICIES.holder(store)),
       );
       if (reply.status === "lost") throw notThere();
       return toReserved(reply);
@@ -86,7 +85,7 @@ export function createReservation(context: Context, key: Keys, id: string | numb
     async release() {
       const attempt = await begin();
       const outcome = await attempt.reporting(() =>
-        request(store, () => attempt.ticket.endReservation(), { urgent: true }),
+        request(store, () => attempt.ticket.endReservation(), POLICIES.holder(store)),
       );
       return outcome === "done";
     },

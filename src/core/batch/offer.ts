@@ -1,15 +1,16 @@
 // One offer of an input: it queues, and then serves a batch or follows the holder who took it along.
 import type { Attempt } from "../attempt.js";
 import { isLockError, LockBatchError } from "../errors.js";
+import type { Termed } from "../lease/term.js";
+import { POLICIES } from "../store/policies.js";
 import type { FollowerReply } from "../store/replies.js";
-import { PATIENT_TRIES, request } from "../store/retry.js";
+import { request } from "../store/request.js";
 import type { Ask, Ticket } from "../store/ticket.js";
 import { NOTE_LASTS } from "../store/wire.js";
 import { sleep, stopwatch } from "../time.js";
-import { RESEND_TO_KEEP_PLACE, type Termed } from "../wait/ask.js";
-import { leaveUnlessServed, withdraw, withdrawInBackground } from "../wait/leave.js";
-import { followerPause } from "../wait/pace.js";
-import { type Final, waitForTurn } from "../wait/turn.js";
+import { followerPause } from "../wait/plan.js";
+import { waitForLock } from "../wait/wait.js";
+import { withdraw, withdrawInBackground, withdrawUnlessServed } from "../wait/withdraw.js";
 import { batchError, encodeOffer, resultMissing } from "./messages.js";
 import { type Batch, serve } from "./serve.js";
 
@@ -77,25 +78,15 @@ function asker({ ticket, settings }: Attempt, { group, own }: Batch, maxSize: nu
 }
 
 /** Rejects with the signal's reason or `LockUnavailableError` only where the input will never reach the work. */
-async function queue(attempt: Attempt, send: Send, maxSize: number): Promise<Final<Reply>> {
-  try {
-    return await attempt.reporting(() =>
-      waitForTurn(attempt, { goal: "batch", send, servedTogether: maxSize }),
-    );
-  } catch (error) {
-    if (!attempt.ticket.requests) throw error;
-    const last = await leaveUnlessServed(attempt, send);
-    if (last?.status === "busy" || last?.status === "ended") throw error;
-    if (last?.status === "revoked") {
-      // A forced release takes one key, and the ticket may have others.
-      await withdraw(attempt);
-      throw batchError(0, error);
-    }
-    if (last) return last as Final<Reply>;
-    withdrawInBackground(attempt);
-    // Even a refusal proves nothing: it may answer the client's own resend of a request that did arrive.
-    throw outcomeUnknown("the lock store did not confirm that it left the queue", error);
-  }
+async function withdrawInput(attempt: Attempt, send: Send, error: unknown): Promise<Termed<Reply>> {
+  const last = await withdrawUnlessServed(attempt, send);
+  if (last?.status === "busy" || last?.status === "ended") throw error;
+  // A forced release takes one key, and the ticket may have others.
+  if (last?.status === "revoked") return withdraw(attempt, batchError(0, error));
+  if (last) return last;
+  withdrawInBackground(attempt);
+  // Even a refusal proves nothing: it may answer the client's own resend of a request that did arrive.
+  throw outcomeUnknown("the lock store did not confirm that it left the queue", error);
 }
 
 /** Asks for the answer to an input that was taken, until the holder's lease ends. `wait` no longer counts. */
@@ -105,10 +96,8 @@ async function follow(
   send: Send,
 ): Promise<Exclude<FollowerReply | Forgotten, { status: "taken" }>> {
   const { ticket, settings, waited } = attempt;
-  const { deadline, timeout, ttl, signal } = settings;
-  // A large answer does not stay long after a reply that was lost.
-  const resendAfter = (): number => Math.min(timeout, RESEND_TO_KEEP_PLACE);
-  const policy = { deadline, signal, resendAfter, patience: Math.max(ttl, PATIENT_TRIES * timeout) };
+  const { deadline, signal } = settings;
+  const policy = POLICIES.follower(settings);
   const ask: Ask = { intent: "leave", ttl: 0, echo: false, isFirst: false };
   let reply: FollowerReply | Forgotten = first;
   let roundTrip = first.term.age();
@@ -133,8 +122,12 @@ async function follow(
 /** Resolves to the input's answer. */
 export async function offer(attempt: Attempt, batch: Batch, maxSize: number): Promise<string> {
   const send = asker(attempt, batch, maxSize);
-  const reply = await queue(attempt, send, maxSize);
-  if (reply.status === "busy") throw await attempt.reportBusy(reply);
+  const reply = await waitForLock(attempt, {
+    goal: "batch",
+    servedTogether: maxSize,
+    send,
+    withdraw: (error) => withdrawInput(attempt, send, error),
+  });
   if (reply.status === "held") return serve(attempt, reply, batch);
 
   const news = await follow(attempt, reply, send);

@@ -4,12 +4,12 @@ import { type LockBatchError, LockCommitError } from "../errors.js";
 import type { OutcomeUnderLease } from "../lease/commits.js";
 import { planStep } from "../lease/step.js";
 import { Tenure } from "../lease/tenure.js";
+import type { Termed } from "../lease/term.js";
 import { toValues, unreadable } from "../lease/values.js";
 import { type Grant, type StoredValue, withoutMark } from "../store/replies.js";
 import { keyOf, NOTE_LASTS } from "../store/wire.js";
 import { within } from "../time.js";
 import type { BatchLease, Command } from "../types.js";
-import type { Termed } from "../wait/ask.js";
 import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
 import type { Served, Server } from "./server.js";
 

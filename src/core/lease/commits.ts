@@ -1,9 +1,10 @@
 import type { Attempt } from "../attempt.js";
 import { LockCommitError, type LockUnavailableError } from "../errors.js";
 import type { CommitPlan } from "../store/commit-plan.js";
+import { POLICIES } from "../store/policies.js";
 import { isTooLarge, withoutSecrets } from "../store/refusals.js";
 import type { CommitReply } from "../store/replies.js";
-import { PATIENT_TRIES, request } from "../store/retry.js";
+import { request } from "../store/request.js";
 import type { CommitOptions } from "../store/ticket.js";
 import { NOTE_LASTS } from "../store/wire.js";
 import { stopwatch } from "../time.js";
@@ -52,8 +53,7 @@ export class Commits {
     };
 
     // Its answer is worth waiting for as long as the lease can last, which is past the deadline.
-    const deadline = settings.deadline + PAST_DEADLINE;
-    const policy = { deadline, patience: PATIENT_TRIES * settings.timeout, urgent: true };
+    const policy = POLICIES.irrevocable({ ...settings, deadline: settings.deadline + PAST_DEADLINE });
     let reply: CommitReply;
     try {
       reply = await request(ticket.store, resend, policy);

@@ -1,7 +1,8 @@
 import type { Attempt } from "../attempt.js";
 import { LockLostError, type LockUnavailableError } from "../errors.js";
 import { type Segments, showKeys } from "../keys.js";
-import { request } from "../store/retry.js";
+import { POLICIES } from "../store/policies.js";
+import { request } from "../store/request.js";
 import { type Stopwatch, setBackgroundTimer, type Timer } from "../time.js";
 import { startTerm, type Term, timeLeft } from "./term.js";
 
@@ -95,7 +96,7 @@ export class Keeper {
       if (outcome === "done" && timeLeft(next) > timeLeft(this.#term)) this.#term = next;
       return outcome;
     };
-    return request(ticket.store, send, { deadline: settings.deadline, urgent: true, signal });
+    return request(ticket.store, send, { ...POLICIES.holder(settings), signal });
   }
 
   async #renew(): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Attempt } from "../attempt.js";
 import type { LockError } from "../errors.js";
-import { request, retryInBackground } from "../store/retry.js";
+import { POLICIES } from "../store/policies.js";
+import { request } from "../store/request.js";
 import type { ReleaseOptions } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
 
@@ -37,7 +38,7 @@ export class Release {
     const release = (): Promise<"done" | "lost"> =>
       ticket.release({ ...how, dropMinHold: this.#dropMinHold });
     try {
-      const outcome = await request(ticket.store, release, { deadline: settings.deadline, urgent: true });
+      const outcome = await request(ticket.store, release, POLICIES.holder(settings));
       if (outcome === "lost") onRevoked();
       this.confirm();
     } catch (error) {
@@ -54,6 +55,6 @@ export class Release {
     const isWanted = (): boolean =>
       this.#retry === retry && (since() < settings.ttl || this.#held() < settings.minHold);
     this.#retry = retry;
-    retryInBackground(() => send().then(() => this.confirm()), isWanted);
+    ticket.store.cleanUp.add(() => send().then(() => this.confirm()), isWanted);
   }
 }

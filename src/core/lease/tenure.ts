@@ -1,15 +1,17 @@
 import type { Attempt } from "../attempt.js";
 import { LockCommitError, LockLostError } from "../errors.js";
+import { Limiter } from "../limiter.js";
 import type { CommitPlan } from "../store/commit-plan.js";
+import { POLICIES } from "../store/policies.js";
 import type { Grant, StoredValue } from "../store/replies.js";
-import { request, retryInBackground } from "../store/retry.js";
+import { request } from "../store/request.js";
 import type { ReleaseOptions } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
-import type { Termed } from "../wait/ask.js";
 import { type CommitOutcome, Commits, type OutcomeUnderLease } from "./commits.js";
 import { Keeper, NOT_IN_STORE, RELEASED_BY_FORCE } from "./keeper.js";
 import { Release } from "./release.js";
 import type { Step } from "./step.js";
+import type { Termed } from "./term.js";
 import { encodeTransfer } from "./transfer.js";
 import { Promises } from "./watched.js";
 
@@ -19,9 +21,6 @@ import { Promises } from "./watched.js";
  */
 type Phase = "working" | "released" | "done" | "transferred";
 
-/** What the ticket rests for once the lease is over. A failure ends a minimum hold, and the work a reservation. */
-export type Rest = "minHold" | "reservation";
-
 /** A granted lease from its start to its end: the phases, and the steps that move between them. */
 export class Tenure {
   readonly token: number;
@@ -29,21 +28,20 @@ export class Tenure {
   readonly attempt: Attempt;
   readonly promises = new Promises();
 
-  readonly #rest: Rest;
   readonly #keeper: Keeper;
   readonly #commits: Commits;
   readonly #release: Release;
+  /** Commits, transfers and releases go one at a time, in the order of the calls. */
+  readonly #steps = new Limiter(1);
   #phase: Phase = "working";
   #commitError: LockCommitError | LockLostError | undefined;
-  #lastStep: Promise<unknown> = Promise.resolve();
 
-  constructor(attempt: Attempt, grant: Termed<Grant>, rest: Rest = "minHold") {
+  constructor(attempt: Attempt, grant: Termed<Grant>) {
     attempt.ticket.token = grant.token;
     attempt.reportGrant(grant.token);
     this.token = grant.token;
     this.capacity = grant.capacity;
     this.attempt = attempt;
-    this.#rest = rest;
     this.#keeper = new Keeper(attempt, grant.term);
     this.#commits = new Commits(attempt, grant.commits);
     this.#release = new Release(attempt);
@@ -63,7 +61,7 @@ export class Tenure {
   /** Reads more keys, which the lease keeps from changing: the first of them, as many as fit in `maxBytes`. */
   async read(keys: readonly string[], maxBytes: number): Promise<StoredValue[]> {
     const { ticket, settings } = this.attempt;
-    const policy = { deadline: settings.deadline, urgent: true };
+    const policy = POLICIES.holder(settings);
     const values = await this.attempt.reporting(() =>
       request(ticket.store, () => ticket.read(keys, maxBytes), policy),
     );
@@ -79,7 +77,7 @@ export class Tenure {
 
   /** The work's own commit. After one that fails, it commits no more. */
   commit(step: Step): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#steps.run(async () => {
       try {
         if (this.#commitError instanceof LockLostError) throw this.#commitError;
         const cause = this.#commitError ?? this.promises.unheeded?.error;
@@ -97,7 +95,7 @@ export class Tenure {
 
   /** The library's own, for work that has ended. It rejects only for a loss, of which the store alone judges. */
   deliver(step: Step): Promise<OutcomeUnderLease> {
-    return this.#inTurn(() => this.#apply(step));
+    return this.#steps.run(() => this.#apply(step));
   }
 
   /** Gives the lease up to a releasing commit whose outcome is unknown, which goes on in the background. */
@@ -108,11 +106,11 @@ export class Tenure {
 
   /** The work's own release. */
   release(): Promise<void> {
-    return this.#inTurn(() => this.#giveUp({ dropMinHold: this.#rest === "reservation" }));
+    return this.#steps.run(() => this.#giveUp({ dropMinHold: this.#isReservation }));
   }
 
   transfer(): Promise<string> {
-    return this.#inTurn(async () => {
+    return this.#steps.run(async () => {
       const { ticket, settings } = this.attempt;
       this.#checkHeld();
       await this.#keeper.renewInFull();
@@ -136,7 +134,7 @@ export class Tenure {
       await this.fail();
       throw error;
     });
-    await this.#inTurn(() => this.#giveUp({ dropMinHold: false }));
+    await this.#steps.run(() => this.#giveUp({ dropMinHold: false }));
     if (this.#phase !== "done" && this.#keeper.loss) throw this.#keeper.loss;
   }
 
@@ -149,7 +147,7 @@ export class Tenure {
   /** The work failed, by a throw unless it has `returned`. */
   fail({ returned = false, hadNoEffect = false } = {}): Promise<void> {
     if (!returned) this.dismissWork();
-    return this.#inTurn(() => this.#giveUp({ dropMinHold: this.#rest === "minHold", hadNoEffect }));
+    return this.#steps.run(() => this.#giveUp({ dropMinHold: !this.#isReservation, hadNoEffect }));
   }
 
   /** The work may still be running, so the lease is left to run out. Work that has `failed` gives up its minimum hold. */
@@ -164,14 +162,12 @@ export class Tenure {
   }
 
   get #hasMinHold(): boolean {
-    return this.#rest === "minHold" && this.attempt.settings.minHold > 0;
+    return !this.#isReservation && this.attempt.settings.minHold > 0;
   }
 
-  /** Commits, transfers and releases go one at a time, in the order of the calls. */
-  #inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
-    const result = this.#lastStep.then(step);
-    this.#lastStep = result.catch(() => {});
-    return result;
+  /** A failure ends a minimum hold, but only the work itself ends a reservation. */
+  get #isReservation(): boolean {
+    return this.attempt.ticket.isReservation;
   }
 
   #enter(phase: Phase): void {
@@ -212,7 +208,7 @@ export class Tenure {
 
   async #send(plan: CommitPlan, release: boolean): Promise<OutcomeUnderLease> {
     this.#keeper.expectsRelease = release;
-    const outcome = await this.#commits.send(plan, { release, dropMinHold: this.#rest === "reservation" });
+    const outcome = await this.#commits.send(plan, { release, dropMinHold: this.#isReservation });
     this.#keeper.expectsRelease = false;
     this.#countCommits();
     if (outcome.status === "lost") throw this.#keeper.lose(NOT_IN_STORE);
@@ -231,8 +227,8 @@ export class Tenure {
     const { ticket, settings } = this.attempt;
     const send = (): Promise<unknown> => ticket.dropMinHold();
     const since = stopwatch();
-    await request(ticket.store, send, { deadline: settings.deadline, urgent: true }).catch(() => {
-      retryInBackground(send, () => since() < settings.ttl);
+    await request(ticket.store, send, POLICIES.holder(settings)).catch(() => {
+      ticket.store.cleanUp.add(send, () => since() < settings.ttl);
     });
   }
 }

@@ -1,3 +1,6 @@
+import type { Settings } from "../options.js";
+import type { HasStatus } from "../store/replies.js";
+import { StoreError } from "../store/store.js";
 import { type Stopwatch, stopwatch } from "../time.js";
 
 /** A stretch of a lease, counted from when the request for it was sent: the server's starts later. */
@@ -30,3 +33,19 @@ export function startTerm({
 }
 
 export const timeLeft = ({ ttl, age }: Term): number => ttl - Math.min(MARGIN * ttl, LONGEST_MARGIN) - age();
+
+/** A reply with the term of the request that it answers, which counts if it grants. */
+export type Termed<Reply> = Reply & { term: Term };
+
+/** Makes one try that may be granted. A grant that took longer than its own term is a failed try. */
+export async function sendWithTerm<Reply extends HasStatus>(
+  settings: Settings,
+  send: (ttl: number) => Promise<Reply>,
+): Promise<Termed<Reply>> {
+  const term = startTerm(settings);
+  const reply = await send(term.ttl);
+  if (reply.status === "held" && timeLeft(term) <= 0) {
+    throw new StoreError({ reason: "the reply took longer than the ttl", final: false });
+  }
+  return { ...reply, term };
+}

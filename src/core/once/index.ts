@@ -1,5 +1,5 @@
 // One caller works, and the repeats of its request get its result.
-import { type Held, startTenure, unlessCancelled } from "../acquire.js";
+import { type Held, startTenure } from "../acquire.js";
 import { Attempt, type Context } from "../attempt.js";
 import { LockKeyError, LockMismatchError } from "../errors.js";
 import { type OnceHold, type OnceTurn, toHold, workUnder } from "../hold.js";
@@ -14,13 +14,12 @@ import {
   resolveSettings,
   SHORTEST_HOLD,
 } from "../options.js";
-import type { OnceReply, TurnReply } from "../store/replies.js";
-import { request } from "../store/retry.js";
+import { request } from "../store/request.js";
 import type { OnceRequest } from "../store/ticket.js";
 import { groupTag, keyOf } from "../store/wire.js";
 import type { Duration, ForgetOptions, OnceLease, OnceOptions, Work } from "../types.js";
 import type { WaitLimits } from "../wait/limits.js";
-import { waitForTurn } from "../wait/turn.js";
+import { waitForLock } from "../wait/wait.js";
 import { digestId, identify, type RequestOptions } from "./identity.js";
 import { openResult, resultMissing, TOO_LARGE, toStored } from "./result.js";
 
@@ -89,15 +88,12 @@ export async function takeOnce(
   const once = { ...identity, keep, recordLasts: keep + settings.ttl, attempt: 0 };
   const attempt = new Attempt(context, paths, settings, { tag: groupTag("once", once.id), once });
 
-  const reply = await startTenure<Exclude<OnceReply, TurnReply>>(attempt, async () => {
-    const reply = await waitForTurn(attempt, {
-      goal: "result",
-      // Behind another request it needs a turn like anybody else.
-      goalAfter: ({ extras: [isRunning] }) => (isRunning ? "result" : "turn"),
-      send: (ask) => attempt.ticket.acquireOnce(settings, ask),
-      limits,
-    });
-    return unlessCancelled(attempt, reply);
+  const reply = await waitForLock(attempt, {
+    goal: "result",
+    // Behind another request it needs a turn like anybody else.
+    goalAfter: ({ extras: [isRunning] }) => (isRunning ? "result" : "turn"),
+    send: (ask) => attempt.ticket.acquireOnce(settings, ask),
+    limits,
   });
 
   switch (reply.status) {
@@ -109,7 +105,7 @@ export async function takeOnce(
       throw resultMissing("It committed, and then failed or lost the lock");
     default:
       once.attempt = Number(reply.extras[0]);
-      return { hold: toOnceHold(reply, once, fingerprint) };
+      return { hold: toOnceHold(await startTenure(attempt, reply), once, fingerprint) };
   }
 }
 

@@ -3,8 +3,9 @@ import { ancestorsOf, nameOf, type Segments, toKey } from "../keys.js";
 import { scripts } from "../lua.generated.js";
 import { SHARED } from "../options.js";
 import type { Blocker, TicketInfo } from "../types.js";
+import type { Policy } from "./policies.js";
 import { type Busy, withoutMark } from "./replies.js";
-import { type RequestPolicy, request } from "./retry.js";
+import { request } from "./request.js";
 import { type Store, StoreError } from "./store.js";
 import type { Ticket } from "./ticket.js";
 import { KINDS, keyOf, tagOf } from "./wire.js";
@@ -69,7 +70,7 @@ async function describeBelow(
   store: Store,
   ancestor: Segments,
   tickets: readonly StoredTicket[],
-  policy?: RequestPolicy,
+  policy?: Policy,
 ): Promise<Blocker[]> {
   // A reservation that was extended outlasts its owner's account, and has another under its tag.
   const subjects = tickets.flatMap(({ owner }) => [owner, tagOf(owner)]);
@@ -123,7 +124,7 @@ export async function lookAround(
 export async function describeBlocker(
   { store, lineage }: Ticket,
   { line, now, pathIndex, isBelow }: NonNullable<Busy["blocker"]>,
-  policy: RequestPolicy,
+  policy: Policy,
 ): Promise<Blocker> {
   const found = parseLine(line, now);
   const path = lineage[pathIndex] as Segments;

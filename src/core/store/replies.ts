@@ -2,6 +2,10 @@
 import type { Facet } from "../errors.js";
 import type { RawReply } from "./store.js";
 
+export interface HasStatus {
+  status: string;
+}
+
 /** A key to read that holds another type, or bytes that are no text. */
 export interface Unreadable {
   problem: string;

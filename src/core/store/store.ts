@@ -1,5 +1,6 @@
+import { Limiter, sharedPlaces } from "../limiter.js";
 import type { Script } from "../lua.generated.js";
-import { Gate } from "./gate.js";
+import { CleanUp } from "./clean-up.js";
 import { MOST_UNANSWERED, Silence } from "./silence.js";
 import type { Failure, Transport } from "./transport.js";
 import { type Call, encodeCall } from "./wire.js";
@@ -39,17 +40,18 @@ export class Store {
   readonly transport: Transport;
   readonly prefix: string;
   readonly timeout: number;
-  readonly requests: Gate;
-  readonly streams: Gate;
+  readonly requests: Limiter;
+  readonly streams: Limiter;
+  readonly cleanUp = new CleanUp();
   readonly #silence: Silence | undefined;
 
   constructor(transport: Transport, { prefix, timeout }: { prefix: string; timeout: number }) {
-    const atMost = (count: number): number => (transport.multiplexed ? Infinity : count);
+    const atMost = (count: number): number => (transport.multiplexed ? Infinity : sharedPlaces(count));
     this.transport = transport;
     this.prefix = prefix;
     this.timeout = timeout;
-    this.requests = new Gate(atMost(MOST_REQUESTS), RESERVED_FOR_HOLDERS);
-    this.streams = new Gate(atMost(MOST_STREAMS));
+    this.requests = new Limiter(atMost(MOST_REQUESTS), RESERVED_FOR_HOLDERS);
+    this.streams = new Limiter(atMost(MOST_STREAMS));
     this.#silence = transport.multiplexed ? undefined : new Silence();
   }
 

@@ -17,7 +17,6 @@ import {
   toOutcome,
   toValue,
 } from "./replies.js";
-import { type RequestPolicy, request } from "./retry.js";
 import type { RawReply, Store } from "./store.js";
 import type { HintListener } from "./transport.js";
 import { type Call, counterKey, hintChannel, KINDS, keyOf, NOTE_LASTS, NOTE_LASTS_IN_DOUBT } from "./wire.js";
@@ -128,13 +127,15 @@ export class Ticket {
     this.owner = owner ?? tag + randomId();
   }
 
-  /** Repeats a request for the lock until it is answered, and remembers if a copy may still be on its way. */
-  requestTurn<Reply>(send: () => Promise<Reply | undefined>, policy: RequestPolicy): Promise<Reply> {
-    const onDoubt = (): void => {
-      this.#inDoubt = true;
-    };
-    return request(this.store, send, { ...policy, onDoubt });
+  /** Its minimum hold is the time that it is reserved for, which outlasts a step that fails. */
+  get isReservation(): boolean {
+    return this.tag.startsWith(KINDS.reservation);
   }
+
+  /** A request for the lock may still be on its way. */
+  readonly noteDoubt = (): void => {
+    this.#inDoubt = true;
+  };
 
   acquire(settings: Settings, ask: Ask): Promise<TurnReply> {
     return this.#ask(scripts.acquire, settings, ask, {});

@@ -1,4 +1,4 @@
-import type { Leave } from "../store/gate.js";
+import type { Vacate } from "../limiter.js";
 import type { Ticket } from "../store/ticket.js";
 import { Alarm } from "../time.js";
 
@@ -22,7 +22,7 @@ export class Hints implements HintState {
 
   readonly #ticket: Ticket;
   readonly #alarm = new Alarm();
-  #leave: Leave | undefined;
+  #vacate: Vacate | undefined;
   #closeStream: (() => void) | undefined;
 
   constructor(ticket: Ticket) {
@@ -32,8 +32,8 @@ export class Hints implements HintState {
   open(): void {
     const { transport, streams } = this.#ticket.store;
     if (this.stream !== "closed" || !transport.subscribe) return;
-    this.#leave = streams.tryEnter();
-    if (!this.#leave) return;
+    this.#vacate = streams.tryEnter();
+    if (!this.#vacate) return;
     this.stream = "opening";
     this.#closeStream = this.#ticket.listen({
       onOpen: () => this.#settle("open"),
@@ -60,8 +60,8 @@ export class Hints implements HintState {
 
   close(): void {
     this.#closeStream?.();
-    this.#leave?.();
-    this.#closeStream = this.#leave = undefined;
+    this.#vacate?.();
+    this.#closeStream = this.#vacate = undefined;
     this.stream = "closed";
   }
 
@@ -70,7 +70,7 @@ export class Hints implements HintState {
     this.stream = stream;
     if (stream === "failed") {
       this.arriving = false;
-      this.#leave?.();
+      this.#vacate?.();
     }
     this.#alarm.ring();
   }

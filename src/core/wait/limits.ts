@@ -1,6 +1,6 @@
 import { LockUnavailableError } from "../errors.js";
 import type { Settings } from "../options.js";
-import { LONGEST_PAUSE, type Situation } from "./pace.js";
+import { LONGEST_PAUSE, type Situation } from "./plan.js";
 
 /** What a platform allows a wait, whatever the options ask for. */
 export interface WaitLimits {

@@ -1,0 +1,106 @@
+import type { Attempt } from "../attempt.js";
+import type { Termed } from "../lease/term.js";
+import { SHARED } from "../options.js";
+import type { Queued } from "../store/replies.js";
+import { type Stopwatch, sleep, stopwatch, within } from "../time.js";
+import { Hints } from "./hints.js";
+import { allowedWait, rationOf, type WaitLimits } from "./limits.js";
+import { type Goal, NO_PROGRESS, type Progress, planPause, withPlace, withRoundTrip } from "./plan.js";
+import type { AskOptions } from "./wait.js";
+
+/** A turn serves any number of readers, but no more than this need ask at a time. */
+const READERS_TOGETHER = 32;
+/** Lets a request leave the process. */
+const TIME_TO_SEND = 1;
+
+export interface Pacing {
+  goal: Goal;
+  /** Where it depends on what the waiter is told. */
+  goalAfter?(reply: Queued): Goal;
+  limits?: WaitLimits | undefined;
+  /** How many callers one turn can serve. By default as many as may hold the key together. */
+  servedTogether?: number;
+  /** No script sends this caller hints. */
+  getsNoHints?: boolean;
+}
+
+/** Spaces one waiter's asks as the plan says, and keeps what the plan needs: the queue's progress, and the hints. */
+export class Pacer {
+  readonly wait: number;
+  readonly goal: Goal;
+  readonly servedTogether: number;
+
+  readonly #attempt: Attempt;
+  readonly #pacing: Pacing;
+  readonly #hints: Hints;
+  #progress: Progress = NO_PROGRESS;
+  #hurries = false;
+  /** From the first ask, since the pace of this process's own line says nothing of the queue's. */
+  #inQueue: Stopwatch | undefined;
+
+  constructor(attempt: Attempt, pacing: Pacing) {
+    const { capacity } = attempt.settings;
+    this.wait = allowedWait(attempt.settings, pacing.limits ?? {});
+    this.goal = pacing.goal;
+    this.servedTogether = pacing.servedTogether ?? (capacity === SHARED ? READERS_TOGETHER : capacity);
+    this.#attempt = attempt;
+    this.#pacing = pacing;
+    this.#hints = new Hints(attempt.ticket);
+  }
+
+  readonly waitLeft = (): number => this.wait - this.#attempt.waited();
+
+  /** Tells `send` how to ask, and keeps the hints in step with it. */
+  async ask<Reply>(send: (options: AskOptions) => Promise<Reply>): Promise<Reply> {
+    const hints = this.#hints;
+    const isFirst = !this.#inQueue;
+    this.#inQueue ??= stopwatch();
+    // On one plain key, nothing else can be in the way of a waiter who has been called.
+    const expectsGrant = hints.ahead === 0 && this.#attempt.ticket.lineage.length === 1;
+    hints.reset();
+    const echo = hints.stream === "open" && !this.#hurries && !expectsGrant;
+    const reply = send({ isFirst, echo, waitLeft: this.waitLeft });
+    if (expectsGrant) {
+      // Closing a connection takes time, which costs nothing while the request is on its way.
+      await within(TIME_TO_SEND, reply);
+      hints.close();
+    }
+    return reply;
+  }
+
+  /** Sleeps until it is time to ask, which each hint may change. */
+  async pause(reply: Termed<Queued>): Promise<void> {
+    const { ahead, askWithin, term } = reply;
+    const { ticket, settings } = this.#attempt;
+    const { limits = {}, getsNoHints } = this.#pacing;
+    const goal = this.#pacing.goalAfter?.(reply) ?? this.goal;
+    const hints = this.#hints;
+    const slept = stopwatch();
+    const waitLeft = this.waitLeft();
+    const ration = rationOf(limits, { wait: this.wait, waitLeft, requests: ticket.requests });
+    let progress = withRoundTrip(this.#progress, term.age());
+
+    for (let hasSlept = false; ; hasSlept = true) {
+      const now = this.#inQueue?.() ?? 0;
+      progress = this.#progress = withPlace(progress, Math.min(ahead, hints.ahead || 1), now);
+      const plan = planPause({ goal, progress, hints, now, askWithin, ration });
+      this.#hurries = plan.hurries;
+      if (plan.hurries && hasSlept) {
+        // Closing the stream later would hold up the work.
+        hints.close();
+        // Asks that all start at a hint fall into step with even holds, and can miss every release by a hair.
+        await sleep(Math.random() * progress.roundTrip, { signal: settings.signal });
+      }
+      if (plan.worthListening && !getsNoHints && hints.stream === "closed" && waitLeft > progress.roundTrip) {
+        hints.open();
+        if (hints.stream !== "closed") continue;
+      }
+      const left = Math.min(plan.pause, waitLeft) - slept();
+      if (left <= 0 || !(await hints.next(left, settings.signal))) return;
+    }
+  }
+
+  stop(): void {
+    this.#hints.close();
+  }
+}

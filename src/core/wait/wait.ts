@@ -1,0 +1,89 @@
+// How every kind of call takes a lock: it asks, pauses and asks again, until it is granted or withdraws.
+import type { Attempt } from "../attempt.js";
+import { LockUnavailableError } from "../errors.js";
+import { lockLost, RELEASED_BY_FORCE } from "../lease/keeper.js";
+import { sendWithTerm, type Termed } from "../lease/term.js";
+import { POLICIES } from "../store/policies.js";
+import type { Busy, HasStatus, Queued, TooLate } from "../store/replies.js";
+import { request } from "../store/request.js";
+import type { Ask } from "../store/ticket.js";
+import { checkStillWanted } from "./limits.js";
+import { Pacer, type Pacing } from "./pacer.js";
+import { withdraw } from "./withdraw.js";
+
+export interface Waiting<Reply> extends Pacing {
+  /** Makes one try of the script that asks for this kind of call. */
+  send(ask: Ask): Promise<Reply>;
+  /**
+   * For a call that others rely on from the moment of its grant, and that therefore cannot just release.
+   * Resolves to what the call got after all, or rejects with the error to report.
+   */
+  withdraw?(error: unknown): Promise<Termed<Reply>>;
+}
+
+/** A reply that ends a wait well. */
+export type Final<Reply> = Termed<Exclude<Reply, Queued | Busy | TooLate>>;
+
+/** Resolves to the grant, or to what serves the call in its place. When it rejects, the call holds nothing. */
+export async function waitForLock<Reply extends HasStatus>(
+  attempt: Attempt,
+  waiting: Waiting<Reply>,
+): Promise<Final<Reply>> {
+  const { context, ticket, settings } = attempt;
+  await attempt.reporting(async () => checkStillWanted(settings));
+  const pacer = new Pacer(attempt, waiting);
+  // Only the first few of this process's calls for these keys go on to the store's queue.
+  const place = await context.lines.enter(attempt, pacer);
+
+  let reply: Termed<Reply>;
+  try {
+    try {
+      // Each ask takes a place in the queue or keeps it, and the one that finds the way clear is granted.
+      do {
+        reply = await pacer.ask((how) => ask(attempt, waiting, { ...how, mayQueue: place !== undefined }));
+        if (reply.status === "queued") await pacer.pause(reply as Termed<Reply> & Queued);
+      } while (reply.status === "queued");
+    } finally {
+      pacer.stop();
+      place?.();
+    }
+    // An earlier copy of the ask was granted, and its reply was lost.
+    if (reply.status === "revoked") throw lockLost(ticket.paths, RELEASED_BY_FORCE);
+    if (reply.status === "ended") throw new LockUnavailableError("The lease ended before its grant arrived");
+    if (reply.status === "held" && !waiting.withdraw) checkStillWanted(settings);
+  } catch (error) {
+    // An ask without a reply may have been granted, so whatever the store has is given back.
+    attempt.reportFailure(error);
+    if (!ticket.requests) throw error;
+    reply = await (waiting.withdraw?.(error) ?? withdraw(attempt, error));
+  }
+
+  // The last ask of a wait has left the queue by itself.
+  if (reply.status === "busy") throw await attempt.reportBusy(reply as Busy);
+  return reply as Final<Reply>;
+}
+
+export interface AskOptions extends Pick<Ask, "echo" | "isFirst"> {
+  /** Negative once the wait is over. */
+  waitLeft(): number;
+}
+
+/** Repeats one ask until it has a reply. */
+function ask<Reply extends HasStatus>(
+  { ticket, settings }: Attempt,
+  { send }: Waiting<Reply>,
+  { waitLeft, mayQueue, echo, isFirst }: AskOptions & { mayQueue: boolean },
+): Promise<Termed<Reply>> {
+  let isLast = false;
+  async function makeTry(): Promise<Termed<Reply> | undefined> {
+    isLast ||= !mayQueue || waitLeft() <= 0;
+    const intent = isLast ? "try" : "queue";
+    const reply = await sendWithTerm(settings, (ttl) =>
+      send({ intent, ttl, echo: echo && !isLast, isFirst }),
+    );
+    // Once the last try is out, an earlier one's place in the queue is no longer true.
+    return isLast && reply.status === "queued" ? undefined : reply;
+  }
+  const policy = POLICIES.ask(settings, { waitLeft, isLast: () => isLast, isQueued: !isFirst });
+  return request(ticket.store, makeTry, policy, ticket.noteDoubt);
+}
