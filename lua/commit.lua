@@ -2,7 +2,8 @@
 -- here: the answers for other callers are among the commands, and the lease is released once they are applied.
 --
 -- Keys   begun, under `once`; and those of the writes
--- Args   number; release; dropMinHold; under `once`: tag, attempt, description, keep and recordLasts
+-- Args   number; release; dropMinHold; hold, for the hints;
+--        under `once`: tag, attempt, description, keep and recordLasts
 -- Reply  done, outcome | lost | unknown
 --        The outcome is "=" alone, or "=", how many commands stay applied, the one that failed, and its error.
 
@@ -58,5 +59,5 @@ if call.key("begun") then
     require("hints").send(waiter.owner, "0")
   end
 end
-Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold") })
+Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), hold = call.args.hold })
 return { "done", outcome }

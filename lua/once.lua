@@ -49,6 +49,14 @@ if begun and begun.progress == "committed" and not isRunning then
   return leaveWith({ "missing" })
 end
 
+-- A repeat that finds the queue full needs no ticket to ask for the result again.
+local isNewcomer = isRunning and not Note.read() and not Queue.findLive(paths, caller)
+if isNewcomer and call.args.intent == "queue" and require("crowd").isFull(paths) then
+  local reply = Reply.queued(call.number("maxWaiters") + 1, isRunning.expiry)
+  table.insert(reply, "1")
+  return reply
+end
+
 local turn = Turn.ask(paths, caller)
 if turn.queued and isRunning then
   table.insert(turn.reply, "1")

@@ -1,6 +1,7 @@
 -- Extends a live lease.
 --
--- Args   ttl
+-- Keys   begun, under `once`
+-- Args   ttl; recordLasts, under `once`
 -- Reply  done | lost
 
 local call = require("call")
@@ -14,4 +15,7 @@ if not ticket then
   return Reply.LOST
 end
 Queue.extend(paths, ticket, call.number("ttl"))
+if call.key("begun") then
+  require("request").prolong(call.key("begun"), call.args.owner, call.args.recordLasts)
+end
 return Reply.DONE

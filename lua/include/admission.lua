@@ -10,6 +10,8 @@ local Admission = {}
 
 -- Once a ticket is known to be blocked, this many of a record show soon enough when to ask again.
 local SAMPLE = 4
+-- The descendants that last longest are mostly holders, of whom one or a few settle the verdict.
+local SAMPLE_BELOW = 16
 
 local function newTally(asker)
   return { shared = Ticket.isShared(asker), count = 0, room = asker.capacity }
@@ -24,11 +26,6 @@ local function count(tally, other)
   end
 end
 
--- A waiter of release 0.1 cannot show that it is blocked elsewhere, so it is never passed.
-local function canBePassed(ticket)
-  return not ticket.held and Ticket.kind(ticket) ~= nil
-end
-
 -- Returns whether the ticket counts against the asker.
 local function meet(verdict, path, other)
   if verdict.all.shared and Ticket.isShared(other) then
@@ -36,7 +33,7 @@ local function meet(verdict, path, other)
   end
   other.path = path
   count(verdict.all, other)
-  if canBePassed(other) then
+  if not other.held then
     verdict.waiters[#verdict.waiters + 1] = other
   else
     count(verdict.firm, other)
@@ -88,6 +85,22 @@ local function scanRecord(verdict, asker, path, inFull)
   return sawDead
 end
 
+-- Meets the earlier tickets below a path, as far as they can change the verdict.
+local function scanBelow(verdict, asker, path, inFull)
+  local function meetAll(query)
+    local descendants = Tree.descendants(path, query)
+    for _, below in ipairs(descendants) do
+      if below.token < asker.token then
+        meet(verdict, path, below)
+      end
+    end
+    return #descendants
+  end
+  if meetAll({ most = SAMPLE_BELOW }) == SAMPLE_BELOW and (inFull or not verdict.firm.full) then
+    meetAll({ skip = SAMPLE_BELOW })
+  end
+end
+
 -- About how many turns come first. Only the one waiter who is next on plain keys is told 1, and hurries.
 local function turnsAhead(verdict, asker, paths)
   local shared, waiters = Ticket.isShared(asker), 0
@@ -119,10 +132,8 @@ function Admission.refuse(paths, asker, inFull)
     if scanRecord(verdict, asker, path, inFull) and path.locked then
       Record.sweep(path.record)
     end
-    for _, below in ipairs(path.locked and Tree.descendants(path) or {}) do
-      if below.token < asker.token then
-        meet(verdict, path, below)
-      end
+    if path.locked and Tree.hasDescendants(path) then
+      scanBelow(verdict, asker, path, inFull)
     end
   end
   if not verdict.all.full then

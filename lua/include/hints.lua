@@ -1,4 +1,5 @@
--- Whom to wake when a ticket leaves. A hint only says how many are still ahead: it never grants, and may be lost.
+-- Whom to wake when a ticket leaves. A hint says how many are still ahead: it never grants, and may be lost.
+-- After a "1" may come what helps that waiter to time its ask. src/core/wait/hand-off.ts reads it.
 
 local call = require("call")
 local Record = require("record")
@@ -85,9 +86,9 @@ local function isHelped(waiter, gone, others)
   return waiter.token > gone.token and not (Ticket.isShared(waiter) and Ticket.isShared(gone))
 end
 
-local function collectOnPath(hints, paths, path, gone)
+local function collectOnPath(hints, paths, path, gone, hold)
   local admitted, following = nextInLine(path, gone)
-  local relatives = #admitted > 0 and addAncestors(Tree.descendants(path, SAMPLE), paths, path)
+  local relatives = #admitted > 0 and addAncestors(Tree.descendants(path, { most = SAMPLE }), paths, path)
   local wakesSomebody = false
   for _, waiter in ipairs(admitted) do
     if isHelped(waiter, gone, relatives) then
@@ -97,33 +98,40 @@ local function collectOnPath(hints, paths, path, gone)
   end
   -- The one who is now next learns so, and can have a request on its way when its turn comes.
   if wakesSomebody and following and not following.held and not Ticket.isShared(following) then
-    hints[following.owner] = "1"
+    hints[following.owner] = hold and "1 " .. hold or "1"
   end
 end
 
 local function collectBelow(hints, paths, path, gone)
-  local descendants = Tree.descendants(path)
+  -- No waiter ends later, so most holders are left out, however many there are.
+  local descendants = Tree.descendants(path, { endsBy = call.now() + Ticket.WAITER_TTL + 1 })
   local above = #descendants > 0 and addAncestors(addFront({}, path.record), paths, path)
   for _, below in ipairs(descendants) do
-    -- A set does not show whether a ticket of release 0.1 waits.
-    local mayWait = not below.held or not Ticket.kind(below)
-    if mayWait and not below.behindSibling and isHelped(below, gone, above) then
+    if not below.held and not below.behindSibling and isHelped(below, gone, above) then
       hints[below.owner] = hints[below.owner] or "0"
     end
   end
 end
 
 -- Hints the waiters that `gone` stood in the way of.
-function Hints.afterLeaving(paths, gone)
+function Hints.afterLeaving(paths, gone, hold)
   local hints = {}
   for _, path in ipairs(paths) do
-    collectOnPath(hints, paths, path, gone)
+    collectOnPath(hints, paths, path, gone, hold)
     if path.locked then
       collectBelow(hints, paths, path, gone)
     end
   end
-  for owner, ahead in pairs(hints) do
-    Hints.send(owner, ahead)
+  for owner, message in pairs(hints) do
+    Hints.send(owner, message)
+  end
+end
+
+-- Tells the waiter behind a new holder that the turn before its own has begun.
+function Hints.afterGrant(paths)
+  local waiter = nextWaiter(paths[1].record)
+  if waiter and not Ticket.isShared(waiter) then
+    Hints.send(waiter.owner, "1 begun")
   end
 end
 

@@ -70,7 +70,7 @@ local function canBecomeNote(record, ticket)
     and Record.expiry(record) - ticket.token / 1000 <= LONGEST_NOTE
 end
 
--- `how` may have `leaveNote`. Returns the ticket that was there, if any.
+-- `how` may have `leaveNote`, and a `hold` for the hints. Returns the ticket that was there, if any.
 function Queue.remove(paths, who, how)
   local gone
   local needsNote = how.leaveNote
@@ -94,7 +94,7 @@ function Queue.remove(paths, who, how)
   end
   -- Required late, since an uncontended lock has no use for it, and building a module takes time.
   if gone and not Tree.isVacant(paths) then
-    require("hints").afterLeaving(paths, gone)
+    require("hints").afterLeaving(paths, gone, how.hold)
   end
   return gone
 end

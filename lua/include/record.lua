@@ -54,6 +54,10 @@ function Record.isEmpty(record)
   return #textOf(record) == #EMPTY
 end
 
+function Record.size(record)
+  return #textOf(record)
+end
+
 function Record.expiry(record)
   return tonumber(textOf(record):sub(-EXPIRY_DIGITS))
 end
@@ -146,6 +150,11 @@ function Record.waitersBefore(record, owner, skipShared)
     at = findState(text, "w", at + 2)
   end
   return at and at < stop and count * (stop - first) / (at - first) or count
+end
+
+-- Whether it is long enough for this many tickets.
+function Record.mayHave(record, count)
+  return Record.size(record) >= count * SHORTEST_LINE
 end
 
 -- Counts only for as long as the rest of the text has room for the waiters that are missing.

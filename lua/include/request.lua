@@ -37,6 +37,14 @@ function Request.differences(description, other)
   return facets[1] and table.concat(facets, " ")
 end
 
+-- The record of a request that is running lasts as long as its lease is renewed.
+function Request.prolong(key, owner, lasts)
+  local request = Request.read(key)
+  if request and request.owner == owner and request.progress ~= "answered" then
+    redis.call("PEXPIRE", key, lasts)
+  end
+end
+
 -- For a try that ends without a result. One that `hadNoEffect` is not counted, unless it has committed after all.
 function Request.endTry(key, owner, hadNoEffect, lasts)
   local request = Request.read(key)

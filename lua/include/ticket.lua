@@ -6,6 +6,8 @@ local Ticket = {}
 
 -- The capacity of a shared ticket. Any other is how many may hold the key together.
 Ticket.SHARED = 0
+-- How long a waiter keeps its place without asking. It leaves the living time to notice a dead one within 3 s.
+Ticket.WAITER_TTL = 2750
 
 local LINE = "^\n(%w+)\t(%d+)\t(%d+)\t(%a)\t(%d+)\t(%d+)\t(%d+)\t([^\n]*)"
 
@@ -50,12 +52,6 @@ end
 -- Whether two tickets that overlap can never be held together.
 function Ticket.excludes(one, other)
   return Ticket.isShared(one) ~= Ticket.isShared(other) or math.min(one.capacity, other.capacity) == 1
-end
-
--- The capital letter that starts an owner id and tells the call that made it. Release 0.1 gave none.
-function Ticket.kind(ticket)
-  local letter = ticket.owner:sub(1, 1)
-  return letter ~= letter:lower() and letter or nil
 end
 
 return Ticket

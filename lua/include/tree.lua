@@ -56,14 +56,16 @@ function Tree.isVacant(paths)
 end
 
 -- The live tickets below a path, those that last longest first. They have no label.
-function Tree.descendants(path, most)
+-- `query` may have the `most` to return, how many to `skip`, and the time `endsBy` which they must end.
+function Tree.descendants(path, query)
   local tickets = {}
   if not Tree.hasDescendants(path) then
     return tickets
   end
-  local after = call.digits(call.now() + 1)
+  local latest, earliest = query.endsBy and call.digits(query.endsBy) or "+inf", call.digits(call.now() + 1)
+  local skip, most = query.skip or "0", query.most or "-1"
   local found =
-    redis.call("ZREVRANGEBYSCORE", path.below, "+inf", after, "WITHSCORES", "LIMIT", "0", most or "-1")
+    redis.call("ZREVRANGEBYSCORE", path.below, latest, earliest, "WITHSCORES", "LIMIT", skip, most)
   for index = 1, #found, 2 do
     local owner, token, capacity = found[index]:match("^(%w+)\t(%d+)\t(%d+)")
     local score = tonumber(found[index + 1])

@@ -1,19 +1,18 @@
 -- Asks for a turn: takes a place in the queue or keeps it, and grants the lease when the turn has come.
 --
 -- Keys  counter
--- Args  capacity; ttl; minHold; label;
+-- Args  capacity; ttl; minHold; label; announces, to tell the next waiter of a grant;
 --       intent: "queue"; "try", which leaves if it is refused; or "leave", which takes no new grant either
 
 local call = require("call")
 local Note = require("note")
 local Queue = require("queue")
 local Reply = require("reply")
+local Ticket = require("ticket")
 local Tree = require("tree")
 
 local Turn = {}
 
--- Leaves the living time to notice a dead waiter within three seconds.
-local WAITER_TTL = 2750
 -- A waiter that asks more often than this pays for no write.
 local FRESH = 250
 
@@ -53,9 +52,9 @@ local function advance(paths, caller, ticket)
   end
 
   ticket.token = isNewcomer and nextToken() or ticket.token
-  local needsWrite = not verdict or ticket.expiry < now + WAITER_TTL - FRESH
+  local needsWrite = not verdict or ticket.expiry < now + Ticket.WAITER_TTL - FRESH
   if verdict then
-    ticket.expiry, ticket.behindSibling = now + WAITER_TTL, verdict.behindSibling
+    ticket.expiry, ticket.behindSibling = now + Ticket.WAITER_TTL, verdict.behindSibling
   else
     local minHold = call.number("minHold")
     ticket.held, ticket.expiry, ticket.restsUntil =
@@ -71,6 +70,9 @@ local function advance(paths, caller, ticket)
     return { reply = require("crowd").keepWaiting(paths, caller, verdict, isNewcomer), queued = true }
   elseif isCrowded then
     require("stall").noteGrant(paths, isNewcomer)
+  end
+  if call.flag("announces") then
+    require("hints").afterGrant(paths)
   end
   return { ticket = ticket, isNewGrant = true, hasWaited = not isNewcomer }
 end

@@ -43,6 +43,8 @@ export class Attempt {
   readonly ticket: Ticket;
   readonly emit: Emit;
   readonly waited = stopwatch();
+  /** How long a holder before it worked, if a hint has told. */
+  earlierHold: number | undefined;
 
   constructor(context: Context, paths: readonly Segments[], settings: Settings, identity?: TicketIdentity) {
     check(settings.capacity < 2 || paths.length < 2, "A lock with a limit", "on one key");
@@ -69,6 +71,14 @@ export class Attempt {
 
   reportGrant(token: number): void {
     this.emit({ type: "acquired", token, waited: this.waited(), requests: this.ticket.requests });
+  }
+
+  /** Returns the error to throw, for a call that never left its process's line. `last` is what another from it got. */
+  reportBusyInLine(last: LockBusyError | undefined): LockBusyError {
+    const { paths } = this.ticket;
+    this.emit({ type: "busy", waited: this.waited(), requests: 0 });
+    const message = last?.message ?? `The lock ${showKeys(paths)} is busy`;
+    return new LockBusyError(message, { keys: paths.map(toKey), blockedBy: last?.blockedBy });
   }
 
   /** Returns the error to throw. */

@@ -97,8 +97,7 @@ async function follow(
 ): Promise<Exclude<FollowerReply | Forgotten, { status: "taken" }>> {
   const { ticket, settings, waited } = attempt;
   const { deadline, signal } = settings;
-  const policy = POLICIES.follower(settings);
-  const ask: Ask = { intent: "leave", ttl: 0, echo: false, isFirst: false };
+  const ask: Ask = { intent: "leave", ttl: 0 };
   let reply: FollowerReply | Forgotten = first;
   let roundTrip = first.term.age();
 
@@ -109,6 +108,7 @@ async function follow(
     try {
       await sleep(Math.min(followerPause(waited(), roundTrip), timeLeft), { signal });
       const sent = stopwatch();
+      const policy = POLICIES.follower(settings, roundTrip);
       const news = attempt.reporting(() => request(ticket.store, () => send(ask, taker), policy));
       reply = (await news) as FollowerReply | Forgotten;
       roundTrip = sent();

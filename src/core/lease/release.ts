@@ -7,8 +7,9 @@ import { stopwatch } from "../time.js";
 
 /** Gives a lease back, and goes on trying for as long as the store may still have it. */
 export class Release {
+  readonly held = stopwatch();
+
   readonly #attempt: Attempt;
-  readonly #held = stopwatch();
   #confirmed = false;
   /** Once asked for, it stays so in every later release. */
   #dropMinHold = false;
@@ -27,7 +28,7 @@ export class Release {
   confirm(): void {
     const { ticket, emit } = this.#attempt;
     this.#retry = undefined;
-    if (!this.#confirmed) emit({ type: "released", token: ticket.token, held: this.#held() });
+    if (!this.#confirmed) emit({ type: "released", token: ticket.token, held: this.held() });
     this.#confirmed = true;
   }
 
@@ -53,7 +54,7 @@ export class Release {
     const retry = {};
     const since = stopwatch();
     const isWanted = (): boolean =>
-      this.#retry === retry && (since() < settings.ttl || this.#held() < settings.minHold);
+      this.#retry === retry && (since() < settings.ttl || this.held() < settings.minHold);
     this.#retry = retry;
     ticket.store.cleanUp.add(() => send().then(() => this.confirm()), isWanted);
   }

@@ -7,6 +7,7 @@ import type { Grant, StoredValue } from "../store/replies.js";
 import { request } from "../store/request.js";
 import type { ReleaseOptions } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
+import { describeHold } from "../wait/hand-off.js";
 import { type CommitOutcome, Commits, type OutcomeUnderLease } from "./commits.js";
 import { Keeper, NOT_IN_STORE, RELEASED_BY_FORCE } from "./keeper.js";
 import { Release } from "./release.js";
@@ -165,6 +166,11 @@ export class Tenure {
     return !this.#isReservation && this.attempt.settings.minHold > 0;
   }
 
+  /** Says when the next turn will end only where one holder follows another. */
+  get #hold(): string | undefined {
+    return this.capacity === 1 ? describeHold(this.#release.held(), this.attempt.earlierHold) : undefined;
+  }
+
   /** A failure ends a minimum hold, but only the work itself ends a reservation. */
   get #isReservation(): boolean {
     return this.attempt.ticket.isReservation;
@@ -208,7 +214,11 @@ export class Tenure {
 
   async #send(plan: CommitPlan, release: boolean): Promise<OutcomeUnderLease> {
     this.#keeper.expectsRelease = release;
-    const outcome = await this.#commits.send(plan, { release, dropMinHold: this.#isReservation });
+    const outcome = await this.#commits.send(plan, {
+      release,
+      dropMinHold: this.#isReservation,
+      hold: release ? this.#hold : undefined,
+    });
     this.#keeper.expectsRelease = false;
     this.#countCommits();
     if (outcome.status === "lost") throw this.#keeper.lose(NOT_IN_STORE);
@@ -220,7 +230,7 @@ export class Tenure {
     const stillRests = how.dropMinHold && this.#hasMinHold;
     if (this.#isPassedOn || (this.#release.confirmed && !stillRests)) return;
     this.#enter("released");
-    await this.#release.send(how, () => this.#keeper.lose(RELEASED_BY_FORCE));
+    await this.#release.send({ ...how, hold: this.#hold }, () => this.#keeper.lose(RELEASED_BY_FORCE));
   }
 
   async #dropMinHold(): Promise<void> {

@@ -21,8 +21,8 @@ export interface AskState {
   waitLeft(): number;
   /** The ask that is out is the last, which leaves the queue if it is refused. */
   isLast(): boolean;
-  /** It has a place in the queue to keep. */
-  isQueued: boolean;
+  /** How long the ask before it took, where that has left it a place in the queue to keep. */
+  lastRoundTrip: number | undefined;
 }
 
 /** After the longest pause, a waiter's second try still arrives before its ticket ends. */
@@ -34,6 +34,9 @@ export const GRACE = 400;
 /** A call ends within its `wait`, one `timeout` and a second, of which late timers may need the rest. */
 const LAST_SECOND = 950;
 const LAST_WORD = 500;
+
+/** A store that was slow last time is given longer, or the resends would slow it further. */
+const resendAfter = (lastRoundTrip: number): number => Math.max(RESEND_TO_KEEP_PLACE, 2 * lastRoundTrip);
 
 /** Cuts a call's last request to the time that the call has left, unless a freeze has used it all up. */
 function inLastSecond({ wait, timeout }: Settings, waited: number, ms: number): number {
@@ -64,22 +67,26 @@ export const POLICIES = {
   }),
 
   /** An ask for the lock: through an outage for as long as the wait lasts, and then for one `timeout` more. */
-  ask: ({ timeout, deadline, signal }: Settings, { waitLeft, isLast, isQueued }: AskState): Policy => ({
+  ask: ({ timeout, deadline, signal }: Settings, { waitLeft, isLast, lastRoundTrip }: AskState): Policy => ({
     lastTryBy: Math.max(waitLeft() + LEAST_TIME_FOR_A_TRY + GRACE, 1.25 * timeout),
     endsBy: Math.max(waitLeft() + timeout, 0) + GRACE,
     resendAfter() {
       const untilLastTry = isLast() ? Infinity : Math.max(waitLeft(), LEAST_TIME_FOR_A_TRY);
-      return Math.min(timeout, untilLastTry, isQueued ? RESEND_TO_KEEP_PLACE : Infinity);
+      return Math.min(
+        timeout,
+        untilLastTry,
+        lastRoundTrip === undefined ? Infinity : resendAfter(lastRoundTrip),
+      );
     },
     deadline,
     signal,
   }),
 
   /** An ask for the answer of a batch. A large answer does not stay long after a reply that was lost. */
-  follower: ({ timeout, ttl, deadline, signal }: Settings): Policy => ({
+  follower: ({ timeout, ttl, deadline, signal }: Settings, lastRoundTrip: number): Policy => ({
     lastTryBy: Math.max(ttl, 4 * timeout),
     endsBy: Math.max(ttl, 4 * timeout) + timeout,
-    resendAfter: () => Math.min(timeout, RESEND_TO_KEEP_PLACE),
+    resendAfter: () => Math.min(timeout, resendAfter(lastRoundTrip)),
     deadline,
     signal,
   }),

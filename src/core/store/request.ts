@@ -1,5 +1,6 @@
 import { LockUnavailableError } from "../errors.js";
 import { Alarm, stopwatch } from "../time.js";
+import { silenceOf } from "./outage.js";
 import { POLICIES, type Policy } from "./policies.js";
 import { type Store, StoreError } from "./store.js";
 
@@ -81,7 +82,5 @@ export async function request<Reply>(
   }
 
   if (reply !== undefined) return reply;
-  // The Upstash client keeps a failed connection to itself while it retries, for longer than we wait.
-  const silence = `no reply within ${Math.round(Math.min(timeout, endsBy))} ms; check its URL and the network`;
-  throw unavailable(failure?.reason ?? silence);
+  throw unavailable(failure?.reason ?? silenceOf(Math.min(timeout, endsBy)));
 }

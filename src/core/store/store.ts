@@ -1,7 +1,7 @@
 import { Limiter, sharedPlaces } from "../limiter.js";
 import type { Script } from "../lua.generated.js";
 import { CleanUp } from "./clean-up.js";
-import { MOST_UNANSWERED, Silence } from "./silence.js";
+import { Outage } from "./outage.js";
 import type { Failure, Transport } from "./transport.js";
 import { type Call, encodeCall } from "./wire.js";
 
@@ -30,6 +30,8 @@ const STATUS =
 /** Where Redis and Upstash say that a script failed. */
 const SCRIPT_LINE = /@?(?:user_script|<string>):(\d+)/;
 
+const isUnknownScript = ({ reason }: Failure): boolean => reason.startsWith("NOSCRIPT");
+
 function locate({ sources }: Script, line: number): string {
   const source = sources.findLast(({ firstLine }) => firstLine <= line);
   return source ? `lua/${source.file}:${line - source.firstLine + 1}` : `line ${line}`;
@@ -42,8 +44,8 @@ export class Store {
   readonly timeout: number;
   readonly requests: Limiter;
   readonly streams: Limiter;
-  readonly cleanUp = new CleanUp();
-  readonly #silence: Silence | undefined;
+  readonly cleanUp: CleanUp;
+  readonly outage: Outage;
 
   constructor(transport: Transport, { prefix, timeout }: { prefix: string; timeout: number }) {
     const atMost = (count: number): number => (transport.multiplexed ? Infinity : sharedPlaces(count));
@@ -52,7 +54,8 @@ export class Store {
     this.timeout = timeout;
     this.requests = new Limiter(atMost(MOST_REQUESTS), RESERVED_FOR_HOLDERS);
     this.streams = new Limiter(atMost(MOST_STREAMS));
-    this.#silence = transport.multiplexed ? undefined : new Silence();
+    this.cleanUp = new CleanUp(this.requests);
+    this.outage = new Outage(transport);
   }
 
   /** For keys that the user has named. */
@@ -64,20 +67,22 @@ export class Store {
   async run(script: Script, call: Call, onSend?: () => void): Promise<RawReply> {
     const { keys, args } = encodeCall(call);
     const send = async (command: "EVALSHA" | "EVAL", body: string): Promise<unknown> => {
-      if (this.#silence?.barsRequests) {
-        const reason = `no reply to the last ${MOST_UNANSWERED} requests; check its URL and the network`;
-        throw new StoreError({ reason, final: false });
-      }
+      const { bar } = this.outage;
+      if (bar) throw new StoreError({ reason: bar, final: false });
       onSend?.();
+      const noteEnd = this.outage.noteRequest();
       try {
-        const request = this.transport.run({ command, script: body, keys, args });
-        return await (this.#silence?.watch(request) ?? request);
-      } catch (error) {
-        throw this.#explain(error, script);
+        const reply = await this.transport.run({ command, script: body, keys, args });
+        noteEnd();
+        return reply;
+      } catch (cause) {
+        const error = this.#explain(cause, script);
+        noteEnd(error.final || isUnknownScript(error) ? undefined : error.reason);
+        throw error;
       }
     };
     const reply = await send("EVALSHA", script.sha).catch((error: StoreError) => {
-      if (!error.reason.startsWith("NOSCRIPT")) throw error;
+      if (!isUnknownScript(error)) throw error;
       return send("EVAL", script.text);
     });
     // An Upstash client whose own signal has aborted makes up a result.
@@ -100,7 +105,7 @@ export class Store {
     return new StoreError({
       reason: reason
         .replace(SCRIPT_LINE, (_, line) => locate(script, Number(line)))
-        .replace(/ script: \w+.*/s, ""),
+        .replace(/ script: [0-9a-f]{40}.*/s, ""),
       final: final || reason.includes("unknown lock record format"),
     });
   }

@@ -30,9 +30,11 @@ export interface Ask {
   intent: "queue" | "try" | "leave";
   ttl: number;
   /** Has the store prove that hints arrive. */
-  echo: boolean;
+  echo?: boolean;
+  /** If it is granted, the next waiter is told that its turn has begun. */
+  announces?: boolean;
   /** It is likely to be granted, so the keys to read are fetched with the rest. */
-  isFirst: boolean;
+  isFirst?: boolean;
 }
 
 export interface BatchAsk {
@@ -55,10 +57,11 @@ export interface CommitOptions {
   /** Once the commands are applied. */
   release: boolean;
   dropMinHold: boolean;
+  /** What to tell the waiter after the next of this hold. */
+  hold?: string | undefined;
 }
 
-export interface ReleaseOptions {
-  dropMinHold: boolean;
+export interface ReleaseOptions extends Pick<CommitOptions, "dropMinHold" | "hold"> {
   /** The work never started, or has refused the request. */
   hadNoEffect?: boolean | undefined;
 }
@@ -127,6 +130,11 @@ export class Ticket {
     this.owner = owner ?? tag + randomId();
   }
 
+  /** The same for calls that are served alike: plain locks, or those of one reservation, batch or request. */
+  get kindOfCall(): string {
+    return this.#once ? `${this.#once.id} ${this.#once.description}` : this.tag;
+  }
+
   /** Its minimum hold is the time that it is reserved for, which outlasts a step that fails. */
   get isReservation(): boolean {
     return this.tag.startsWith(KINDS.reservation);
@@ -183,7 +191,11 @@ export class Ticket {
   }
 
   async renew({ ttl }: { ttl: number }): Promise<"done" | "lost"> {
-    return doneOrLost(await this.#run(scripts.renew, { args: { ttl } }));
+    const once = this.#once;
+    const preloaded = { begun: once && this.#keysOfRequest(once.id).begun };
+    return doneOrLost(
+      await this.#run(scripts.renew, { preloaded, args: { ttl, recordLasts: once?.recordLasts } }),
+    );
   }
 
   async dropMinHold(): Promise<"done" | "lost"> {
@@ -251,14 +263,14 @@ export class Ticket {
     return { result: keyOf(prefix, "result", id), begun: keyOf(prefix, "begun", id) };
   }
 
-  async #release({ dropMinHold, hadNoEffect }: ReleaseOptions, token: number): Promise<"done" | "lost"> {
+  async #release({ hadNoEffect, ...how }: ReleaseOptions, token: number): Promise<"done" | "lost"> {
     const once = this.#once;
     const reply = await this.#run(scripts.release, {
       preloaded: {
         revoked: keyOf(this.store.prefix, "revoked", token),
         begun: once && this.#keysOfRequest(once.id).begun,
       },
-      args: { token, dropMinHold, ...(once && { hadNoEffect, keep: once.keep }) },
+      args: { token, ...how, ...(once && { hadNoEffect, keep: once.keep }) },
     });
     return doneOrLost(reply);
   }
@@ -271,9 +283,10 @@ export class Ticket {
   ): Promise<Expected> {
     const { prefix } = this.store;
     const stalls = this.#names.map((name) => keyOf(prefix, "stall", name));
+    const full = this.#names.slice(0, this.paths.length).map((name) => keyOf(prefix, "full", name));
     const reply = await this.#run(script, {
       preloaded: { counter: counterKey(prefix), stalls, reads: isFirst ? read : undefined, ...own.preloaded },
-      declared: { reads: isFirst ? undefined : read, ...own.declared },
+      declared: { full, reads: isFirst ? undefined : read, ...own.declared },
       // A request that repeats a grant must find the ticket under any token.
       args: { ...ask, capacity, minHold, maxWaiters, label: JSON.stringify(label), token: 0, ...own.args },
     });

@@ -21,6 +21,7 @@ type KeyKind =
   | "marker"
   | "below"
   | "stall"
+  | "full"
   // After these comes an owner id.
   | "cancelled"
   | "receipt"

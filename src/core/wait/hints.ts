@@ -1,6 +1,7 @@
 import type { Vacate } from "../limiter.js";
 import type { Ticket } from "../store/ticket.js";
 import { Alarm } from "../time.js";
+import { HandOff } from "./hand-off.js";
 
 /** What a waiter knows of its hints. */
 export interface HintState {
@@ -19,6 +20,7 @@ export class Hints implements HintState {
   wasOpenAtAsk = false;
   arriving = false;
   ahead = Infinity;
+  readonly handOff = new HandOff();
 
   readonly #ticket: Ticket;
   readonly #alarm = new Alarm();
@@ -39,7 +41,9 @@ export class Hints implements HintState {
       onOpen: () => this.#settle("open"),
       onError: () => this.#settle("failed"),
       onMessage: (message) => {
-        if (message !== "echo") this.ahead = Math.min(this.ahead, Number(message) || 0);
+        const [ahead, ...news] = message.split(" ");
+        if (message !== "echo") this.ahead = Math.min(this.ahead, Number(ahead) || 0);
+        this.handOff.hear(news);
         this.arriving = true;
         this.#alarm.ring();
       },

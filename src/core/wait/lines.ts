@@ -1,46 +1,76 @@
 import type { Attempt } from "../attempt.js";
+import { isLockError, type LockBusyError } from "../errors.js";
 import { namesOf } from "../keys.js";
-import { Limiter, sharedPlaces, type Vacate } from "../limiter.js";
+import type { Termed } from "../lease/term.js";
+import { Limiter, sharedPlaces } from "../limiter.js";
+import { GRACE } from "../store/policies.js";
+import type { HasStatus } from "../store/replies.js";
+import { unavailable } from "../store/request.js";
 import { MOST_STREAMS } from "../store/store.js";
 import type { Pacer } from "./pacer.js";
 
 /** So many of one process's calls for the same keys are in the store's queue, beside those that the next turn serves. */
 const LINE_SIZE = 16;
 
+interface Line {
+  places: Limiter;
+  /** The last that a call from this line was told: by whom it was kept out, and the result of `once`. */
+  refusal?: LockBusyError;
+  answer?: Termed<HasStatus>;
+}
+
+/** For a call that has asked nothing itself. The others' requests show whether the key or the store is to blame. */
+function turnAway(attempt: Attempt, { refusal }: Line): Error {
+  const { timeout } = attempt.settings;
+  const trouble = attempt.ticket.store.outage.trouble(Math.min(timeout, Math.max(attempt.waited(), GRACE)));
+  if (!trouble) return attempt.reportBusyInLine(refusal);
+  const error = unavailable(trouble);
+  attempt.reportFailure(error);
+  return error;
+}
+
 /**
  * Where many calls of one process want the same keys, only the first few join the store's queue, and the others wait
  * here in order. They cost no request meanwhile, and another process queues behind a few of them, not behind all.
  */
 export class Lines {
-  readonly #lines = new Map<string, Limiter>();
+  readonly #lines = new Map<string, Line>();
 
-  /** Resolves to nothing if the time ran out, or `maxWaiters` are waiting already. */
-  async enter(
-    { ticket, settings }: Attempt,
-    { wait, goal, servedTogether }: Pacer,
-  ): Promise<Vacate | undefined> {
-    if (wait <= 0) return undefined;
-    // By tag, so that the step of a reservation never waits behind calls that wait for that reservation.
-    const name = `${ticket.tag} ${namesOf(ticket.paths)}`;
+  /** Runs `queue` once the call is among the first few. One that finds the line full, or runs out of time, sends nothing. */
+  async pass<Reply extends Termed<HasStatus>>(
+    attempt: Attempt,
+    pacer: Pacer,
+    queue: () => Promise<Reply>,
+  ): Promise<Reply> {
+    if (pacer.wait <= 0) return queue();
+    const { ticket, settings } = attempt;
+    // By kind, so that the step of a reservation never waits behind calls that wait for that reservation.
+    const name = `${ticket.kindOfCall} ${namesOf(ticket.paths)}`;
     // Callers of `once` all hear of the result at one moment only if each has a stream.
-    const size = goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether;
-    const line = this.#lines.get(name) ?? new Limiter(sharedPlaces(size));
+    const sharesResult = pacer.goal === "result";
+    const size = sharesResult ? MOST_STREAMS : LINE_SIZE + pacer.servedTogether;
+    const line = this.#lines.get(name) ?? { places: new Limiter(sharedPlaces(size)) };
     this.#lines.set(name, line);
-    const tidy = (): void => {
-      if (!line.crowd && this.#lines.get(name) === line) this.#lines.delete(name);
-    };
 
+    let vacate = line.places.tryEnter();
     try {
-      const entry = { ms: wait, signal: settings.signal };
-      const vacate =
-        line.tryEnter() ?? (line.crowd < settings.maxWaiters ? await line.enter(entry) : undefined);
-      if (!vacate) return undefined;
-      return () => {
-        vacate();
-        tidy();
-      };
+      if (!vacate) {
+        if (!sharesResult && line.places.crowd >= settings.maxWaiters) throw turnAway(attempt, line);
+        // A moment longer than its wait, in which those before it hear who is in the way.
+        vacate = await line.places.enter({ ms: pacer.waitLeft() + GRACE, signal: settings.signal });
+        // A result that was read before this call began may have been forgotten since.
+        if (line.answer && line.answer.term.age() <= attempt.waited()) return line.answer as Reply;
+        if (!vacate || pacer.waitLeft() <= 0) throw turnAway(attempt, line);
+      }
+      const reply = await queue();
+      if (sharesResult && reply.status === "answered") line.answer = reply;
+      return reply;
+    } catch (error) {
+      if (isLockError(error, "LOCK_BUSY")) line.refusal = error;
+      throw error;
     } finally {
-      tidy();
+      vacate?.();
+      if (!line.places.crowd && this.#lines.get(name) === line) this.#lines.delete(name);
     }
   }
 }

@@ -1,12 +1,20 @@
 import type { Attempt } from "../attempt.js";
 import type { Termed } from "../lease/term.js";
 import { SHARED } from "../options.js";
+import type { AskState } from "../store/policies.js";
 import type { Queued } from "../store/replies.js";
 import { type Stopwatch, sleep, stopwatch, within } from "../time.js";
 import { Hints } from "./hints.js";
 import { allowedWait, rationOf, type WaitLimits } from "./limits.js";
-import { type Goal, NO_PROGRESS, type Progress, planPause, withPlace, withRoundTrip } from "./plan.js";
-import type { AskOptions } from "./wait.js";
+import {
+  type Goal,
+  NO_PROGRESS,
+  type Plan,
+  type Progress,
+  planPause,
+  withPlace,
+  withRoundTrip,
+} from "./plan.js";
 
 /** A turn serves any number of readers, but no more than this need ask at a time. */
 const READERS_TOGETHER = 32;
@@ -24,6 +32,11 @@ export interface Pacing {
   getsNoHints?: boolean;
 }
 
+export interface AskOptions extends Pick<AskState, "waitLeft" | "lastRoundTrip"> {
+  echo: boolean;
+  announces: boolean;
+}
+
 /** Spaces one waiter's asks as the plan says, and keeps what the plan needs: the queue's progress, and the hints. */
 export class Pacer {
   readonly wait: number;
@@ -34,7 +47,7 @@ export class Pacer {
   readonly #pacing: Pacing;
   readonly #hints: Hints;
   #progress: Progress = NO_PROGRESS;
-  #hurries = false;
+  #plan: Plan | undefined;
   /** From the first ask, since the pace of this process's own line says nothing of the queue's. */
   #inQueue: Stopwatch | undefined;
 
@@ -53,13 +66,19 @@ export class Pacer {
   /** Tells `send` how to ask, and keeps the hints in step with it. */
   async ask<Reply>(send: (options: AskOptions) => Promise<Reply>): Promise<Reply> {
     const hints = this.#hints;
-    const isFirst = !this.#inQueue;
+    const plan = this.#plan;
     this.#inQueue ??= stopwatch();
+    const isOnTime = hints.handOff.take();
     // On one plain key, nothing else can be in the way of a waiter who has been called.
-    const expectsGrant = hints.ahead === 0 && this.#attempt.ticket.lineage.length === 1;
+    const isCalled = hints.ahead === 0 || (isOnTime && plan?.isShortTurn);
+    const expectsGrant = isCalled && this.#attempt.ticket.lineage.length === 1;
     hints.reset();
-    const echo = hints.stream === "open" && !this.#hurries && !expectsGrant;
-    const reply = send({ isFirst, echo, waitLeft: this.waitLeft });
+    const reply = send({
+      waitLeft: this.waitLeft,
+      lastRoundTrip: plan && this.#progress.latestRoundTrip,
+      echo: hints.stream === "open" && !plan?.hurries && !expectsGrant && !isOnTime,
+      announces: this.#mayHandOff && plan !== undefined && hints.stream !== "failed",
+    });
     if (expectsGrant) {
       // Closing a connection takes time, which costs nothing while the request is on its way.
       await within(TIME_TO_SEND, reply);
@@ -83,8 +102,11 @@ export class Pacer {
     for (let hasSlept = false; ; hasSlept = true) {
       const now = this.#inQueue?.() ?? 0;
       progress = this.#progress = withPlace(progress, Math.min(ahead, hints.ahead || 1), now);
-      const plan = planPause({ goal, progress, hints, now, askWithin, ration });
-      this.#hurries = plan.hurries;
+      const dueIn = goal === "turn" && this.#mayHandOff ? hints.handOff.dueIn(progress.roundTrip) : undefined;
+      const due = dueIn === undefined ? undefined : slept() + dueIn;
+      const { servedTogether } = this;
+      const plan = planPause({ goal, servedTogether, progress, hints, now, askWithin, due, ration });
+      this.#plan = plan;
       if (plan.hurries && hasSlept) {
         // Closing the stream later would hold up the work.
         hints.close();
@@ -100,7 +122,13 @@ export class Pacer {
     }
   }
 
+  /** A batch takes the next waiter along, and several holders do not end in step. */
+  get #mayHandOff(): boolean {
+    return this.goal !== "batch" && this.#attempt.settings.capacity === 1;
+  }
+
   stop(): void {
     this.#hints.close();
+    this.#attempt.earlierHold = this.#hints.handOff.earlierHold;
   }
 }

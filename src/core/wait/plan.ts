@@ -23,6 +23,12 @@ const ONCE = { first: 200, growth: 2, settled: 380, slowGrowth: 1 / 8 };
 /** A caller whose input another holder may take, or has taken, sleeps this share of the time that it has waited. */
 const FOLLOWER_GROWTH = 1 / 2;
 
+/** Behind those whom the next turn serves. */
+const PAUSE_FOR_EACH_AHEAD = 1;
+/** A reply that takes longer has waited for the store. The pause grows by a multiple of the excess. */
+const SLOW_ROUND_TRIP = 100;
+const SLOWNESS_FACTOR = 4;
+
 /** What a waiter hopes for: a turn of its own, the result of `once`, or a place in another caller's batch. */
 export type Goal = "turn" | "result" | "batch";
 
@@ -58,11 +64,15 @@ export function withRoundTrip(progress: Progress, ms: number): Progress {
 
 export interface Situation {
   goal: Goal;
+  /** How many callers one turn can serve. */
+  servedTogether: number;
   progress: Progress;
   hints: HintState;
   now: number;
   /** From the last reply: when the way may be clear without any hint. */
   askWithin: number;
+  /** From the last reply: when an ask must leave to arrive just after the holder's release, where that can be told. */
+  due: number | undefined;
   /** The least pause that a platform's limit on requests allows, and whether a hint may cut even that short. */
   ration: { pause: number; yieldsToHints: boolean };
 }
@@ -73,6 +83,8 @@ export interface Plan {
   worthListening: boolean;
   /** It asks back to back, and so has no use for hints. */
   hurries: boolean;
+  /** Asking back to back would beat waiting for a hint. */
+  isShortTurn: boolean;
 }
 
 /** An average over all turns seen, which uneven holds do not upset. It grows while the queue stands still. */
@@ -80,14 +92,22 @@ function turnTime({ turnsSeen, movedAt, roundTrip }: Progress, now: number): num
   return Math.max(now / (turnsSeen + 1), (now - movedAt) / 2, roundTrip);
 }
 
-function shouldHurry({ goal, progress, now }: Situation): boolean {
-  const isShortTurn = turnTime(progress, now) < SHORT_TURN_IN_ROUND_TRIPS * progress.roundTrip;
+function shouldHurry({ goal, progress, due }: Situation): boolean {
   const hasHope = progress.turnsSeen > 0 || progress.asks < HOPEFUL_ASKS;
-  return goal !== "result" && progress.ahead === 1 && isShortTurn && hasHope;
+  return goal !== "result" && progress.ahead === 1 && due === undefined && hasHope;
+}
+
+/** Leaves a store that is slow to answer the time to serve the holder. */
+const pauseForSlowStore = (roundTrip: number): number => SLOWNESS_FACTOR * (roundTrip - SLOW_ROUND_TRIP);
+
+/** The least for a waiter who is not next, so that a long queue cannot take all of the store's time. */
+function pauseForOthers({ progress, servedTogether }: Situation): number {
+  const forQueue = PAUSE_FOR_EACH_AHEAD * (progress.ahead - servedTogether);
+  return progress.ahead > 1 ? Math.max(forQueue, pauseForSlowStore(progress.latestRoundTrip)) : 0;
 }
 
 export const followerPause = (now: number, roundTrip: number): number =>
-  Math.min(Math.max(roundTrip, FOLLOWER_GROWTH * now), LONGEST_PAUSE);
+  Math.min(Math.max(roundTrip, FOLLOWER_GROWTH * now, pauseForSlowStore(roundTrip)), LONGEST_PAUSE);
 
 /** Asks well before the turn can have come. */
 function pauseWithoutHints({ goal, progress, now }: Situation): number {
@@ -120,16 +140,25 @@ function isCalled({ goal, progress, hints }: Situation): boolean {
 }
 
 export function planPause(situation: Situation): Plan {
-  const { goal, progress, askWithin, ration } = situation;
-  const hurries = shouldHurry(situation);
-  if (isCalled(situation) && ration.yieldsToHints) return { pause: 0, worthListening: false, hurries: false };
+  const { goal, progress, now, askWithin, due, ration } = situation;
+  const isShortTurn = turnTime(progress, now) < SHORT_TURN_IN_ROUND_TRIPS * progress.roundTrip;
+  if (isCalled(situation) && ration.yieldsToHints)
+    return { pause: 0, worthListening: false, hurries: false, isShortTurn };
 
+  const hurries = isShortTurn && shouldHurry(situation);
   const forExpiry = Math.max(askWithin, progress.ahead > 1 ? LEAST_PAUSE_FOR_EXPIRY : 1);
-  const wanted = hurries ? 0 : Math.min(wantedPause(situation), forExpiry);
+  const wanted = hurries
+    ? 0
+    : Math.max(Math.min(due ?? wantedPause(situation), forExpiry), pauseForOthers(situation));
   // A slow request has used up some of the ticket's time already.
   const pause = Math.max(Math.min(wanted, LONGEST_PAUSE - progress.latestRoundTrip), ration.pause);
   const isNear = { turn: progress.ahead <= FARTHEST_LISTENER, batch: progress.ahead === 1, result: true }[
     goal
   ];
-  return { pause, worthListening: isNear && (!hurries || pause > 0), hurries: hurries && pause === 0 };
+  return {
+    pause,
+    worthListening: isNear && (!hurries || pause > 0),
+    hurries: hurries && pause === 0,
+    isShortTurn,
+  };
 }

@@ -8,7 +8,7 @@ import type { Busy, HasStatus, Queued, TooLate } from "../store/replies.js";
 import { request } from "../store/request.js";
 import type { Ask } from "../store/ticket.js";
 import { checkStillWanted } from "./limits.js";
-import { Pacer, type Pacing } from "./pacer.js";
+import { type AskOptions, Pacer, type Pacing } from "./pacer.js";
 import { withdraw } from "./withdraw.js";
 
 export interface Waiting<Reply> extends Pacing {
@@ -32,58 +32,54 @@ export async function waitForLock<Reply extends HasStatus>(
   const { context, ticket, settings } = attempt;
   await attempt.reporting(async () => checkStillWanted(settings));
   const pacer = new Pacer(attempt, waiting);
-  // Only the first few of this process's calls for these keys go on to the store's queue.
-  const place = await context.lines.enter(attempt, pacer);
 
-  let reply: Termed<Reply>;
-  try {
+  // Only the first few of this process's calls for these keys go on to the store's queue.
+  return context.lines.pass(attempt, pacer, async () => {
+    let reply: Termed<Reply>;
     try {
       // Each ask takes a place in the queue or keeps it, and the one that finds the way clear is granted.
       do {
-        reply = await pacer.ask((how) => ask(attempt, waiting, { ...how, mayQueue: place !== undefined }));
+        reply = await pacer.ask((how) => ask(attempt, waiting, how));
         if (reply.status === "queued") await pacer.pause(reply as Termed<Reply> & Queued);
       } while (reply.status === "queued");
-    } finally {
       pacer.stop();
-      place?.();
+
+      // An earlier copy of the ask was granted, and its reply was lost.
+      if (reply.status === "revoked") throw lockLost(ticket.paths, RELEASED_BY_FORCE);
+      if (reply.status === "ended")
+        throw new LockUnavailableError("The lease ended before its grant arrived");
+      if (reply.status === "held" && !waiting.withdraw) checkStillWanted(settings);
+    } catch (error) {
+      // An ask without a reply may have been granted, so whatever the store has is given back.
+      pacer.stop();
+      attempt.reportFailure(error);
+      if (!ticket.requests) throw error;
+      reply = await (waiting.withdraw?.(error) ?? withdraw(attempt, error));
     }
-    // An earlier copy of the ask was granted, and its reply was lost.
-    if (reply.status === "revoked") throw lockLost(ticket.paths, RELEASED_BY_FORCE);
-    if (reply.status === "ended") throw new LockUnavailableError("The lease ended before its grant arrived");
-    if (reply.status === "held" && !waiting.withdraw) checkStillWanted(settings);
-  } catch (error) {
-    // An ask without a reply may have been granted, so whatever the store has is given back.
-    attempt.reportFailure(error);
-    if (!ticket.requests) throw error;
-    reply = await (waiting.withdraw?.(error) ?? withdraw(attempt, error));
-  }
 
-  // The last ask of a wait has left the queue by itself.
-  if (reply.status === "busy") throw await attempt.reportBusy(reply as Busy);
-  return reply as Final<Reply>;
-}
-
-export interface AskOptions extends Pick<Ask, "echo" | "isFirst"> {
-  /** Negative once the wait is over. */
-  waitLeft(): number;
+    // The last ask of a wait has left the queue by itself.
+    if (reply.status === "busy") throw await attempt.reportBusy(reply as Busy);
+    return reply as Final<Reply>;
+  });
 }
 
 /** Repeats one ask until it has a reply. */
 function ask<Reply extends HasStatus>(
   { ticket, settings }: Attempt,
   { send }: Waiting<Reply>,
-  { waitLeft, mayQueue, echo, isFirst }: AskOptions & { mayQueue: boolean },
+  { waitLeft, lastRoundTrip, echo, announces }: AskOptions,
 ): Promise<Termed<Reply>> {
+  const isFirst = lastRoundTrip === undefined;
   let isLast = false;
   async function makeTry(): Promise<Termed<Reply> | undefined> {
-    isLast ||= !mayQueue || waitLeft() <= 0;
+    isLast ||= waitLeft() <= 0;
     const intent = isLast ? "try" : "queue";
     const reply = await sendWithTerm(settings, (ttl) =>
-      send({ intent, ttl, echo: echo && !isLast, isFirst }),
+      send({ intent, ttl, echo: echo && !isLast, announces, isFirst }),
     );
     // Once the last try is out, an earlier one's place in the queue is no longer true.
     return isLast && reply.status === "queued" ? undefined : reply;
   }
-  const policy = POLICIES.ask(settings, { waitLeft, isLast: () => isLast, isQueued: !isFirst });
+  const policy = POLICIES.ask(settings, { waitLeft, lastRoundTrip, isLast: () => isLast });
   return request(ticket.store, makeTry, policy, ticket.noteDoubt);
 }

@@ -36,7 +36,7 @@ export function withdrawUnlessServed<Reply extends HasStatus>(
   send: (ask: Ask) => Promise<Reply>,
 ): Promise<Termed<Reply> | undefined> {
   const makeTry = (): Promise<Termed<Reply>> =>
-    sendWithTerm(settings, (ttl) => send({ intent: "leave", ttl, echo: false, isFirst: false }));
+    sendWithTerm(settings, (ttl) => send({ intent: "leave", ttl }));
   return request(ticket.store, makeTry, POLICIES.lastAsk(settings, waited()), ticket.noteDoubt).catch(
     () => undefined,
   );
