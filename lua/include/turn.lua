@@ -1,7 +1,7 @@
 -- Asks for a turn: takes a place in the queue or keeps it, and grants the lease when the turn has come.
 --
 -- Keys  counter
--- Args  capacity; ttl; minHold; label; announces, to tell the next waiter of a grant;
+-- Args  counterLasts, where there are many counters; capacity; ttl; minHold; label; announces, to tell the next waiter of a grant;
 --       intent: "queue"; "try", which leaves if it is refused; or "leave", which takes no new grant either
 
 local call = require("call")
@@ -32,7 +32,11 @@ end
 local function nextToken()
   local counter = call.key("counter")
   local token = math.max(tonumber(call.get(counter) or 0) + 1, call.microseconds())
-  call.set(counter, call.digits(token))
+  if call.args.counterLasts then
+    call.set(counter, call.digits(token), "PX", call.args.counterLasts)
+  else
+    call.set(counter, call.digits(token))
+  end
   return token
 end
 

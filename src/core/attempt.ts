@@ -48,10 +48,10 @@ export class Attempt {
 
   constructor(context: Context, paths: readonly Segments[], settings: Settings, identity?: TicketIdentity) {
     check(settings.capacity < 2 || paths.length < 2, "A lock with a limit", "on one key");
-    context.store.checkKeys(settings.read);
     this.context = context;
     this.settings = settings;
     this.ticket = new Ticket(context.store, paths, identity);
+    this.ticket.home.checkKeys(settings.read);
     this.emit = emitter(context.onEvent, paths, settings.label);
   }
 

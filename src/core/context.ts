@@ -28,6 +28,5 @@ export function createContext(options: LocksOptions): Context {
   const timeout = duration("timeout", options.timeout ?? DEFAULTS.timeout, 1);
 
   const store = new Store(transport, { prefix, timeout });
-  store.checkKeys([]);
   return { store, lines: new Lines(), batches: new Map(), defaults: { ttl, wait, timeout }, onEvent };
 }

@@ -22,7 +22,8 @@ export function createMarks(store: Store, scope: string): Marks {
     const lists = Array.from({ length: Math.ceil(ids.length / IDS_IN_A_COMMAND) }, (_, index) =>
       ids.slice(index * IDS_IN_A_COMMAND, (index + 1) * IDS_IN_A_COMMAND),
     );
-    const declared = { marks: keyOf(store.prefix, "marks", await digest(scope)) };
+    const name = await digest(scope);
+    const declared = { marks: keyOf(store.layout.homeOf([[name]]).prefix, "marks", name) };
     const call = { preloaded: {}, declared, args: { keep }, lists };
     const [, found] = await request(store, () => store.run(scripts.marks, call), POLICIES.holder(store));
     return Array.from(withoutMark(found), (digit) => digit === "1");

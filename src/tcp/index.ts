@@ -1,5 +1,5 @@
 import { escapeGlob, SCAN_PAGE, TRANSPORT, type Transport } from "../core/store/transport.js";
-import { checkOneSlot, scanOnNodeOf } from "./cluster.js";
+import { scanOnNodeOf } from "./cluster.js";
 import type { Driver } from "./driver.js";
 import { explain } from "./failures.js";
 import { sharedSubscriptions } from "./hints.js";
@@ -45,6 +45,7 @@ function createTransport(driver: Driver): Transport {
   return {
     [TRANSPORT]: true,
     multiplexed: true,
+    isCluster: driver.isCluster,
     run: ({ command, script, keys, args }) =>
       driver.send([command, script, String(keys.length), ...keys, ...args], keys[0]),
     async scan(start, cursor) {
@@ -54,6 +55,5 @@ function createTransport(driver: Driver): Transport {
     },
     subscribe: sharedSubscriptions(driver),
     explain: (error) => explain(error, driver),
-    ...(driver.isCluster && { checkKeys: checkOneSlot }),
   };
 }

@@ -7,7 +7,7 @@ import { Tenure } from "../lease/tenure.js";
 import type { Termed } from "../lease/term.js";
 import { toValues, unreadable } from "../lease/values.js";
 import { type Grant, type StoredValue, withoutMark } from "../store/replies.js";
-import { keyOf, NOTE_LASTS } from "../store/wire.js";
+import { NOTE_LASTS } from "../store/wire.js";
 import { within } from "../time.js";
 import type { BatchLease, Command } from "../types.js";
 import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
@@ -152,7 +152,7 @@ class Service {
     for (const member of members) member.hasReachedWork = true;
     this.#isWorking = true;
     const working = (async () =>
-      this.#batch.server.serve(members, lease, tenure.attempt.ticket.store))().finally(() => {
+      this.#batch.server.serve(members, lease, tenure.attempt.ticket.home))().finally(() => {
       this.#isWorking = false;
     });
     return (await within(Infinity, working, { signal: tenure.signal })) as Served;
@@ -162,11 +162,10 @@ class Service {
   async #deliver(writes: readonly Command[], given: Map<Member, string>): Promise<OutcomeUnderLease> {
     const tenure = this.#tenure;
     const { ticket } = tenure.attempt;
-    const { prefix } = ticket.store;
     const rest = this.#unanswered.filter((member) => !given.has(member));
     const answers = [...given]
       .filter(([member]) => member !== this.#own)
-      .map(([{ owner }, text]) => ({ key: keyOf(prefix, "answer", owner), text, keep: NOTE_LASTS }));
+      .map(([{ owner }, text]) => ({ key: ticket.key("answer", owner), text, keep: NOTE_LASTS }));
     const release = !rest.length;
     const all = release && !this.#isAlone ? [...writes, ...this.#cleanUp()] : writes;
 
@@ -183,10 +182,10 @@ class Service {
   }
 
   #cleanUp(): Command[] {
-    const { prefix } = this.#tenure.attempt.ticket.store;
-    const taken = keyOf(prefix, "taken", this.#batch.group);
+    const { ticket } = this.#tenure.attempt;
+    const taken = ticket.key("taken", this.#batch.group);
     return [
-      ["HDEL", keyOf(prefix, "inputs", this.#batch.group), ...this.#owners],
+      ["HDEL", ticket.key("inputs", this.#batch.group), ...this.#owners],
       this.#otherBatches ? ["SET", taken, this.#otherBatches, "PX", NOTE_LASTS] : ["DEL", taken],
     ];
   }

@@ -1,6 +1,6 @@
 // What a holder needs of the user's work, and how the work of `locks.batch` provides it.
 import { check, checkNames } from "../options.js";
-import type { Store } from "../store/store.js";
+import type { Home } from "../store/home.js";
 import type { BatchLease, BatchOutcome, BatchWork, Command } from "../types.js";
 import { answerWith, answerWithError, type Offer } from "./messages.js";
 
@@ -17,7 +17,7 @@ export interface Served {
 export interface Server {
   /** Its work has no effect but its writes, so an input whose writes did not land can be served again. */
   isRepeatable: boolean;
-  serve(offers: Offers, lease: BatchLease, store: Store): Served | Promise<Served>;
+  serve(offers: Offers, lease: BatchLease, home: Home): Served | Promise<Served>;
 }
 
 function toResultsAndWrites(outcome: BatchOutcome<unknown>, count: number): [readonly unknown[], Command[]] {

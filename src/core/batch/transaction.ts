@@ -2,7 +2,7 @@
 import { check } from "../options.js";
 import { keysOf } from "../store/command-keys.js";
 import { toWords } from "../store/commit-plan.js";
-import type { Store } from "../store/store.js";
+import type { Home } from "../store/home.js";
 import { byteLength } from "../text.js";
 import type { BatchLease, Command, Transaction, TransactionWork } from "../types.js";
 import { answerWith, answerWithError, type Offer } from "./messages.js";
@@ -34,7 +34,7 @@ function refusePromise(result: unknown): void {
   throw new TypeError("The work of a transaction must be synchronous. Use locks.batch for work that awaits");
 }
 
-function runOne(work: TransactionWork<unknown, unknown>, offer: Offer, stock: Stock, store: Store): Effects {
+function runOne(work: TransactionWork<unknown, unknown>, offer: Offer, stock: Stock, home: Home): Effects {
   const values = new Map<string, string>();
   const writes: Command[] = [];
   let isOpen = true;
@@ -42,7 +42,7 @@ function runOne(work: TransactionWork<unknown, unknown>, offer: Offer, stock: St
   function checked(command: unknown): readonly string[] {
     check(isOpen, "tx", "used before the work returns");
     const words = toWords(command, "The command", { isAlone: false });
-    store.checkKeys(keysOf(words));
+    home.checkKeys(keysOf(words));
     return words;
   }
 
@@ -104,7 +104,7 @@ function runAll(
   work: TransactionWork<unknown, unknown>,
   offers: Offers,
   lease: BatchLease,
-  store: Store,
+  home: Home,
 ): Served {
   const read = new Set(offers.flatMap((offer) => offer.read));
   // Only the last value of a key is written.
@@ -119,7 +119,7 @@ function runAll(
   const fitsWith = sizeOfStep();
 
   for (const [author, offer] of offers.entries()) {
-    const effects = runOne(work, offer, stock, store);
+    const effects = runOne(work, offer, stock, home);
     if (!fitsWith(effects) && author > 0) break;
 
     answers.push(effects.answer);
@@ -136,5 +136,5 @@ function runAll(
 
 export const transactionServer = (work: TransactionWork<unknown, unknown>): Server => ({
   isRepeatable: true,
-  serve: (offers, lease, store) => runAll(work, offers, lease, store),
+  serve: (offers, lease, home) => runAll(work, offers, lease, home),
 });

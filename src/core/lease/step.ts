@@ -2,7 +2,6 @@
 import { check } from "../options.js";
 import { type CommitPlan, planCommit } from "../store/commit-plan.js";
 import type { Ticket } from "../store/ticket.js";
-import { keyOf } from "../store/wire.js";
 import { byteLength } from "../text.js";
 import type { Command } from "../types.js";
 
@@ -43,7 +42,7 @@ const put = ({ key, text, keep }: Answer): Command => ["SET", key, text, "PX", k
 
 /** Throws a `TypeError` for writes that are malformed. They keep their positions in the plan. */
 export function planStep(
-  { store, owner }: Ticket,
+  ticket: Ticket,
   {
     writes = [],
     answers = [],
@@ -57,13 +56,13 @@ export function planStep(
   const ahead = others.map((part) =>
     planCommit(
       part.map((answer) => {
-        const key = keyOf(store.prefix, "staged", `${owner}:${renames.length}`);
+        const key = ticket.key("staged", `${ticket.owner}:${renames.length}`);
         renames.push(["RENAME", key, answer.key]);
         return put({ ...answer, key });
       }),
     ),
   );
   const plan = planCommit([...writes, ...renames, ...direct.map(put)]);
-  store.checkKeys(plan.written);
+  ticket.home.checkKeys(plan.written);
   return { ahead, plan, release };
 }

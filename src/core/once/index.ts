@@ -16,7 +16,7 @@ import {
 } from "../options.js";
 import { request } from "../store/request.js";
 import type { OnceRequest } from "../store/ticket.js";
-import { groupTag, keyOf } from "../store/wire.js";
+import { groupTag } from "../store/wire.js";
 import type { Duration, ForgetOptions, OnceLease, OnceOptions, Work } from "../types.js";
 import type { WaitLimits } from "../wait/limits.js";
 import { waitForLock } from "../wait/wait.js";
@@ -42,7 +42,7 @@ function toOnceHold({ tenure, values }: Held, once: OnceRequest, fingerprint: st
       // Work that has heard of a loss may have stopped half way, even where the store would still take its result.
       tenure.signal.throwIfAborted();
       const answer = {
-        key: keyOf(ticket.store.prefix, "result", once.id),
+        key: ticket.key("result", once.id),
         text: fingerprint + text,
         keep: once.keep,
       };
@@ -84,6 +84,8 @@ export async function takeOnce(
   // Its order does not count, so ["ann", "bob"] and ["bob", "ann"] would be one request.
   check(options.id !== undefined || !Array.isArray(key), "An array of keys under once", "given with an id");
   const idPaths = options.id === undefined ? paths : [toSegments(options.id, "The id")];
+  // On a cluster `forget` has only the id to find the result by.
+  context.store.layout.homeOf([...paths, ...idPaths]);
   const { fingerprint, ...identity } = await identify(paths, idPaths, options);
   const once = { ...identity, keep, recordLasts: keep + settings.ttl, attempt: 0 };
   const attempt = new Attempt(context, paths, settings, { tag: groupTag("once", once.id), once });

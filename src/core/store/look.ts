@@ -8,7 +8,7 @@ import { type Busy, withoutMark } from "./replies.js";
 import { request } from "./request.js";
 import { type Store, StoreError } from "./store.js";
 import type { Ticket } from "./ticket.js";
-import { KINDS, keyOf, tagOf } from "./wire.js";
+import { type KeyKind, KINDS, keyOf, tagOf } from "./wire.js";
 
 /** Bounds the time for which a look holds the database. */
 const MOST_DESCENDANTS = 1000;
@@ -54,15 +54,20 @@ async function look(store: Store, strings: readonly string[], below?: string) {
   return { now: Number(now), strings: words.slice(0, strings.length), members: words.slice(strings.length) };
 }
 
-const recordKeys = ({ prefix }: Store, paths: readonly Segments[]): string[] =>
-  paths.map((path) => keyOf(prefix, "lock", nameOf(path)));
+const keyBeside = ({ layout }: Store, path: Segments, kind: KeyKind, subject = nameOf(path)): string =>
+  keyOf(layout.homeOf([path]).prefix, kind, subject);
+
+const recordKeys = (store: Store, paths: readonly Segments[]): string[] =>
+  paths.map((path) => keyBeside(store, path, "lock"));
 
 /** The live tickets of each path. */
-export function lookAtPaths(store: Store, paths: readonly Segments[]): Promise<StoredTicket[][]> {
-  return request(store, async () => {
-    const { now, strings } = await look(store, recordKeys(store, paths));
+export async function lookAtPaths(store: Store, paths: readonly Segments[]): Promise<StoredTicket[][]> {
+  const groups = store.layout.isSpread ? paths.map((path) => [path]) : [paths];
+  const lookAt = async (group: readonly Segments[]): Promise<StoredTicket[][]> => {
+    const { now, strings } = await look(store, recordKeys(store, group));
     return strings.map((record) => parseRecord(record, now));
-  });
+  };
+  return (await Promise.all(groups.map((group) => request(store, () => lookAt(group))))).flat();
 }
 
 /** Adds the key, label and state that an ancestor's set has no room for. Release 0.1 did not store them. */
@@ -74,7 +79,7 @@ async function describeBelow(
 ): Promise<Blocker[]> {
   // A reservation that was extended outlasts its owner's account, and has another under its tag.
   const subjects = tickets.flatMap(({ owner }) => [owner, tagOf(owner)]);
-  const keys = subjects.map((subject) => keyOf(store.prefix, "about", subject));
+  const keys = subjects.map((subject) => keyBeside(store, ancestor, "about", subject));
   const { now, strings } = await request(store, () => look(store, keys), policy);
   return tickets.map(({ info }, index) => {
     const [paths, line] = ((strings[2 * index] || strings[2 * index + 1]) as string).split("\n");
@@ -100,7 +105,7 @@ export async function lookAround(
 ): Promise<{ tickets: StoredTicket[]; around: Blocker[] }> {
   const ancestors = ancestorsOf(path);
   const { records, below } = await request(store, async () => {
-    const belowKey = keyOf(store.prefix, "below", nameOf(path));
+    const belowKey = keyBeside(store, path, "below");
     const { now, strings, members } = await look(store, recordKeys(store, [path, ...ancestors]), belowKey);
     return {
       records: strings.map((record) => parseRecord(record, now)),
@@ -134,13 +139,14 @@ export async function describeBlocker(
 
 /** One page of the paths that have a record. The scan is over when the cursor is "0". */
 export async function scanPaths(store: Store, cursor: string): Promise<[cursor: string, paths: Segments[]]> {
-  const start = keyOf(store.prefix, "lock", "");
-  const [next, keys] = await request(store, () => store.scan(`${start}["`, cursor));
+  const start = store.layout.isSpread ? `${store.prefix}:{` : keyOf(store.prefix, "lock", '["');
+  const [next, keys] = await request(store, () => store.scan(start, cursor));
   const paths = keys.flatMap((key): Segments[] => {
     try {
-      return [JSON.parse(key.slice(start.length))];
+      const path: Segments = JSON.parse(key.slice(store.prefix.length).replace(/^(:\{[^}]+\})?:lock:/, ""));
+      return keyBeside(store, path, "lock") === key ? [path] : [];
     } catch {
-      // It belongs to a longer prefix, which only looks like the start of one of our records.
+      // It is no record, or belongs to a longer prefix that only looks like the start of one.
       return [];
     }
   });

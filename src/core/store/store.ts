@@ -1,6 +1,7 @@
 import { Limiter, sharedPlaces } from "../limiter.js";
 import type { Script } from "../lua.generated.js";
 import { CleanUp } from "./clean-up.js";
+import { type Layout, layoutOf } from "./home.js";
 import { Outage } from "./outage.js";
 import type { Failure, Transport } from "./transport.js";
 import { type Call, encodeCall } from "./wire.js";
@@ -41,6 +42,7 @@ function locate({ sources }: Script, line: number): string {
 export class Store {
   readonly transport: Transport;
   readonly prefix: string;
+  readonly layout: Layout;
   readonly timeout: number;
   readonly requests: Limiter;
   readonly streams: Limiter;
@@ -51,16 +53,12 @@ export class Store {
     const atMost = (count: number): number => (transport.multiplexed ? Infinity : sharedPlaces(count));
     this.transport = transport;
     this.prefix = prefix;
+    this.layout = layoutOf(prefix, transport);
     this.timeout = timeout;
     this.requests = new Limiter(atMost(MOST_REQUESTS), RESERVED_FOR_HOLDERS);
     this.streams = new Limiter(atMost(MOST_STREAMS));
     this.cleanUp = new CleanUp(this.requests);
     this.outage = new Outage(transport);
-  }
-
-  /** For keys that the user has named. */
-  checkKeys(keys: readonly string[]): void {
-    this.transport.checkKeys?.(this.prefix, keys);
   }
 
   /** Makes one try, and rejects with a `StoreError`. `onSend` hears of each request. */

@@ -3,6 +3,7 @@ import { type Script, scripts } from "../lua.generated.js";
 import { MOST_REDIS_KEY_BYTES, type Settings } from "../options.js";
 import { randomId } from "../text.js";
 import type { CommitPlan } from "./commit-plan.js";
+import type { Home } from "./home.js";
 import {
   type CommitReply,
   type FollowerReply,
@@ -19,7 +20,17 @@ import {
 } from "./replies.js";
 import type { RawReply, Store } from "./store.js";
 import type { HintListener } from "./transport.js";
-import { type Call, counterKey, hintChannel, KINDS, keyOf, NOTE_LASTS, NOTE_LASTS_IN_DOUBT } from "./wire.js";
+import {
+  type Call,
+  counterKey,
+  hintChannel,
+  IDLE_COUNTER_LASTS,
+  type KeyKind,
+  KINDS,
+  keyOf,
+  NOTE_LASTS,
+  NOTE_LASTS_IN_DOUBT,
+} from "./wire.js";
 
 /** Each name is sent up to five times, and Upstash refuses a request over 10 MB. */
 const MOST_NAME_BYTES = 1_500_000;
@@ -92,6 +103,7 @@ export interface TicketIdentity {
 /** The client's side of a stored ticket: the one owner of its id, its token, its doubt and its count of requests. */
 export class Ticket {
   readonly store: Store;
+  readonly home: Home;
   readonly owner: string;
   /** What the owner id starts with. */
   readonly tag: string;
@@ -115,10 +127,11 @@ export class Ticket {
     paths: readonly Segments[],
     { tag = KINDS.lock, owner, token = 0, once }: TicketIdentity = {},
   ) {
+    this.home = store.layout.homeOf(paths);
     const byName = new Map([...paths, ...paths.flatMap(ancestorsOf)].map((path) => [nameOf(path), path]));
     this.#names = [...byName.keys()];
     for (const name of this.#names) {
-      atMostBytes(MOST_REDIS_KEY_BYTES, keyOf(store.prefix, "marker", name), "in the Redis key of a path");
+      atMostBytes(MOST_REDIS_KEY_BYTES, this.key("marker", name), "in the Redis key of a path");
     }
     atMostBytes(MOST_NAME_BYTES, JSON.stringify(this.#names), "of paths and their ancestors");
     this.store = store;
@@ -128,6 +141,11 @@ export class Ticket {
     this.tag = tag;
     this.#once = once;
     this.owner = owner ?? tag + randomId();
+  }
+
+  /** A Redis key beside those of its paths. */
+  key(kind: KeyKind, subject: string | number): string {
+    return keyOf(this.home.prefix, kind, subject);
   }
 
   /** The same for calls that are served alike: plain locks, or those of one reservation, batch or request. */
@@ -158,14 +176,13 @@ export class Ticket {
   }
 
   combine(settings: Settings, ask: Ask, { group, ...args }: BatchAsk): Promise<TurnReply | FollowerReply> {
-    const { prefix } = this.store;
     return this.#ask(scripts.combine, settings, ask, {
       preloaded: {
-        answer: keyOf(prefix, "answer", this.owner),
-        granted: keyOf(prefix, "granted", this.owner),
-        taken: keyOf(prefix, "taken", group),
+        answer: this.key("answer", this.owner),
+        granted: this.key("granted", this.owner),
+        taken: this.key("taken", group),
       },
-      declared: { inputs: keyOf(prefix, "inputs", group) },
+      declared: { inputs: this.key("inputs", group) },
       args: { ...args, tag: this.tag },
     });
   }
@@ -184,7 +201,7 @@ export class Ticket {
   async adopt(settings: Settings, { giver, ttl }: { giver: string; ttl: number }): Promise<Grant | Lost> {
     const reply = await this.#run(scripts.adopt, {
       preloaded: { reads: settings.read },
-      declared: { giverCancelled: keyOf(this.store.prefix, "cancelled", giver) },
+      declared: { giverCancelled: this.key("cancelled", giver) },
       args: { giver, ttl, capacity: settings.capacity, label: newLabel(settings) },
     });
     return toOutcome<Grant | Lost>(reply, settings.read.length);
@@ -213,7 +230,7 @@ export class Ticket {
 
   async commit(plan: CommitPlan, options: CommitOptions): Promise<CommitReply> {
     const { checks, commands, written, backedUp, unproven } = plan;
-    const backups = backedUp.map((_, index) => keyOf(this.store.prefix, "backup", `${this.owner}:${index}`));
+    const backups = backedUp.map((_, index) => this.key("backup", `${this.owner}:${index}`));
     const { id, implied: _, ...record } = this.#once ?? {};
     const reply = await this.#run(scripts.commit, {
       declared: { written, backedUp, backups, begun: id && this.#keysOfRequest(id).begun },
@@ -231,14 +248,14 @@ export class Ticket {
 
   /** Ends the ticket with this token, whoever owns it. Resolves to "lost" if there was none. */
   async revoke(): Promise<"done" | "lost"> {
-    const revoked = keyOf(this.store.prefix, "revoked", this.token);
+    const revoked = this.key("revoked", this.token);
     return doneOrLost(await this.#run(scripts.revoke, { preloaded: { revoked } }));
   }
 
   async extendReservation(duration: number): Promise<ReservedReply | Lost> {
     const reply = await this.#run(scripts.extendReservation, {
       // The ticket's owner is not known here, so the account that must last to the new end goes under the tag.
-      declared: { about: keyOf(this.store.prefix, "about", this.tag) },
+      declared: { about: this.key("about", this.tag) },
       args: { tag: this.tag, duration },
     });
     return toOutcome<ReservedReply | Lost>(reply);
@@ -259,15 +276,14 @@ export class Ticket {
   }
 
   #keysOfRequest(id: string): { result: string; begun: string } {
-    const { prefix } = this.store;
-    return { result: keyOf(prefix, "result", id), begun: keyOf(prefix, "begun", id) };
+    return { result: this.key("result", id), begun: this.key("begun", id) };
   }
 
   async #release({ hadNoEffect, ...how }: ReleaseOptions, token: number): Promise<"done" | "lost"> {
     const once = this.#once;
     const reply = await this.#run(scripts.release, {
       preloaded: {
-        revoked: keyOf(this.store.prefix, "revoked", token),
+        revoked: this.key("revoked", token),
         begun: once && this.#keysOfRequest(once.id).begun,
       },
       args: { token, ...how, ...(once && { hadNoEffect, keep: once.keep }) },
@@ -281,14 +297,27 @@ export class Ticket {
     { isFirst, ...ask }: Ask,
     own: Partial<Call>,
   ): Promise<Expected> {
-    const { prefix } = this.store;
-    const stalls = this.#names.map((name) => keyOf(prefix, "stall", name));
-    const full = this.#names.slice(0, this.paths.length).map((name) => keyOf(prefix, "full", name));
+    const stalls = this.#names.map((name) => this.key("stall", name));
+    const full = this.#names.slice(0, this.paths.length).map((name) => this.key("full", name));
     const reply = await this.#run(script, {
-      preloaded: { counter: counterKey(prefix), stalls, reads: isFirst ? read : undefined, ...own.preloaded },
+      preloaded: {
+        counter: counterKey(this.home.prefix),
+        stalls,
+        reads: isFirst ? read : undefined,
+        ...own.preloaded,
+      },
       declared: { full, reads: isFirst ? undefined : read, ...own.declared },
       // A request that repeats a grant must find the ticket under any token.
-      args: { ...ask, capacity, minHold, maxWaiters, label: JSON.stringify(label), token: 0, ...own.args },
+      args: {
+        ...ask,
+        capacity,
+        minHold,
+        maxWaiters,
+        label: JSON.stringify(label),
+        token: 0,
+        counterLasts: this.home.isSpread ? IDLE_COUNTER_LASTS : undefined,
+        ...own.args,
+      },
     });
     const outcome = toOutcome<Expected>(reply, read.length);
     // A client that was offline may send a request long after the note that would refuse it has gone.
@@ -300,21 +329,20 @@ export class Ticket {
 
   #run(script: Script, { preloaded, declared, args, lists }: Partial<Call> = {}): Promise<RawReply> {
     const { owner, token, paths } = this;
-    const { prefix } = this.store;
     const perPath = (kind: "lock" | "marker" | "below"): string[] =>
-      this.#names.map((name) => keyOf(prefix, kind, name));
+      this.#names.map((name) => this.key(kind, name));
     const hasAncestors = this.lineage.length > paths.length;
     const call: Call = {
       preloaded: {
-        cancelled: keyOf(prefix, "cancelled", owner),
-        receipt: keyOf(prefix, "receipt", owner),
+        cancelled: this.key("cancelled", owner),
+        receipt: this.key("receipt", owner),
         records: perPath("lock"),
         markers: perPath("marker"),
         ...preloaded,
       },
       declared: {
         below: perPath("below"),
-        about: hasAncestors ? keyOf(prefix, "about", owner) : undefined,
+        about: hasAncestors ? this.key("about", owner) : undefined,
         ...declared,
       },
       args: {

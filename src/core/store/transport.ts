@@ -27,6 +27,7 @@ export interface Transport {
   readonly [TRANSPORT]: true;
   /** Requests and subscriptions share connections, so their number needs no bound. */
   readonly multiplexed: boolean;
+  readonly isCluster?: boolean;
   /** Resolves to the script's reply. Where the server does not know the script, the reason starts with NOSCRIPT. */
   run(call: ScriptCall): Promise<unknown>;
   /** One page of the keys that begin with `start`. The cursor "0" starts and ends a scan. */
@@ -34,8 +35,6 @@ export interface Transport {
   /** Returns the function that ends the subscription. */
   subscribe?(channel: string, listener: HintListener): () => void;
   explain(error: unknown): Failure;
-  /** Throws a `TypeError` if one script cannot touch both these keys and those under the prefix. */
-  checkKeys?(prefix: string, keys: readonly string[]): void;
 }
 
 /** How many keys Redis looks at for one page of a scan. */

@@ -6,6 +6,9 @@ export const NOTE_LASTS = 120_000;
 /** The same where a request is known to be unanswered. Longer than `fetch` waits for a reply. */
 export const NOTE_LASTS_IN_DOUBT = 600_000;
 
+/** Of the counter of one hash tag among many. By then the clock has long overtaken it. */
+export const IDLE_COUNTER_LASTS = 600_000;
+
 /** Starts an owner id, and tells the scripts and `inspect` which call made a ticket. */
 export const KINDS = { lock: "L", once: "O", batch: "B", reservation: "R" } as const;
 
@@ -15,7 +18,7 @@ export const groupTag = (kind: "once" | "batch", digest: string): string => KIND
 /** The owner ids of one reservation start with its kind and the 32 digits of a digest. */
 export const tagOf = (owner: string): string => owner.slice(0, owner.startsWith(KINDS.reservation) ? 33 : 1);
 
-type KeyKind =
+export type KeyKind =
   // After these comes a path's name.
   | "lock"
   | "marker"
