@@ -117,6 +117,11 @@ describe("hono/timeout", () => {
     ["a custom 408", 408, () => [ours(), timeout(1, new HTTPException(408))]],
     ["every()", 504, () => [every(ours(), timeout(1))]],
     ["once", 504, () => [ours({ once: { caller: false } }), timeout(1)]],
+    [
+      "once and a custom 408",
+      408,
+      () => [ours({ once: { caller: false } }), timeout(1, new HTTPException(408))],
+    ],
   ])(
     "inside the lock, with %s, aborts the signal and lets no second handler in",
     async (_, expected, chain) => {

@@ -22,7 +22,7 @@ describe("in a route handler", () => describeWebAdapters(store, () => server));
 
 test("with once, three submits to a route that calls redirect() make one order, and all are redirected", async () => {
   for (const _ of oneTo(3)) {
-    const { status, headers } = await post(`${server.url}/order`, { redirect: "manual" });
+    const { status, headers } = await post(`${server.url}/order`);
     expect([status, headers.get("Location")]).toEqual([307, "/thanks"]);
   }
   expect(await app.notes()).toEqual(["ordered"]);
