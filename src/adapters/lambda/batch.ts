@@ -1,6 +1,7 @@
 import { LockUnavailableError } from "../../core/errors.js";
 import { runHeld } from "../../core/hold.js";
 import { type Segments, toPaths } from "../../core/keys.js";
+import { Limiter } from "../../core/limiter.js";
 import type { Lease, Locks } from "../../core/types.js";
 import type { Claim, ClaimOf } from "../shared/claim.js";
 import { type Admission, enter } from "../shared/enter.js";
@@ -8,8 +9,8 @@ import { inLambda, lastMoments } from "../shared/lambda-context.js";
 import type { AnswerFormat } from "../shared/once/format.js";
 import { functionOf, messageContent } from "../shared/once/lambda-source.js";
 import type { Source } from "../shared/once/options.js";
+import { KeyOrder } from "./key-order.js";
 import { Refusals } from "./refusals.js";
-import { KeyOrder, type Limiter, limiter } from "./turns.js";
 
 /** The part of an SQS record that is read here. Annotate `key`'s parameter to get a fuller type. */
 export interface SqsRecord {
@@ -62,7 +63,7 @@ export class SqsBatch {
   readonly #consumer: Consumer;
   readonly #context: object;
   readonly #isLate: () => boolean;
-  readonly #inTurn: Limiter;
+  readonly #limiter: Limiter;
   readonly #keyOrder = new KeyOrder();
   readonly #refusals = new Refusals();
   readonly #errors = new Map<SqsRecord, unknown>();
@@ -71,7 +72,7 @@ export class SqsBatch {
     this.#consumer = consumer;
     this.#context = context;
     this.#isLate = lastMoments(context);
-    this.#inTurn = limiter(consumer.concurrency);
+    this.#limiter = new Limiter(consumer.concurrency);
   }
 
   /** Resolves once every record has ended, to the failures in the batch's order. */
@@ -105,7 +106,7 @@ export class SqsBatch {
         if ((await previousInGroup?.succeeded) === false) {
           throw new Error("An earlier record of its message group failed");
         }
-        await this.#inTurn(() => this.#handle(record, claim, paths));
+        await this.#limiter.run(() => this.#handle(record, claim, paths));
         return true;
       } catch (error) {
         return this.#fail(record, error);

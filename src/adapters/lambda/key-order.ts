@@ -30,22 +30,3 @@ export class KeyOrder {
     return task;
   }
 }
-
-export type Limiter = (task: () => Promise<void>) => Promise<void>;
-
-/** Returns a function that runs at most `count` tasks at a time, in the order of the calls. */
-export function limiter(count: number): Limiter {
-  const waiting: (() => void)[] = [];
-  let free = count;
-  return async (task) => {
-    if (free > 0) free--;
-    else await new Promise<void>((resolve) => waiting.push(resolve));
-    try {
-      await task();
-    } finally {
-      const next = waiting.shift();
-      if (next) next();
-      else free++;
-    }
-  };
-}
