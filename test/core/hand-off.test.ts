@@ -5,33 +5,48 @@ import { takeHold, takeOnce } from "../../src/core/hold.js";
 import { createWorld } from "../simulation/world/index.js";
 import { createStage } from "./simulated.js";
 
-/** Eight waiters hold in turn. Resolves to the mean time from one's end to the next one's start, in round trips. */
-async function meanGap({ roundTrip, hold, push = "working", wait = "5s", limits = {} }) {
+/** Waiters hold in turn. Resolves to the mean time from one's end to the next one's start, in round trips. */
+async function meanGap({ roundTrip, hold, push = "working", wait = "5s", limits = {}, count = 8, from = 1 }) {
   const world = createWorld({ roundTrip, push });
   const gaps = [];
   let lastEnd;
-  for (let place = 0; place < 8; place++) {
+  for (let place = 0; place < count; place++) {
     world.spawn(async (process) => {
       await process.sleep(place);
       const { finish } = await takeHold(createLocks({ redis: process.connect() }), "a", { wait }, limits);
       if (lastEnd) gaps.push(process.now - lastEnd);
-      await process.sleep(hold);
+      await process.sleep(typeof hold === "function" ? hold(place) : hold);
       lastEnd = process.now;
       await finish();
     });
   }
   await world.run();
-  expect(gaps).toHaveLength(7);
+  expect(gaps).toHaveLength(count - 1);
   // The first release is left out: it has to load its script.
-  return gaps.slice(1).reduce((sum, gap) => sum + gap) / 6 / roundTrip;
+  return gaps.slice(from).reduce((sum, gap) => sum + gap) / (gaps.length - from) / roundTrip;
 }
 
 test("a hint hands the lock on in two round trips", async () => {
   expect(await meanGap({ roundTrip: 2, hold: 200 })).toBeLessThanOrEqual(2);
 });
 
-test("the first in line beats that where a round trip is a large part of a hold", async () => {
-  expect(await meanGap({ roundTrip: 20, hold: 50 })).toBeLessThan(1.75);
+// The first few cannot know the length of a hold yet.
+const LONG_QUEUE = { roundTrip: 20, count: 24, from: 4 };
+
+test.each([1, 30, 50, 200])("steady holds of %i ms are handed on in one round trip", async (hold) => {
+  expect(await meanGap({ ...LONG_QUEUE, hold, wait: "1m" })).toBeLessThan(1.15);
+});
+
+test("after a change in the length of the holds, the waiters find the new one", async () => {
+  expect(await meanGap({ ...LONG_QUEUE, from: 14, hold: (place) => (place < 8 ? 90 : 30) })).toBeLessThan(
+    1.15,
+  );
+});
+
+test("with uneven holds, the first in line still beats a hint", async () => {
+  expect(await meanGap({ ...LONG_QUEUE, hold: (place) => [100, 7, 61, 23, 2][place % 5] })).toBeLessThan(
+    1.65,
+  );
 });
 
 test.each(["silent", "absent"])("with push %s, the lock is idle for a small part of a hold", async (push) => {
