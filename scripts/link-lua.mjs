@@ -1,13 +1,13 @@
 // Redis has no `require`, so a script and the modules that it requires from lua/include/ become one text.
 //
 // A store builds every function and table anew at each call of a script. So members of modules become plain locals,
-// constants are written out, and functions that the script cannot reach are left out. Modules that are only required
+// constants are written out, and what the script cannot reach is left out. Modules that are only required
 // inside a function or a branch are late: they, and the functions that only they use, are built on first use.
 // Every line keeps its number in its file.
 import { createHash } from "node:crypto";
 import { checkAssignments } from "./check-lua.mjs";
 import { readLuaFile } from "./lua-file.mjs";
-import { faultAt, nameOf, reachable } from "./lua-syntax.mjs";
+import { faultAt, nameOf, nodesOf, reachable } from "./lua-syntax.mjs";
 
 const lineBreaks = (text) => text.replace(/[^\n]/g, "");
 const unique = (values) => [...new Set(values)];
@@ -32,7 +32,7 @@ function findDefinitions(statements) {
   const definitions = new Map();
   for (const statement of statements) {
     for (const { symbol, isDefined } of statement.references)
-      if (isDefined) definitions.set(symbol, statement);
+      if (isDefined && !definitions.has(symbol)) definitions.set(symbol, statement);
   }
   for (const { file, references } of statements) {
     const unknown = references.find(({ symbol }) => !definitions.has(symbol));
@@ -61,9 +61,13 @@ function divide(script, files, definitions, constants) {
   const isEarly = ({ file }) => atTop.has(file);
   const uses = ({ references }) =>
     references.filter(({ symbol }) => !constants.has(symbol)).map(({ symbol }) => definitions.get(symbol));
-  const onlyDefines = ({ node, references }) =>
-    node.type === "FunctionDeclaration" ||
-    references.some(({ symbol, isDefined }) => isDefined && constants.has(symbol));
+  const onlyDefines = (statement) =>
+    statement.node.type === "FunctionDeclaration" ||
+    (statement.references.length > 0 &&
+      statement.references.every(
+        ({ symbol, isDefined }) => isDefined && definitions.get(symbol) === statement,
+      ) &&
+      !nodesOf(statement.node).some(({ type }) => type.endsWith("CallExpression")));
   const roots = [...files.values()]
     .flatMap(({ statements }) => statements)
     .filter((statement) => statement.file === script || !onlyDefines(statement));

@@ -3,11 +3,12 @@
 -- Keys  counter
 -- Args  counterLasts, where there are many counters; capacity; ttl; minHold; label; announces, to tell the next waiter of a grant;
 --       intent: "queue"; "try", which leaves if it is refused; or "leave", which takes no new grant either
+--
+-- What an uncontended lock has no use for is required late, since building it takes time.
 
 local call = require("call")
 local Note = require("note")
 local Queue = require("queue")
-local Reply = require("reply")
 local Ticket = require("ticket")
 local Tree = require("tree")
 
@@ -40,19 +41,13 @@ local function nextToken()
   return token
 end
 
-local function refuse(paths, caller, blocker)
-  Queue.remove(paths, caller, {})
-  return { reply = Reply.busy(blocker), refused = true }
-end
-
 -- For a waiter's ticket, or a newcomer's. Returns nothing where the waiter has lost its place.
 local function advance(paths, caller, ticket)
   local isNewcomer, now = ticket.token == math.huge, call.now()
-  -- Required late, since an uncontended lock has no use for it, and building its modules takes time.
   local isCrowded = not Tree.isVacant(paths)
   local verdict = isCrowded and require("crowd").judge(paths, ticket)
   if verdict and (call.args.intent ~= "queue" or isNewcomer and require("crowd").isFull(paths)) then
-    return refuse(paths, caller, verdict.blocker)
+    return require("standing").refuse(paths, caller, verdict.blocker)
   end
 
   ticket.token = isNewcomer and nextToken() or ticket.token
@@ -66,7 +61,7 @@ local function advance(paths, caller, ticket)
   end
   if needsWrite and not Queue.save(paths, ticket) and not isNewcomer then
     -- An ancestor has passed it, which can take it out of its own set but not out of this record.
-    Queue.remove(paths, caller, {})
+    require("standing").forfeit(paths, caller)
     return nil
   end
 
@@ -84,27 +79,14 @@ end
 -- Where the caller holds the lock, returns its `ticket`, and `isNewGrant` and `hasWaited` unless it held it before.
 -- Otherwise returns the `reply` to give, and whether it is `queued` or has just been `refused`.
 function Turn.ask(paths, caller)
-  if Note.read() then
-    return { reply = Reply.toLateCopy() }
+  local outcome, ticket
+  if Note.read() or not Tree.isVacant(paths) then
+    outcome, ticket = require("standing").recall(paths, caller)
   end
-
-  local isVacant = Tree.isVacant(paths)
-  local ticket = not isVacant and Queue.findLive(paths, caller)
-  if ticket and ticket.held then
-    -- The first reply was lost, and the client counts its lease from this request.
-    Queue.extend(paths, ticket, call.number("ttl"))
-    return { ticket = ticket }
-  end
-  if not ticket and not isVacant then
-    -- A late copy of a granted request must not cut its own minimum hold short.
-    local old = Queue.findOn(paths[1], caller)
-    if old and old.restsUntil > call.now() then
-      return { reply = Reply.ENDED }
-    end
-    Queue.remove(paths, caller, {})
-  end
-  if call.args.intent == "leave" then
-    return refuse(paths, caller)
+  if outcome then
+    return outcome
+  elseif call.args.intent == "leave" then
+    return require("standing").refuse(paths, caller)
   end
   return ticket and advance(paths, caller, ticket) or advance(paths, caller, newcomer(caller))
 end

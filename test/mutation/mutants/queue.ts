@@ -226,7 +226,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "waiting",
     },
   ]),
-  ...inFile("lua/include/turn.lua", [
+  ...inFile("lua/include/standing.lua", [
     {
       name: "a late acquire cuts its own minimum hold short",
       find: "if old and old.restsUntil > call.now() then",
@@ -235,9 +235,17 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a waiter that is refused stays in the queue",
-      find: "  Queue.remove(paths, caller, {})\n  return { reply = Reply.busy",
+      find: "  Standing.forfeit(paths, caller)\n  return { reply = Reply.busy",
       put: "  return { reply = Reply.busy",
     },
+    {
+      name: "a repeated grant is not extended",
+      find: '    Queue.extend(paths, ticket, call.number("ttl"))\n',
+      put: "",
+      tryFirst: "scripts",
+    },
+  ]),
+  ...inFile("lua/include/turn.lua", [
     {
       name: "a dead waiter stalls the queue for over three seconds",
       find: "WAITER_TTL = 2750",
@@ -254,12 +262,6 @@ export const QUEUE_MUTANTS = [
       find: "+ 1, call.microseconds())",
       put: "+ 1, 0)",
       tryFirst: "locking",
-    },
-    {
-      name: "a repeated grant is not extended",
-      find: '    Queue.extend(paths, ticket, call.number("ttl"))\n',
-      put: "",
-      tryFirst: "scripts",
     },
     {
       name: "a descendant that was passed keeps its place",
