@@ -43,7 +43,7 @@ function findRecursion(nodes) {
 }
 
 export function checkAssignments(file, source) {
-  const { body, comments } = parse(source);
+  const { body, comments } = parse(file, source);
   const onPurpose = comments.filter(({ raw }) => raw === ON_PURPOSE).map(({ loc }) => loc.start.line);
   for (const node of body.flatMap(nodesOf).filter(({ type }) => type === "AssignmentStatement")) {
     const fault = assignmentFault(node);
@@ -56,7 +56,7 @@ export function checkLua(file, source) {
   const refuse = (node, fault) => {
     if (node) throw faultAt(file, node, fault);
   };
-  const { body, globals } = parse(source);
+  const { body, globals } = parse(file, source);
   const nodes = body.flatMap(nodesOf);
 
   // A module that is used but not required would otherwise fail only when its line runs.

@@ -67,7 +67,7 @@ function findOwnLocals(file, nodes, body) {
 export function readLuaFile(file, text, { isModule }) {
   const source = withoutComments(text);
   checkLua(file, source);
-  const { body } = parse(source);
+  const { body } = parse(file, source);
   const allNodes = body.flatMap(nodesOf);
   const frame = isModule ? findFrame(file, body) : [];
   const imports = findImports(file, allNodes);

@@ -1,8 +1,13 @@
 // Reads Lua for the build's checks and for the linker.
 import luaparse from "luaparse";
 
-export const parse = (source) =>
-  luaparse.parse(source, { scope: true, locations: true, ranges: true, luaVersion: "5.1" });
+export function parse(file, source) {
+  try {
+    return luaparse.parse(source, { scope: true, locations: true, ranges: true, luaVersion: "5.1" });
+  } catch (cause) {
+    throw new Error(`lua/${file}:${cause.line} is not valid Lua: ${cause.message}`, { cause });
+  }
+}
 
 /** The node and all that it contains, outer ones first. */
 export function nodesOf(node) {

@@ -57,6 +57,7 @@ test.each([
   ["a = ((t.field and b) or a)", 'assigns the result of "or"'],
   ["t.run(function(given) given = t.field and b end)", 'assigns the result of "and"'],
   ["t.run(function(last) last = (tostring(a)) end)", "assigns a call in parentheses"],
+  ["a = = 1", "is not valid Lua"],
   ["while a do a = t[a] end", "has a loop without a bound"],
   ["repeat a = t[a] until not a", "has a loop without a bound"],
   ["for _ = 1, math.huge do end", "has a loop without a bound"],
