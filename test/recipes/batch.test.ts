@@ -1,30 +1,25 @@
 // The examples on `transaction` and `batch`, each with callers who wait together.
 import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { PGlite } from "@electric-sql/pglite";
-import { build } from "esbuild";
-import { Miniflare } from "miniflare";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { startProxy } from "../support/proxy.js";
+import { inLine } from "../support/queue.js";
 import { useStore } from "../support/store.js";
+import { bundleWorker, startWorkerd } from "../support/workerd.js";
 import { codeUnder, load, recipe } from "./support.js";
 
 const store = useStore();
 const commits = (proxy) => proxy.requests.filter((name) => name === "commit").length;
 
-/** Queues a call for each input behind a holder of the key, then lets them go. An error stands for its call's result. */
-async function together(key, call, inputs) {
-  const holder = await store.locks.acquire(key);
-  const results = [];
-  for (const input of inputs) {
-    results.push(call(input).catch((error) => error));
-    await store.queued(key, results.length);
-  }
-  await holder.release();
-  return Promise.all(results);
-}
-
+const together = (key, call, inputs) =>
+  inLine(
+    store,
+    key,
+    inputs.map((input) => () => call(input)),
+  );
 const ordersForTea = (...ids) => ids.map((id) => ({ id, sku: "tea" }));
 
 describe("the page on batches", () => {
@@ -150,32 +145,12 @@ describe("a flash sale on Workers", () => {
   async function start(edit = (code) => code) {
     await store.redis.set("stock:tea", 3);
     const proxy = await startProxy(store);
-    const contents = edit(codeUnder("recipes", "A flash sale on Workers"));
-    const { outputFiles } = await build({
-      stdin: { contents, loader: "ts", resolveDir: "." },
-      tsconfig: "tsconfig.json",
-      conditions: ["workerd", "worker"],
-      bundle: true,
-      format: "esm",
-      write: false,
-    });
-    const miniflare = new Miniflare({
-      script: outputFiles[0].text,
-      modules: true,
-      compatibilityDate: "2026-04-01",
-      cf: false,
-      host: "127.0.0.1",
-      telemetry: { enabled: false },
-      // Straight to the Worker, so that it sees the client's own connection.
-      unsafeDirectSockets: [{ host: "127.0.0.1" }],
-      bindings: {
-        UPSTASH_REDIS_REST_URL: proxy.url,
-        UPSTASH_REDIS_REST_TOKEN: store.token,
-        UPSTASH_DISABLE_TELEMETRY: "1",
-      },
-    });
-    onTestFinished(() => miniflare.dispose());
-    const url = await miniflare.unsafeGetDirectURL();
+    mkdirSync(".tmp", { recursive: true });
+    const folder = mkdtempSync(".tmp/worker-");
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    writeFileSync(`${folder}/index.ts`, edit(codeUnder("recipes", "A flash sale on Workers")));
+    const script = await bundleWorker(`${folder}/index.ts`);
+    const { url } = await startWorkerd({ script, redis: { url: proxy.url, token: store.token } });
     const tabs = new Map();
 
     async function buy(id) {

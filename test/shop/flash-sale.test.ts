@@ -1,6 +1,7 @@
 import { path } from "lockstile";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { startProxy } from "../support/proxy.js";
+import { inLine } from "../support/queue.js";
 import { useStore } from "../support/store.js";
 import { claim, delivery, httpEvent, loadShop, order, stockOf, untilAnswered } from "./support.js";
 
@@ -19,18 +20,7 @@ beforeEach(async () => {
 });
 afterEach(() => vi.restoreAllMocks());
 
-/** Queues the calls in order behind a holder of the tea, then lets them go. An error stands for its call's answer. */
-async function inOneQueue(...calls) {
-  const holder = await store.locks.acquire(tea);
-  const answers = [];
-  for (const call of calls) {
-    answers.push(call().catch((error) => error));
-    await store.queued(tea, answers.length);
-  }
-  await holder.release();
-  return Promise.all(answers);
-}
-
+const inOneQueue = (...calls) => inLine(store, tea, calls);
 const claims = (...customers) => customers.map((customer) => () => shop.claim(claim(customer, "tea")));
 const commits = () => proxy.requests.filter((name) => name === "commit").length;
 

@@ -1,0 +1,11 @@
+/** Starts the calls one by one behind a holder of the key, and lets it go. An error stands for its call's result. */
+export async function inLine(store, key, calls) {
+  const holder = await store.locks.acquire(key);
+  const results = [];
+  for (const call of calls) {
+    results.push(call().catch((error) => error));
+    await store.queued(key, results.length);
+  }
+  await holder.release();
+  return Promise.all(results);
+}
