@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { isFree, listed } from "../support/locks.js";
 import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
-import { useReleases } from "./releases.js";
+import { BOTH_WAYS, useReleases } from "./releases.js";
 
 const store = useStore();
 const releases = useReleases(store);
@@ -23,13 +23,10 @@ const CONFLICTS = [
 
 test("the old code is not this code", () => {
   expect(releases.old.createLocks.toString()).not.toBe(releases.new.createLocks.toString());
-  expect(releases.old.locks.once).toBeUndefined();
+  expect(releases.old.locks.transaction).toBeUndefined();
 });
 
-describe.each([
-  ["old", "new"],
-  ["new", "old"],
-])("the %s code first, then the %s", (firstName, secondName) => {
+describe.each(BOTH_WAYS)("the %s code first, then the %s", (firstName, secondName) => {
   const [first, second] = [releases[firstName], releases[secondName]];
 
   describe.each(CONFLICTS)("on %s", (_, conflict) => {

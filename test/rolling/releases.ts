@@ -1,18 +1,32 @@
 import { Redis } from "@upstash/redis";
-import * as current from "lockstile";
+import * as core from "lockstile";
+import * as decorator from "lockstile/decorator";
+import * as edge from "lockstile/edge";
+import * as hono from "lockstile/hono";
+import * as lambda from "lockstile/lambda";
+import * as middy from "lockstile/middy";
 import { beforeAll } from "vitest";
 import { buildRelease } from "../support/release.js";
 
-/** The `old` and the `new` code, each with a client of its own on the store. Set once the first test starts. */
+export const BOTH_WAYS = [
+  ["old", "new"],
+  ["new", "old"],
+];
+
+/**
+ * The exports of the `old` code, which is the last release, and of the `new`. Each has `locks` on the store, and
+ * `connect(url)` for those of another instance. Set once the first test starts.
+ */
 export function useReleases(store) {
   const releases = { old: {}, new: {} };
   beforeAll(async () => {
-    for (const [name, { createLocks, path, scripts }] of [
-      ["old", await buildRelease("0.1.0")],
-      ["new", current],
+    for (const [name, code] of [
+      ["old", await buildRelease("0.2.0")],
+      ["new", { ...core, decorator, edge, hono, lambda, middy }],
     ]) {
-      const locks = createLocks({ redis: new Redis({ url: store.url, token: store.token }), wait: "1m" });
-      Object.assign(releases[name], { createLocks, locks, path, scripts });
+      const connect = (url = store.url) =>
+        code.createLocks({ redis: new Redis({ url, token: store.token }), wait: "1m" });
+      Object.assign(releases[name], code, { connect, locks: connect() });
     }
   });
   return releases;

@@ -7,12 +7,11 @@ import { pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
 import type * as lockstile from "lockstile";
 
-const COMMITS = { "0.1.0": "1def045", "0.2.0": "d5c7733" };
+const COMMITS = { "0.2.0": "d5c7733" };
+const ADAPTERS = ["decorator", "edge", "hono", "lambda", "middy"];
 
-/** Builds an earlier release's core from the git history. The Lua step of 0.1.0 needs the dev dependency luamin. */
-export async function buildRelease(
-  version: keyof typeof COMMITS,
-): Promise<typeof lockstile & { scripts: object }> {
+/** Builds an earlier release from the git history: its core, and each adapter under its name. */
+export async function buildRelease(version: keyof typeof COMMITS): Promise<typeof lockstile> {
   const folder = mkdtempSync(join(tmpdir(), "lockstile-released-"));
   try {
     const archive = execFileSync("git", ["archive", COMMITS[version], "lua", "src", "scripts"], {
@@ -22,8 +21,10 @@ export async function buildRelease(
     symlinkSync(resolve("node_modules"), join(folder, "node_modules"));
     execFileSync(process.execPath, ["scripts/embed-lua.mjs"], { cwd: folder });
     const outfile = join(folder, "released.mjs");
-    const contents =
-      'export * from "./src/index.ts"; export * as scripts from "./src/core/lua.generated.ts";';
+    const contents = [
+      'export * from "./src/index.ts";',
+      ...ADAPTERS.map((name) => `export * as ${name} from "./src/adapters/${name}/index.ts";`),
+    ].join("\n");
     buildSync({ stdin: { contents, resolveDir: folder }, bundle: true, format: "esm", outfile });
     return await import(pathToFileURL(outfile).href);
   } finally {
