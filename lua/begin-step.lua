@@ -4,6 +4,7 @@
 -- Reply  held | queued | busy | ended | revoked | lost, when there is no such reservation
 
 local call = require("call")
+local Fences = require("fences")
 local Note = require("note")
 local Queue = require("queue")
 local Reply = require("reply")
@@ -35,7 +36,7 @@ elseif ticket.expiry > call.now() then
   return call.args.intent == "queue" and Reply.queued(AHEAD, ticket.expiry) or Reply.busy(ticket)
 end
 
--- Each step numbers its commits above those of all before it, even if a late copy brings one of them back.
-local commits = math.max(ticket.commits + 1, call.microseconds())
+-- The step's fencing token. It numbers its commits from there, and so above those of all steps before it.
+local commits = Fences.drawOutOfTurn(paths, ticket.commits + 1)
 Queue.handOver(paths, ticket, { owner = caller.owner, ttl = ttl, commits = commits, label = call.args.label })
 return Reply.held(ticket)

@@ -1,23 +1,25 @@
--- Ends a reservation. A step that is running keeps the keys until it is done.
+-- Ends a reservation. While a step is running it ends nothing, since that step may yet sell what is reserved.
 -- A second copy gets the first answer, and leaves a newer reservation alone.
 --
--- Reply  done | lost, when there was none
+-- Reply  done | busy | lost, when there was none
 
 local Note = require("note")
 local Queue = require("queue")
+local Reply = require("reply")
 local Reservation = require("reservation")
 local Tree = require("tree")
 
-if Note.read() then
+if Note.read() == "done" or Note.read() == "lost" then
   return { Note.read() }
+elseif Note.read() then
+  return Reply.toLateCopy()
 end
 
 local paths = Tree.open()
 local ticket = Reservation.find(paths) or Reservation.findRemains(paths)
 
 if ticket and Queue.findLease(paths, ticket) then
-  ticket.restsUntil = 0
-  Queue.save(paths, ticket)
+  return Reply.busy(ticket)
 elseif ticket then
   Queue.remove(paths, ticket, {})
 end

@@ -1,6 +1,6 @@
 -- The paths of a request and their ancestors, and each ancestor's set of the tickets below it.
 --
--- Keys  records, markers, below and, in a request for a turn, stalls: one for each path, ancestors last;
+-- Keys  records, markers, below and, in a request for a turn, stalls and fences: one for each path, ancestors last;
 --       about, where there are ancestors
 -- Args  locked, how many of the paths the ticket locks; paths, as the text to store in `about`
 
@@ -28,6 +28,7 @@ function Tree.open()
       marker = keys.markers[index],
       below = keys.below[index],
       stall = keys.stalls and keys.stalls[index],
+      fence = keys.fences and keys.fences[index],
     }
     paths[index] = path
     table.insert(path.locked and paths.locked or paths.ancestors, path)

@@ -1,7 +1,6 @@
 -- Asks for a turn: takes a place in the queue or keeps it, and grants the lease when the turn has come.
 --
--- Keys  counter
--- Args  counterLasts, where there are many counters; capacity; ttl; minHold; label; announces, to tell the next waiter of a grant;
+-- Args  capacity; ttl; minHold; label; announces, to tell the next waiter of a grant;
 --       intent: "queue"; "try", which leaves if it is refused; or "leave", which takes no new grant either
 --
 -- What an uncontended lock has no use for is required late, since building it takes time.
@@ -10,6 +9,7 @@ local call = require("call")
 local Note = require("note")
 local Queue = require("queue")
 local Ticket = require("ticket")
+local Tokens = require("tokens")
 local Tree = require("tree")
 
 local Turn = {}
@@ -29,18 +29,6 @@ local function newcomer(caller)
   }
 end
 
--- The clock keeps tokens rising if the counter is lost, and the counter if the clock steps back.
-local function nextToken()
-  local counter = call.key("counter")
-  local token = math.max(tonumber(call.get(counter) or 0) + 1, call.microseconds())
-  if call.args.counterLasts then
-    call.set(counter, call.digits(token), "PX", call.args.counterLasts)
-  else
-    call.set(counter, call.digits(token))
-  end
-  return token
-end
-
 -- For a waiter's ticket, or a newcomer's. Returns nothing where the waiter has lost its place.
 local function advance(paths, caller, ticket)
   local isNewcomer, now = ticket.token == math.huge, call.now()
@@ -50,8 +38,15 @@ local function advance(paths, caller, ticket)
     return require("standing").refuse(paths, caller, verdict.blocker)
   end
 
-  ticket.token = isNewcomer and nextToken() or ticket.token
-  local needsWrite = not verdict or ticket.expiry < now + Ticket.WAITER_TTL - FRESH
+  ticket.token = isNewcomer and Tokens.draw(0) or ticket.token
+  local wasOvertaken = ticket.commits > 0
+  local isOvertaken = wasOvertaken or not isNewcomer and require("fences").isOvertaken(paths, ticket)
+  if isOvertaken then
+    ticket.commits = verdict and 1 or require("fences").drawOutOfTurn(paths, 0)
+  end
+  local needsWrite = not verdict
+    or isOvertaken ~= wasOvertaken
+    or ticket.expiry < now + Ticket.WAITER_TTL - FRESH
   if verdict then
     ticket.expiry, ticket.behindSibling = now + Ticket.WAITER_TTL, verdict.behindSibling
   else

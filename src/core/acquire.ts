@@ -1,12 +1,13 @@
 // From a call to its tenure: by waiting for the lock, or by adopting a transfer.
 import { Attempt, type Context } from "./attempt.js";
 import { LockLostError } from "./errors.js";
-import { type Keys, toPaths } from "./keys.js";
+import { type Keys, toKey, toPaths } from "./keys.js";
 import { Tenure } from "./lease/tenure.js";
 import { sendWithTerm, type Termed } from "./lease/term.js";
 import { decodeTransfer } from "./lease/transfer.js";
 import { toValues, type Values } from "./lease/values.js";
 import { ADOPT_OPTIONS, resolveSettings, type Settings } from "./options.js";
+import type { Report } from "./report.js";
 import { POLICIES } from "./store/policies.js";
 import type { Grant } from "./store/replies.js";
 import { request } from "./store/request.js";
@@ -49,8 +50,10 @@ export async function adopt(
   context: Context,
   text: string,
   options: AdoptOptions | undefined,
+  report: Report,
 ): Promise<Held> {
-  const { owner: giver, token, capacity, ttl, paths } = decodeTransfer(text, context.store.prefix);
+  const { owner: giver, token, capacity, ttl, paths, fence } = decodeTransfer(text, context.store.prefix);
+  report.keys = paths.map(toKey);
   const settings = { ...resolveSettings(options, { ...context.defaults, ttl }, ADOPT_OPTIONS), capacity };
   const attempt = new Attempt(context, paths, settings, { token });
   const { ticket } = attempt;
@@ -62,6 +65,7 @@ export async function adopt(
     const adoption = request(ticket.store, makeTry, POLICIES.irrevocable(settings), ticket.noteDoubt);
     return adoption.catch((error: unknown) => withdraw(attempt, error));
   });
-  if (reply.status === "lost") throw new LockLostError("The transfer was already adopted, or has expired");
-  return startTenure(attempt, reply);
+  if (reply.status === "lost")
+    throw new LockLostError("The transfer was already adopted, or has expired", { keys: paths.map(toKey) });
+  return startTenure(attempt, fence === token ? reply : { ...reply, commits: fence });
 }

@@ -1,6 +1,6 @@
 import { isLockError, LockBusyError } from "./errors.js";
 import { type Emit, emitter } from "./events.js";
-import { type Segments, showKey, showKeys, toKey } from "./keys.js";
+import { type Segments, toKey } from "./keys.js";
 import { check, type Defaults, type Settings } from "./options.js";
 import { describeBlocker } from "./store/look.js";
 import { POLICIES } from "./store/policies.js";
@@ -21,6 +21,7 @@ export interface Context {
   onEvent: LocksOptions["onEvent"];
 }
 
+const BUSY = "The lock is busy";
 const STATES: Record<Blocker["state"], string> = {
   running: "is held",
   resting: "is in its minHold",
@@ -29,11 +30,9 @@ const STATES: Record<Blocker["state"], string> = {
 };
 
 function busyMessage(paths: readonly Segments[], busy: Busy, blocker: Blocker | undefined): string {
-  if (!blocker || !busy.blocker) return `The lock ${showKeys(paths)} is busy`;
-  const own = paths[busy.blocker.pathIndex];
-  const subject = own ? `The lock ${showKey(own)}` : `An ancestor of the lock ${showKeys(paths)}`;
-  const whose = busy.blocker.isBelow ? `A descendant of the lock ${showKeys(own ? [own] : paths)}` : subject;
-  return `${whose} ${STATES[blocker.state]}: token ${blocker.token}, asked for ${blocker.age} ms ago`;
+  if (!blocker || !busy.blocker) return BUSY;
+  const subject = busy.blocker.pathIndex < paths.length ? "The lock" : "An ancestor of the lock";
+  return `${busy.blocker.isBelow ? "A descendant of the lock" : subject} ${STATES[blocker.state]}`;
 }
 
 /** One call's attempt to get a lock: its ticket and settings, and the account of how it went. */
@@ -75,19 +74,19 @@ export class Attempt {
 
   /** Returns the error to throw, for a call that never left its process's line. `last` is what another from it got. */
   reportBusyInLine(last: LockBusyError | undefined): LockBusyError {
-    const { paths } = this.ticket;
-    this.emit({ type: "busy", waited: this.waited(), requests: 0 });
-    const message = last?.message ?? `The lock ${showKeys(paths)} is busy`;
-    return new LockBusyError(message, { keys: paths.map(toKey), blockedBy: last?.blockedBy });
+    return this.#reportBusy(last?.message ?? BUSY, last?.blockedBy);
   }
 
   /** Returns the error to throw. */
   async reportBusy(busy: Busy): Promise<LockBusyError> {
-    const { ticket } = this;
-    this.emit({ type: "busy", waited: this.waited(), requests: ticket.requests });
     const policy = POLICIES.lastWord(this.settings, this.waited());
-    const blockedBy = busy.blocker && (await describeBlocker(ticket, busy.blocker, policy));
-    const message = busyMessage(ticket.paths, busy, blockedBy);
-    return new LockBusyError(message, { keys: ticket.paths.map(toKey), blockedBy });
+    const blockedBy = busy.blocker && (await describeBlocker(this.ticket, busy.blocker, policy));
+    return this.#reportBusy(busyMessage(this.ticket.paths, busy, blockedBy), blockedBy);
+  }
+
+  #reportBusy(message: string, blockedBy: Blocker | undefined): LockBusyError {
+    const { paths, requests } = this.ticket;
+    this.emit({ type: "busy", waited: this.waited(), requests, blockedBy });
+    return new LockBusyError(message, { keys: paths.map(toKey), blockedBy });
   }
 }

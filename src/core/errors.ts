@@ -27,7 +27,7 @@ const CODES: Record<LockErrorCode, true> = {
 
 /**
  * `statusCode`, `expose` and `headers` are what HTTP error handlers read. They send an exposed `message` on as
- * it is, so such a message never holds the store's words or another caller's label.
+ * it is, so such a message never holds the store's words, a key, a token or another caller's label.
  */
 export abstract class LockError extends Error {
   abstract readonly code: LockErrorCode;
@@ -86,6 +86,18 @@ export class LockLostError extends LockError {
   readonly code = "LOCK_LOST";
   /** How many of the lease's commits were applied. */
   committed = 0;
+  readonly keys: readonly (string | Path)[];
+
+  constructor(message: string, options?: ErrorOptions & { keys?: readonly (string | Path)[] }) {
+    super(message, options);
+    this.keys = options?.keys ?? [];
+  }
+}
+
+/** The caller came too late, which is no fault of the server's. */
+export class ReservationOverError extends LockLostError {
+  override readonly statusCode = 410;
+  override readonly expose = true;
 }
 
 /** How much of a write took effect. */

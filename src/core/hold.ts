@@ -3,6 +3,8 @@ import type { Keys } from "./keys.js";
 import type { Tenure } from "./lease/tenure.js";
 import type { Marks } from "./marks.js";
 import type { RequestOptions } from "./once/identity.js";
+import { checkNotGenerator } from "./options.js";
+import type { Report } from "./report.js";
 import type { BaseLease, Lease, LockOptions, Locks, OnceLease, Work } from "./types.js";
 import type { WaitLimits } from "./wait/limits.js";
 
@@ -17,10 +19,10 @@ export interface Hold<Held extends BaseLease = Lease> {
    */
   finish(): Promise<void>;
   /**
-   * The work failed. Releases at once, whatever `minHold` says, and first aborts the signal unless the work has
+   * The work failed. Releases at once, whatever `minHold` says unless there is a `limit`, and first aborts the signal unless the work has
    * `returned`. Never rejects.
    */
-  fail(how?: { returned?: boolean }): Promise<void>;
+  fail(how?: { returned?: boolean; error?: unknown }): Promise<void>;
   /**
    * The work may still be running. Aborts its signal, stops renewing and lets the lease run out.
    * Work that has `failed` also gives up its minimum hold. Never rejects.
@@ -41,7 +43,7 @@ export interface OnceHold extends Hold<OnceLease> {
   /** The same for a result that is known not to fit. */
   storeMissing(): Promise<void>;
   /** The work has refused the request. Releases, and this try does not count. Never rejects. */
-  decline(): Promise<void>;
+  decline(how: { returned: boolean }): Promise<void>;
 }
 
 /** The lock, or the result that an earlier caller has stored. */
@@ -56,7 +58,7 @@ export interface Holds {
 // Registered, so that an adapter works with `locks` from another copy of the library.
 export const HOLDS: unique symbol = Symbol.for("lockstile.holds");
 
-function holdsOf(locks: Locks): Holds {
+export function holdsOf(locks: Locks): Holds {
   const holds = (locks as { [HOLDS]?: Holds } | undefined)?.[HOLDS];
   if (!holds) throw new TypeError("locks must come from createLocks()");
   return holds;
@@ -70,12 +72,27 @@ export const takeOnce = (locks: Locks, ...args: Parameters<Holds["takeOnce"]>): 
 
 export const marksOf = (locks: Locks, scope: string): Marks => holdsOf(locks).marksOf(scope);
 
-export function toHold<Held extends BaseLease>(tenure: Tenure, lease: Held): Hold<Held> {
+/** Each way to end the hold also ends the call's report. */
+export function toHold<Held extends BaseLease>(tenure: Tenure, lease: Held, report: Report): Hold<Held> {
   return {
     lease,
-    finish: () => tenure.finish(),
-    fail: (how) => tenure.fail(how),
-    abandon: (why, failed) => tenure.abandon(why, failed),
+    async finish() {
+      await report.part(() => tenure.finish());
+      // Work may catch the error of its commit, and return.
+      if (tenure.commitError) report.endWith(tenure.commitError);
+      else report.end("ok");
+    },
+    async fail({ returned = false, error = undefined } = {}) {
+      // Read first, since dismissing the work looks like a loss.
+      const trouble = tenure.commitError ?? tenure.loss;
+      await tenure.fail({ returned });
+      if (trouble) report.endWith(trouble);
+      else report.end("failed", error);
+    },
+    async abandon(why, failed) {
+      await tenure.abandon(why, failed);
+      report.end("lost", tenure.loss);
+    },
   };
 }
 
@@ -86,9 +103,11 @@ export async function workUnder<Result, Held extends BaseLease>(
 ): Promise<Result> {
   try {
     hold.lease.signal.throwIfAborted();
-    return await work(hold.lease);
+    const result = await work(hold.lease);
+    checkNotGenerator(result);
+    return result;
   } catch (error) {
-    await hold.fail();
+    await hold.fail({ error });
     throw error;
   }
 }

@@ -5,13 +5,23 @@ import { createContext } from "./context.js";
 import { isLockError } from "./errors.js";
 import { HOLDS, type Holds, runHeld, toHold } from "./hold.js";
 import type { Jsonified } from "./json.js";
-import type { Keys } from "./keys.js";
+import type { Keys, Path } from "./keys.js";
 import { ownLease, runLease } from "./lease/lease.js";
 import { createMarks } from "./marks.js";
 import { forget, runOnce, takeOnce } from "./once/index.js";
 import { resolveSettings, splitWork, TRY_OPTIONS } from "./options.js";
+import { Report } from "./report.js";
 import { createReservation } from "./reservation.js";
-import type { Lease, LockOptions, Locks, LocksOptions, OnceLease, OnceOptions, Work } from "./types.js";
+import type {
+  Lease,
+  ListOptions,
+  LockOptions,
+  Locks,
+  LocksOptions,
+  OnceLease,
+  OnceOptions,
+  Work,
+} from "./types.js";
 
 type WorkArgs<Options, Result, Given> = [Work<Result, Given>] | [Options | undefined, Work<Result, Given>];
 
@@ -30,10 +40,16 @@ export function createLocks(options: LocksOptions): Locks {
 
   const holds: Holds = {
     async takeHold(key, options, limits) {
-      const { tenure, values } = await acquire(context, key, resolveSettings(options, defaults), limits);
-      return toHold(tenure, runLease(tenure, values));
+      const report = new Report(context, "run", key, options);
+      const { tenure, values } = await report.part(() =>
+        acquire(context, key, resolveSettings(options, defaults), limits),
+      );
+      return toHold(tenure, runLease(tenure, values), report);
     },
-    takeOnce: (key, options, limits) => takeOnce(context, key, options, limits),
+    takeOnce(key, options, limits) {
+      const report = new Report(context, "once", key, options);
+      return report.part(() => takeOnce(context, report, key, options, limits));
+    },
     marksOf: (scope) => createMarks(store, scope),
   };
 
@@ -43,34 +59,51 @@ export function createLocks(options: LocksOptions): Locks {
       return runHeld(await holds.takeHold(key, options), work);
     },
 
-    acquire: async (key, options) =>
-      toOwnLease(await acquire(context, key, resolveSettings(options, defaults))),
+    acquire: (key, options) =>
+      new Report(context, "acquire", key, options).whole(async () =>
+        toOwnLease(await acquire(context, key, resolveSettings(options, defaults))),
+      ),
 
-    async tryAcquire(key, options) {
-      try {
-        return toOwnLease(
-          await acquire(context, key, resolveSettings(options, { ...defaults, wait: 0 }, TRY_OPTIONS)),
-        );
-      } catch (error) {
-        if (isLockError(error, "LOCK_BUSY")) return null;
-        throw error;
-      }
+    tryAcquire: (key, options) =>
+      new Report(context, "tryAcquire", key, options)
+        .whole(async () =>
+          toOwnLease(
+            await acquire(context, key, resolveSettings(options, { ...defaults, wait: 0 }, TRY_OPTIONS)),
+          ),
+        )
+        .catch((error: unknown) => (isLockError(error, "LOCK_BUSY") ? null : Promise.reject(error))),
+
+    adopt(text, options) {
+      const report = new Report(context, "adopt", undefined, options);
+      return report.whole(async () => toOwnLease(await adopt(context, text, options, report)));
     },
-
-    adopt: async (text, options) => toOwnLease(await adopt(context, text, options)),
 
     async once<Result>(key: Keys, ...args: WorkArgs<OnceOptions, Result, OnceLease>) {
       const [options, work] = splitWork(args);
-      return (await runOnce(context, key, options, work)) as Jsonified<Result>;
+      const report = new Report(context, "once", key, options);
+      return (await report.part(() => runOnce(context, report, key, options, work))) as Jsonified<Result>;
     },
 
-    forget: (id, options) => forget(context, id, options),
+    forget: (id, options) => new Report(context, "forget", id).whole(() => forget(context, id, options)),
     batch: (options, work) => createBatch(context, options, work) as never,
     transaction: (options, work) => createTransaction(context, options, work) as never,
     reservation: (key, id) => createReservation(context, key, id),
-    inspect: (key) => inspect(store, key),
-    list: (options) => list(store, options),
-    forceRelease: (key, options) => forceRelease(store, key, options),
+    inspect: (key) => new Report(context, "inspect", key).whole(() => inspect(store, key)),
+
+    async *list(options?: ListOptions): AsyncGenerator<string | Path> {
+      const report = new Report(context, "list");
+      try {
+        yield* list(store, options);
+      } catch (error) {
+        report.endWith(error);
+        throw error;
+      } finally {
+        report.end("ok");
+      }
+    },
+
+    forceRelease: (key, options) =>
+      new Report(context, "forceRelease", key).whole(() => forceRelease(store, key, options)),
   };
   return Object.assign(locks, { [HOLDS]: holds });
 }

@@ -124,11 +124,18 @@ export function resolveSettings(
   };
 }
 
+/** For work, or what it returns. A generator would do its work after the release. */
+export function checkNotGenerator(value: unknown): void {
+  const isGenerator = /^\[object (Async)?Generator(Function)?\]$/.test(Object.prototype.toString.call(value));
+  check(!isGenerator, "work", "a function that is done when it returns, and not a generator");
+}
+
 /** For calls of the form `(options?, work)`. */
 export function splitWork<Options, Work>(
   args: [Work] | [Options | undefined, Work],
 ): [Options | undefined, Work] {
   const [options, work] = args.length === 1 ? [undefined, args[0]] : args;
   check(typeof work === "function", "work", "a function");
+  checkNotGenerator(work);
   return [options, work];
 }

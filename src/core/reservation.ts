@@ -1,9 +1,9 @@
 // A lock that outlives an invocation. It is named by its keys and the caller's id, so every call is safe to repeat.
-import { startTenure } from "./acquire.js";
+import { type Held, startTenure } from "./acquire.js";
 import { Attempt, type Context } from "./attempt.js";
-import { LockLostError } from "./errors.js";
+import { ReservationOverError } from "./errors.js";
 import { runHeld, toHold } from "./hold.js";
-import { type Keys, namesOf, showKeys, toPaths, toSegment } from "./keys.js";
+import { type Keys, namesOf, toKey, toPaths, toSegment } from "./keys.js";
 import { stepLease } from "./lease/lease.js";
 import {
   ADOPT_OPTIONS,
@@ -13,13 +13,14 @@ import {
   SHORTEST_HOLD,
   splitWork,
 } from "./options.js";
+import { Report } from "./report.js";
 import { POLICIES } from "./store/policies.js";
 import type { ReservedReply } from "./store/replies.js";
 import { request } from "./store/request.js";
 import type { Ask } from "./store/ticket.js";
 import { KINDS } from "./store/wire.js";
 import { digest } from "./text.js";
-import type { Reservation, Reserved, StepLease, StepOptions, Work } from "./types.js";
+import type { Duration, Reservation, Reserved, StepLease, StepOptions, TakeOptions, Work } from "./types.js";
 import { waitForLock } from "./wait/wait.js";
 import { withdrawUnlessServed } from "./wait/withdraw.js";
 
@@ -46,48 +47,57 @@ export function createReservation(context: Context, key: Keys, id: string | numb
   const { store, defaults } = context;
   const paths = toPaths(key);
   const name = [toSegment(id, "A reservation's id"), namesOf(paths)];
-  const notThere = (): LockLostError =>
-    new LockLostError(`There is no such reservation of ${showKeys(paths)}: it is over, or was never taken`);
+  const notThere = (): Error =>
+    new ReservationOverError("There is no such reservation: it is over, or was never taken", {
+      keys: paths.map(toKey),
+    });
 
   async function begin(settings: Settings = resolveSettings({}, defaults)): Promise<Attempt> {
     return new Attempt(context, paths, settings, { tag: KINDS.reservation + (await digest(name)) });
   }
 
-  return {
-    async take(options) {
-      const settings = resolveSettings(options, { ...defaults, wait: 0 }, TAKE_OPTIONS);
-      const attempt = await begin({ ...settings, minHold: duration("for", options?.for, SHORTEST_HOLD) });
-      return toReserved(await waitToReserve(attempt));
-    },
+  async function take(options: TakeOptions): Promise<Reserved> {
+    const settings = resolveSettings(options, { ...defaults, wait: 0 }, TAKE_OPTIONS);
+    const attempt = await begin({ ...settings, minHold: duration("for", options?.for, SHORTEST_HOLD) });
+    return toReserved(await waitToReserve(attempt));
+  }
 
+  async function beginStep(options: StepOptions | undefined): Promise<Held> {
+    const attempt = await begin(resolveSettings(options, defaults, STEP_OPTIONS));
+    const send = (ask: Ask) => attempt.ticket.beginStep(attempt.settings, ask);
+    const reply = await waitForLock(attempt, { goal: "turn", send, getsNoHints: true });
+    if (reply.status === "lost") throw notThere();
+    return startTenure(attempt, reply);
+  }
+
+  async function extend(given: Duration): Promise<Reserved> {
+    const ms = duration("duration", given, SHORTEST_HOLD);
+    const attempt = await begin();
+    const send = () => attempt.ticket.extendReservation(ms);
+    const reply = await attempt.reporting(() => request(store, send, POLICIES.holder(store)));
+    if (reply.status === "lost") throw notThere();
+    return toReserved(reply);
+  }
+
+  async function release(): Promise<boolean> {
+    const attempt = await begin();
+    const send = () => attempt.ticket.endReservation();
+    const reply = await attempt.reporting(() => request(store, send, POLICIES.holder(store)));
+    if (reply.status === "busy") throw await attempt.reportBusy(reply);
+    return reply.status === "done";
+  }
+
+  return {
+    take: (options) => new Report(context, "reservation.take", key, options).whole(() => take(options)),
     async run<Result>(
       ...args: [Work<Result, StepLease>] | [StepOptions | undefined, Work<Result, StepLease>]
     ) {
       const [options, work] = splitWork(args);
-      const attempt = await begin(resolveSettings(options, defaults, STEP_OPTIONS));
-      const send = (ask: Ask) => attempt.ticket.beginStep(attempt.settings, ask);
-      const reply = await waitForLock(attempt, { goal: "turn", send, getsNoHints: true });
-      if (reply.status === "lost") throw notThere();
-      const { tenure, values } = await startTenure(attempt, reply);
-      return runHeld(toHold(tenure, stepLease(tenure, values)), work);
+      const report = new Report(context, "reservation.run", key, options);
+      const { tenure, values } = await report.part(() => beginStep(options));
+      return runHeld(toHold(tenure, stepLease(tenure, values), report), work);
     },
-
-    async extend(given) {
-      const ms = duration("duration", given, SHORTEST_HOLD);
-      const attempt = await begin();
-      const reply = await attempt.reporting(() =>
-        request(store, () => attempt.ticket.extendReservation(ms), POLICIES.holder(store)),
-      );
-      if (reply.status === "lost") throw notThere();
-      return toReserved(reply);
-    },
-
-    async release() {
-      const attempt = await begin();
-      const outcome = await attempt.reporting(() =>
-        request(store, () => attempt.ticket.endReservation(), POLICIES.holder(store)),
-      );
-      return outcome === "done";
-    },
+    extend: (given) => new Report(context, "reservation.extend", key).whole(() => extend(given)),
+    release: () => new Report(context, "reservation.release", key).whole(release),
   };
 }

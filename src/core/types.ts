@@ -1,6 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Redis } from "@upstash/redis";
-import type { LockError, LockLostError, LockUnavailableError } from "./errors.js";
+import type { LockCommitError, LockError, LockLostError, LockUnavailableError } from "./errors.js";
 import type { Jsonified } from "./json.js";
 import type { Key, Keys, Path } from "./keys.js";
 import type { Transport } from "./store/transport.js";
@@ -54,7 +54,7 @@ export interface LockOptions extends AdoptOptions {
   mode?: LockMode | undefined;
   /** At most this many holders of one key. Default 1. */
   limit?: number | undefined;
-  /** Stay locked at least this long after the grant, unless the work fails. */
+  /** Stay locked at least this long after the grant, unless the work fails and there is no `limit`. */
   minHold?: Duration | undefined;
 }
 
@@ -119,10 +119,23 @@ export interface LockState {
   blockedBy: Blocker[];
 }
 
-/** `waited` and `held` are milliseconds. */
+/** An adapter's call is a `"run"` or a `"once"`. */
+export type CallName =
+  | ("run" | "acquire" | "tryAcquire" | "adopt" | "once" | "forget" | "batch" | "transaction")
+  | `reservation.${"take" | "run" | "extend" | "release"}`
+  | ("inspect" | "list" | "forceRelease");
+
+/** `"failed"` is a throw of the work or an answer of 500 or more, and `"declined"` a 4xx under `once`. */
+export type CallOutcome =
+  | ("ok" | "replayed" | "declined" | "cancelled" | "busy" | "mismatch" | "badKey")
+  | ("failed" | "unavailable" | "lost" | "commitFailed" | "batchFailed" | "resultMissing");
+
+/** `waited`, `held` and `duration` are milliseconds. */
 export type LockEventDetail =
+  | { type: "ended"; call: CallName; outcome: CallOutcome; duration: number; error?: unknown; size?: number }
+  | { type: "commitFailed"; token: number; error: LockCommitError }
   | { type: "acquired"; token: number; waited: number; requests: number }
-  | { type: "busy"; waited: number; requests: number }
+  | { type: "busy"; waited: number; requests: number; blockedBy: Blocker | undefined }
   | { type: "unavailable"; error: LockUnavailableError }
   | { type: "renewed"; token: number }
   | { type: "renewFailed"; token: number; error: LockUnavailableError }
@@ -218,6 +231,7 @@ export interface TakeOptions
 export type StepOptions = AdoptOptions & Pick<LockOptions, "wait">;
 
 export interface Reserved {
+  /** The same for every repeat. To fence a write, use the token of a step's lease. */
   token: number;
   /** Milliseconds until the reservation ends. */
   timeLeft: number;
@@ -232,7 +246,7 @@ export interface Reservation {
   run<Result>(options: StepOptions | undefined, work: Work<Result, StepLease>): Promise<Result>;
   /** Moves the end to this long from now, never earlier. Rejects with `LockLostError` once it is over. */
   extend(duration: Duration): Promise<Reserved>;
-  /** Ends the reservation, and resolves to whether it was there. A running step keeps the keys until it ends. */
+  /** Ends the reservation, and resolves to whether it was there. Rejects with `LockBusyError` while a step runs. */
   release(): Promise<boolean>;
 }
 

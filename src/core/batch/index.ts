@@ -3,6 +3,7 @@ import { Attempt, type Context } from "../attempt.js";
 import { LockBatchError } from "../errors.js";
 import { namesOf, toPaths } from "../keys.js";
 import { check, checkKeysToRead, checkNames, resolveSettings } from "../options.js";
+import { Report } from "../report.js";
 import { groupTag } from "../store/wire.js";
 import { digest } from "../text.js";
 import type { BatchCallOptions, BatchOptions, BatchWork, CallOptions, TransactionWork } from "../types.js";
@@ -48,6 +49,7 @@ function define<Input>(
   check(Number.isSafeInteger(maxSize) && maxSize > 0, "maxSize", "a positive integer");
   check(typeof work === "function", "work", "a function");
   const { isRepeatable } = server;
+  const kind = isRepeatable ? "transaction" : "batch";
   const ttl = Math.min(context.defaults.ttl, isRepeatable ? DEFAULT_TRANSACTION_TTL : DEFAULT_TTL);
   const defaults = { ...context.defaults, ttl };
   resolveSettings({ ...shared, maxHold }, defaults);
@@ -57,13 +59,14 @@ function define<Input>(
   // The holder's context would tell the work of one caller's tenant or user for everybody's inputs.
   const boundServer = { isRepeatable, serve: inCurrentContext(server.serve) };
 
-  async function call(given: Input, callOptions: CallOptions): Promise<unknown> {
+  async function call(given: Input, callOptions: CallOptions, report: Report): Promise<unknown> {
     const input = copyInput(given) as Input;
-    const paths = toPaths(typeof key === "function" ? key(input) : key);
+    report.keys = typeof key === "function" ? key(input) : key;
+    const paths = toPaths(report.keys);
     const keysToRead = typeof read === "function" ? read(input) : read;
     const settings = resolveSettings({ ...shared, ...callOptions, maxHold, read: keysToRead }, defaults);
-    const group = await digest([isRepeatable ? "transaction" : "batch", name, namesOf(paths)]);
-    const batch = { group, own: { input, read: settings.read }, server: boundServer };
+    const group = await digest([kind, name, namesOf(paths)]);
+    const batch = { group, own: { input, read: settings.read }, server: boundServer, report };
 
     for (let offers = 1; ; offers++) {
       try {
@@ -87,7 +90,8 @@ function define<Input>(
         end = resolve;
       }),
     );
-    return call(input, callOptions).finally(end);
+    const report = new Report(context, kind, undefined, { label: shared.label, signal: options.signal });
+    return report.whole(() => call(input, callOptions, report)).finally(end);
   };
 }
 

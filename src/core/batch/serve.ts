@@ -6,6 +6,7 @@ import { planStep } from "../lease/step.js";
 import { Tenure } from "../lease/tenure.js";
 import type { Termed } from "../lease/term.js";
 import { toValues, unreadable } from "../lease/values.js";
+import type { Report } from "../report.js";
 import { type Grant, type StoredValue, withoutMark } from "../store/replies.js";
 import { NOTE_LASTS } from "../store/wire.js";
 import { within } from "../time.js";
@@ -23,6 +24,7 @@ export interface Batch {
   group: string;
   own: Offer;
   server: Server;
+  report: Report;
 }
 
 type Unapplied = Exclude<OutcomeUnderLease, { status: "applied" }>;
@@ -63,6 +65,7 @@ class Service {
     this.#isAlone = !followers.length;
     this.#otherBatches = withoutMark(otherBatches);
     this.#unanswered = [this.#own, ...followers.map(decodeFollower)];
+    batch.report.size = this.#unanswered.length;
     this.#owners = this.#unanswered.map(({ owner }) => owner);
     this.#values = new Map(batch.own.read.map((key, index) => [key, grant.values[index] as StoredValue]));
   }

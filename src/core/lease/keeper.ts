@@ -1,6 +1,6 @@
 import type { Attempt } from "../attempt.js";
 import { LockLostError, type LockUnavailableError } from "../errors.js";
-import { type Segments, showKeys } from "../keys.js";
+import { type Segments, toKey } from "../keys.js";
 import { POLICIES } from "../store/policies.js";
 import { request } from "../store/request.js";
 import { type Stopwatch, setBackgroundTimer, type Timer } from "../time.js";
@@ -10,7 +10,10 @@ export const NOT_IN_STORE = "the store no longer has it";
 export const RELEASED_BY_FORCE = "it was released by force";
 
 export const lockLost = (paths: readonly Segments[], why: string, cause?: unknown): LockLostError =>
-  new LockLostError(`The lock ${showKeys(paths)} was lost: ${why}`, cause ? { cause } : undefined);
+  new LockLostError(`The lock was lost: ${why}`, {
+    keys: paths.map(toKey),
+    ...(cause !== undefined && { cause }),
+  });
 
 /** Two renewals in a row may fail. */
 const RENEWALS_PER_TTL = 3;

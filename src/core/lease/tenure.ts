@@ -24,6 +24,7 @@ type Phase = "working" | "released" | "done" | "transferred";
 
 /** A granted lease from its start to its end: the phases, and the steps that move between them. */
 export class Tenure {
+  /** For fencing. It is the ticket's, unless a reservation's step has overtaken that. */
   readonly token: number;
   readonly capacity: number;
   readonly attempt: Attempt;
@@ -40,7 +41,7 @@ export class Tenure {
   constructor(attempt: Attempt, grant: Termed<Grant>) {
     attempt.ticket.token = grant.token;
     attempt.reportGrant(grant.token);
-    this.token = grant.token;
+    this.token = Math.max(grant.token, grant.commits);
     this.capacity = grant.capacity;
     this.attempt = attempt;
     this.#keeper = new Keeper(attempt, grant.term);
@@ -70,6 +71,11 @@ export class Tenure {
     return values;
   }
 
+  /** Of the first commit of the work's that failed. */
+  get commitError(): LockCommitError | LockLostError | undefined {
+    return this.#commitError;
+  }
+
   /** A commit of the work's has changed something, or may have. */
   get hasCommitted(): boolean {
     const failed = this.#commitError;
@@ -85,7 +91,9 @@ export class Tenure {
         if (cause) throw new LockCommitError("An earlier commit failed", 0, { cause });
         this.#checkHeld();
         const outcome = await this.#apply(step);
-        if (outcome.status !== "applied") throw outcome.error;
+        if (outcome.status === "applied") return;
+        this.attempt.emit({ type: "commitFailed", token: this.attempt.ticket.token, error: outcome.error });
+        throw outcome.error;
       } catch (error) {
         this.#commitError ??= error as LockCommitError | LockLostError;
         if (step.release) await this.#giveUp({ dropMinHold: false });
@@ -125,6 +133,7 @@ export class Tenure {
         capacity: this.capacity,
         ttl: settings.ttl,
         paths,
+        fence: this.token,
       });
     });
   }
@@ -148,7 +157,7 @@ export class Tenure {
   /** The work failed, by a throw unless it has `returned`. */
   fail({ returned = false, hadNoEffect = false } = {}): Promise<void> {
     if (!returned) this.dismissWork();
-    return this.#steps.run(() => this.#giveUp({ dropMinHold: !this.#isReservation, hadNoEffect }));
+    return this.#steps.run(() => this.#giveUp({ dropMinHold: this.#failureEndsRest, hadNoEffect }));
   }
 
   /** The work may still be running, so the lease is left to run out. Work that has `failed` gives up its minimum hold. */
@@ -163,7 +172,7 @@ export class Tenure {
   }
 
   get #hasMinHold(): boolean {
-    return !this.#isReservation && this.attempt.settings.minHold > 0;
+    return this.#failureEndsRest && this.attempt.settings.minHold > 0;
   }
 
   /** Says when the next turn will end only where one holder follows another. */
@@ -171,7 +180,11 @@ export class Tenure {
     return this.capacity === 1 ? describeHold(this.#release.held(), this.attempt.earlierHold) : undefined;
   }
 
-  /** A failure ends a minimum hold, but only the work itself ends a reservation. */
+  /** Only the work itself ends a reservation. With a limit, the minimum hold caps a rate, in which failures count too. */
+  get #failureEndsRest(): boolean {
+    return !this.#isReservation && this.capacity <= 1;
+  }
+
   get #isReservation(): boolean {
     return this.attempt.ticket.isReservation;
   }

@@ -9,6 +9,8 @@ export interface Transfer {
   capacity: number;
   ttl: number;
   paths: readonly Segments[];
+  /** The lease's fencing token, which is left out of the string where it is `token`. */
+  fence: number;
 }
 
 /** Catches damage, not forgery. A string that had lost one of its keys would otherwise adopt the rest. */
@@ -19,8 +21,16 @@ function checksum(json: string): number {
 }
 
 /** Plain ASCII without spaces, so that it passes through headers, queues and JSON unchanged. */
-export function encodeTransfer({ prefix, owner, token, capacity, ttl, paths }: Transfer): string {
-  const json = JSON.stringify([prefix, owner, token, capacity, ttl, paths]);
+export function encodeTransfer({ prefix, owner, token, capacity, ttl, paths, fence }: Transfer): string {
+  const json = JSON.stringify([
+    prefix,
+    owner,
+    token,
+    capacity,
+    ttl,
+    paths,
+    ...(fence === token ? [] : [fence]),
+  ]);
   return `lockstile1.${checksum(json)}.${encodeURIComponent(json)}`;
 }
 
@@ -30,9 +40,9 @@ export function decodeTransfer(text: string, ownPrefix: string): Transfer {
     const [, sum, body = ""] = /^lockstile1\.(\d+)\.(.*)/s.exec(text.length < 1e7 ? text.trim() : "") ?? [];
     const json = decodeURIComponent(body);
     if (Number(sum) === checksum(json)) {
-      const [prefix, owner, token, capacity, ttl, keys] = JSON.parse(json);
+      const [prefix, owner, token, capacity, ttl, keys, fence = token] = JSON.parse(json);
       const paths = toPaths(keys.map((segments: string[]) => path(...segments)));
-      transfer = { prefix, owner, token, capacity, ttl, paths };
+      transfer = { prefix, owner, token, capacity, ttl, paths, fence };
     }
   } catch {
     // Reported below, without the text: it holds an owner id.

@@ -14,6 +14,7 @@ import {
   resolveSettings,
   SHORTEST_HOLD,
 } from "../options.js";
+import type { Report } from "../report.js";
 import { request } from "../store/request.js";
 import type { OnceRequest } from "../store/ticket.js";
 import { groupTag } from "../store/wire.js";
@@ -21,7 +22,7 @@ import type { Duration, ForgetOptions, OnceLease, OnceOptions, Work } from "../t
 import type { WaitLimits } from "../wait/limits.js";
 import { waitForLock } from "../wait/wait.js";
 import { digestId, identify, type RequestOptions } from "./identity.js";
-import { openResult, resultMissing, TOO_LARGE, toStored } from "./result.js";
+import { openResult, Redirect, resultMissing, TOO_LARGE, toStored } from "./result.js";
 
 const ONCE_OPTIONS = [
   ...LOCK_OPTIONS.filter((name) => name !== "mode" && name !== "limit"),
@@ -33,7 +34,12 @@ const LONGEST_KEEP = 3650 * 86_400_000;
 export const resolveKeep = (keep: Duration = "1h"): number =>
   Math.min(durationOrForever("keep", keep, SHORTEST_HOLD), LONGEST_KEEP);
 
-function toOnceHold({ tenure, values }: Held, once: OnceRequest, fingerprint: string): OnceHold {
+function toOnceHold(
+  { tenure, values }: Held,
+  once: OnceRequest,
+  fingerprint: string,
+  report: Report,
+): OnceHold {
   const { ticket } = tenure.attempt;
 
   async function store(text: string): Promise<void> {
@@ -52,12 +58,15 @@ function toOnceHold({ tenure, values }: Held, once: OnceRequest, fingerprint: st
       if (outcome.status === "unknown") tenure.leaveTo(outcome);
     } catch (error) {
       await tenure.fail();
+      report.endWith(error);
       throw error;
     }
+    if (tenure.commitError) report.endWith(tenure.commitError);
+    else report.end("ok");
   }
 
   return {
-    ...toHold(tenure, onceLease(tenure, values, once.attempt)),
+    ...toHold(tenure, onceLease(tenure, values, once.attempt), report),
     get hasCommitted() {
       return tenure.hasCommitted;
     },
@@ -68,12 +77,16 @@ function toOnceHold({ tenure, values }: Held, once: OnceRequest, fingerprint: st
       return own;
     },
     storeMissing: () => store(TOO_LARGE),
-    decline: () => tenure.fail({ returned: true, hadNoEffect: true }),
+    async decline({ returned }) {
+      await tenure.fail({ returned, hadNoEffect: true });
+      report.end("declined");
+    },
   };
 }
 
 export async function takeOnce(
   context: Context,
+  report: Report,
   key: Keys,
   options: RequestOptions = {},
   limits?: WaitLimits,
@@ -99,20 +112,24 @@ export async function takeOnce(
   });
 
   switch (reply.status) {
-    case "answered":
-      return { hold: undefined, result: openResult(reply.answer) };
+    case "answered": {
+      const result = openResult(reply.answer);
+      report.end("replayed");
+      return { hold: undefined, result };
+    }
     case "mismatch":
       throw new LockMismatchError("This key was already used for a different request", reply);
     case "missing":
       throw resultMissing("It committed, and then failed or lost the lock");
     default:
       once.attempt = Number(reply.extras[0]);
-      return { hold: toOnceHold(await startTenure(attempt, reply), once, fingerprint) };
+      return { hold: toOnceHold(await startTenure(attempt, reply), once, fingerprint, report) };
   }
 }
 
 export async function runOnce(
   context: Context,
+  report: Report,
   key: Keys,
   options: OnceOptions = {},
   work: Work<unknown, OnceLease>,
@@ -122,8 +139,12 @@ export async function runOnce(
   for (const name of ["id", "fingerprint"] as const) {
     if (name in options && options[name] === undefined) throw new LockKeyError(`The ${name} is missing`);
   }
-  const turn = await takeOnce(context, key, options);
-  return turn.hold ? turn.hold.store(await workUnder(turn.hold, work)) : turn.result;
+  const turn = await takeOnce(context, report, key, options);
+  const answer = (lease: OnceLease): Promise<unknown> =>
+    (async () => work(lease))().catch(Redirect.orRethrow);
+  const result = turn.hold ? await turn.hold.store(await workUnder(turn.hold, answer)) : turn.result;
+  if (result instanceof Redirect) throw result.error;
+  return result;
 }
 
 export async function forget(context: Context, id: Keys, options: ForgetOptions = {}): Promise<boolean> {

@@ -1,18 +1,35 @@
-// A stored result: the digest of its fingerprint if any, and then "=" and JSON, or "!" and why it is not there.
+// A stored result: the digest of its fingerprint if any, and then "=" and JSON, or "!" and why it is not there,
+// or ">" and the digest of a redirect.
 import { LockResultError } from "../errors.js";
 import { pack, reasonToPassOn, unpack } from "../json.js";
 
 export const MAX_RESULT_BYTES = 1024 * 1024;
 const LIMITS = { what: "The result of once", mostBytes: MAX_RESULT_BYTES };
-const STORED = /^\w*(?<mark>[=!])(?<text>.*)/s;
+const STORED = /^\w*(?<mark>[=!>])(?<text>.*)/s;
 
 export const TOO_LARGE = `!${LIMITS.what} takes more than ${MAX_RESULT_BYTES} bytes`;
 
 export const resultMissing = (why: string): LockResultError =>
   new LockResultError(`The work has run, and its result is not there. ${why}`);
 
+/** Next.js answers by throwing, and knows a redirect by the error's `digest`. */
+export class Redirect {
+  readonly error: { digest: string };
+
+  constructor(error: { digest: string }) {
+    this.error = error;
+  }
+
+  static orRethrow(error: unknown): Redirect {
+    const { digest } = Object(error) as { digest?: unknown };
+    if (typeof digest !== "string" || !digest.startsWith("NEXT_REDIRECT;")) throw error;
+    return new Redirect(error as { digest: string });
+  }
+}
+
 /** A result that cannot be stored leaves the reason in its place, so that the work does not run again. */
 export function toStored(result: unknown): { text: string; own: unknown } {
+  if (result instanceof Redirect) return { text: `>${result.error.digest}`, own: result };
   try {
     const json = pack(result, LIMITS);
     return { text: `=${json}`, own: unpack(json) };
@@ -23,6 +40,7 @@ export function toStored(result: unknown): { text: string; own: unknown } {
 
 export function openResult(stored: string): unknown {
   const { mark, text = "It was stored in an unknown format" } = STORED.exec(stored)?.groups ?? {};
+  if (mark === ">") return new Redirect(Object.assign(new Error("NEXT_REDIRECT"), { digest: text }));
   if (mark !== "=") throw resultMissing(text);
   return unpack(text);
 }

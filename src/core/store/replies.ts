@@ -17,7 +17,7 @@ export interface Grant {
   status: "held";
   token: number;
   capacity: number;
-  /** The lease's commits are numbered from above this. */
+  /** The lease's commits are numbered from above this. Where it is above `token`, it is the fencing token. */
   commits: number;
   values: StoredValue[];
   /** What the script of `once` or of a batch adds. */

@@ -5,6 +5,7 @@ import { randomId } from "../text.js";
 import type { CommitPlan } from "./commit-plan.js";
 import type { Home } from "./home.js";
 import {
+  type Busy,
   type CommitReply,
   type FollowerReply,
   type Grant,
@@ -261,8 +262,8 @@ export class Ticket {
     return toOutcome<ReservedReply | Lost>(reply);
   }
 
-  async endReservation(): Promise<"done" | "lost"> {
-    return doneOrLost(await this.#run(scripts.endReservation, { args: { tag: this.tag } }));
+  async endReservation(): Promise<{ status: "done" } | Busy | Lost> {
+    return toOutcome<Busy | Lost>(await this.#run(scripts.endReservation, { args: { tag: this.tag } }));
   }
 
   async forget(id: string): Promise<"done" | "lost"> {
@@ -298,15 +299,24 @@ export class Ticket {
     own: Partial<Call>,
   ): Promise<Expected> {
     const stalls = this.#names.map((name) => this.key("stall", name));
+    const fences = this.#names.map((name) => this.key("fence", name));
+    // Nothing has overtaken a newcomer.
+    const readsFences = !isFirst || script === scripts.beginStep;
     const full = this.#names.slice(0, this.paths.length).map((name) => this.key("full", name));
     const reply = await this.#run(script, {
       preloaded: {
         counter: counterKey(this.home.prefix),
         stalls,
+        fences: readsFences ? fences : undefined,
         reads: isFirst ? read : undefined,
         ...own.preloaded,
       },
-      declared: { full, reads: isFirst ? undefined : read, ...own.declared },
+      declared: {
+        full,
+        fences: readsFences ? undefined : fences,
+        reads: isFirst ? undefined : read,
+        ...own.declared,
+      },
       // A request that repeats a grant must find the ticket under any token.
       args: {
         ...ask,

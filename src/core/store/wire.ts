@@ -25,6 +25,7 @@ export type KeyKind =
   | "below"
   | "stall"
   | "full"
+  | "fence"
   // After these comes an owner id.
   | "cancelled"
   | "receipt"

@@ -62,11 +62,11 @@ async function record<Answer>(
   };
 
   /** The one rule, for what is returned and what is thrown. */
-  async function isKept(status: number | undefined): Promise<boolean> {
+  async function isKept(status: number | undefined, how: { returned: boolean }): Promise<boolean> {
     if (!isRefusal(status) && !isFailure(status)) return true;
     await hold.settled();
     if (hold.hasCommitted) return true;
-    if (isRefusal(status)) await hold.decline();
+    if (isRefusal(status)) await hold.decline(how);
     return false;
   }
 
@@ -76,13 +76,13 @@ async function record<Answer>(
   } catch (error) {
     // The 409 of a lock inside the handler is no verdict on the request: it stopped the work half way.
     const thrown = isLockError(error) ? undefined : format.readThrown(error);
-    if (thrown && (await isKept(thrown.status))) {
+    if (thrown && (await isKept(thrown.status, { returned: false }))) {
       if (thrown.toAnswer) await format.record(thrown.toAnswer(), keeper);
       else await keeper.store(THROWN, toStoredError(error, thrown.status));
     }
     throw error;
   }
-  return (await isKept(format.statusOf(answer))) ? format.record(answer, keeper) : answer;
+  return (await isKept(format.statusOf(answer), { returned: true })) ? format.record(answer, keeper) : answer;
 }
 
 /**

@@ -1,0 +1,81 @@
+// The one event in which every public call ends.
+import type { Context } from "./attempt.js";
+import { isLockError, type LockErrorCode } from "./errors.js";
+import { emitter } from "./events.js";
+import { type Segments, toPaths } from "./keys.js";
+import { stopwatch } from "./time.js";
+import type { CallName, CallOutcome, LockOptions } from "./types.js";
+
+const OUTCOMES: Record<LockErrorCode, CallOutcome> = {
+  LOCK_BAD_KEY: "badKey",
+  LOCK_BUSY: "busy",
+  LOCK_UNAVAILABLE: "unavailable",
+  LOCK_LOST: "lost",
+  LOCK_COMMIT_FAILED: "commitFailed",
+  LOCK_BATCH_FAILED: "batchFailed",
+  LOCK_MISMATCH: "mismatch",
+  LOCK_RESULT_MISSING: "resultMissing",
+};
+
+type Given = Pick<LockOptions, "label" | "signal"> | undefined;
+
+export class Report {
+  /** As the caller gave them, and so possibly malformed. */
+  keys: unknown;
+  /** For the call that ran a batch: how many inputs it had. */
+  size: number | undefined;
+
+  readonly #context: Context;
+  readonly #call: CallName;
+  readonly #given: Given;
+  readonly #duration = stopwatch();
+  #hasEnded = false;
+
+  constructor(context: Context, call: CallName, keys?: unknown, given?: Given) {
+    this.#context = context;
+    this.#call = call;
+    this.keys = keys;
+    this.#given = given;
+  }
+
+  /** Only the first end counts. */
+  end(outcome: CallOutcome, error?: unknown): void {
+    const { onEvent } = this.#context;
+    if (this.#hasEnded || !onEvent) return;
+    this.#hasEnded = true;
+    const { size } = this;
+    const details = { ...(error !== undefined && { error }), ...(size !== undefined && { size }) };
+    const emit = emitter(onEvent, this.#paths, String(this.#given?.label ?? ""));
+    emit({ type: "ended", call: this.#call, outcome, duration: this.#duration(), ...details });
+  }
+
+  endWith(error: unknown): void {
+    const signal = this.#given?.signal;
+    if (signal?.aborted && error === signal.reason) this.end("cancelled", error);
+    else this.end(isLockError(error) ? OUTCOMES[error.code] : "failed", error);
+  }
+
+  /** For a part of the call, which ends the call only by failing. */
+  async part<Result>(action: () => Result | Promise<Result>): Promise<Result> {
+    try {
+      return await action();
+    } catch (error) {
+      this.endWith(error);
+      throw error;
+    }
+  }
+
+  async whole<Result>(action: () => Promise<Result>): Promise<Result> {
+    const result = await this.part(action);
+    this.end("ok");
+    return result;
+  }
+
+  get #paths(): Segments[] {
+    try {
+      return toPaths(this.keys);
+    } catch {
+      return [];
+    }
+  }
+}
