@@ -75,6 +75,9 @@ if not begun or begun.owner ~= caller.owner or turn.isNewGrant then
     -- The first try's stays, so that a try which is declined leaves the record as it was.
     description = description or call.args.description,
   }, call.args.recordLasts)
+else
+  -- A repeated grant extends the lease.
+  Request.prolong(call.key("begun"), caller.owner, call.args.recordLasts)
 end
 local reply = Reply.held(turn.ticket)
 table.insert(reply, call.digits(attempt))

@@ -4,6 +4,7 @@ import { takeOnce } from "../../src/core/hold.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
+import { createStage } from "./simulated.js";
 import { copying, hang, lockKeys, loseReply, serverError, skipTime } from "./support.js";
 
 const store = useStore();
@@ -452,4 +453,28 @@ test("work that was forgotten as it ran does not open a later result to other ke
   await failure(first.end((lease) => sell(lease).then(fail)));
   expect(await codeOf(once(options, () => "for a"))).toBe("LOCK_MISMATCH");
   expect(await store.locks.once("b", options, () => "again")).toBe("for b");
+});
+
+test("a request is remembered for as long as its work runs, however short its keep", async () => {
+  const { world, at } = createStage();
+  const options = { keep: 100, ttl: 400, wait: "1m" };
+  at(1000, (locks, process) =>
+    locks.once("a", options, (lease) => sell(lease).then(() => process.sleep(3000).then(fail))),
+  );
+  const repeat = at(1500, (locks) => locks.once("a", { ...options, keep: "1h" }, sell));
+  const other = at(3500, (locks) => locks.once("b", { id: "a" }, sell));
+  await world.run();
+  expect([other.error?.code, repeat.error?.code]).toEqual(["LOCK_MISMATCH", "LOCK_RESULT_MISSING"]);
+  expect(world.store.peek("stock").value).toBe("-1");
+});
+
+test("a grant that is sent again extends the request's record with the lease", async () => {
+  const proxy = await startProxy(store);
+  const deliverCopy = copying(proxy, "once");
+  const first = await running("a", { keep: "1m", ttl: "1m" }, { locks: proxy.locks });
+  const [record] = await store.redis.keys("lockstile:begun:*");
+  await store.redis.pexpire(record, 30_000);
+  await deliverCopy();
+  expect(await store.redis.pttl(record)).toBeGreaterThan(60_000);
+  await first.end(() => 1);
 });
