@@ -13,6 +13,8 @@ export class Client {
   errands = [];
   /** It may still be giving a lock back until then. */
   retriesUntil = -Infinity;
+  /** When it last tried to, for a call that had ended. */
+  gaveBackAt = -Infinity;
   /** The serial number of its newest request to have reached the store. */
   lastArrived = 0;
 

@@ -145,6 +145,7 @@ export const RARE_EVENTS = [
     "transaction failed, applied unknown",
     "resend brought the same batch",
     "waiter left the queue as mismatch",
+    "a repeat waited outside a full queue",
     "waiter left the queue as missing",
     "repeated forget changed nothing",
     "repeated extendReservation changed nothing",

@@ -66,6 +66,7 @@ const sale = (random) => ({
 /** Most callers repeat a few requests. */
 const repeats = (random) => ({
   onces: 0.9,
+  maxWaiters: 0.15,
   batches: 0,
   processes: 5,
   longestWork: random.pick([10, 30, 100]),

@@ -61,6 +61,12 @@ export function readReply([status, token, timeLeft, ...rest]) {
   };
 }
 
+/** `calls` are the commands that a script ran. */
+export function readCalls(calls) {
+  const tookToken = calls.some(([name, key]) => String(name) === "SET" && readKey(key).kind === "counter");
+  return { calls, tookToken };
+}
+
 /** `kind` is one of those in src/core/store/wire.ts or "counter", and missing for the workload's own keys. */
 export function readKey(key) {
   const [, kind, subject = ""] = /^lockstile:(?:lock-)?(\w+):?(.*)/.exec(String(key)) ?? [];

@@ -54,7 +54,8 @@ export class Claim {
   /** A reply that ends the wait, and that came while the call was listening. */
   #heard;
   #heardQueuedAt = -Infinity;
-  #lastSentAt = -Infinity;
+  /** Its call has ended, and may have left something to give back. */
+  #isLeftOver = false;
 
   /** `wish` has places, capacity, counterPlace, the call's options, its `kind`, and for an adoption the giver. */
   constructor(run, client, wish) {
@@ -127,8 +128,9 @@ export class Claim {
   }
 
   noteSent({ action, intent, token, hasInput }) {
-    this.#lastSentAt = this.run.world.clock.now;
-    if (hasInput) this.inputSentAt = this.#lastSentAt;
+    const { now } = this.run.world.clock;
+    if (hasInput) this.inputSentAt = now;
+    if (this.#isLeftOver) this.client.gaveBackAt = now;
     // The work of a transaction sees no lease.
     if (this.order && token) this.token ||= token;
     if (action === "release" || intent === "leave") this.stopListening();
@@ -277,11 +279,17 @@ export class Claim {
       this.check(!this.ticket, "minHold", "its work failed, and the lock stayed taken");
   }
 
-  /** For as long as the lease that it tried to give back lasts, it must go on trying, and then stop. */
+  /**
+   * For as long as the lease that it tried to give back lasts, its process must go on trying to give something back,
+   * and then stop. Once the store answers, all of it goes.
+   */
   #expectRetries(ticketOf) {
     const { client, run } = this;
     const { clock } = run.world;
     const longest = Math.max(this.ttl, this.minHold);
+    // It joins the pace of any retries that are under way.
+    const firstGap = clock.now <= client.retriesUntil ? RETRY_GAPS.later : RETRY_GAPS.first;
+    this.#isLeftOver = true;
     client.retriesUntil = Math.max(client.retriesUntil, clock.now + longest * DRIFT + RETRY_GAPS.later);
     // A late copy can make a lease last longer than its holder can know.
     const left = ticketOf()?.held ? ticketOf().surelyUntil - run.ledger.now : 0;
@@ -289,13 +297,15 @@ export class Claim {
     const expectRetry = (since, gap) =>
       clock.after(gap, () => {
         if (!this.runsSteadily || this.metLoss || clock.now >= lastsUntil) return;
-        const hasRetried = this.#lastSentAt > since;
+        const hasRetried = client.gaveBackAt > since;
         if (!ticketOf()?.surelyLives(run.ledger.now))
           return hasRetried && run.history.count("outcome: release got through in the background");
         this.check(hasRetried, "release", "failed, and was not tried again");
+        const isBack = client.hiccupAt < clock.now - RETRY_GAPS.later - HICCUP;
+        this.check(!isBack, "release", "was not given back, though the store answers");
         expectRetry(clock.now, RETRY_GAPS.later);
       });
-    if (lastsUntil > clock.now) expectRetry(clock.now, RETRY_GAPS.first);
+    if (lastsUntil > clock.now) expectRetry(clock.now, firstGap);
   }
 
   judgeSecrecy(error) {

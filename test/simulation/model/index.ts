@@ -1,5 +1,5 @@
 // Hands each script that the store ran to the part of the model that judges it.
-import { readKey, readReply } from "../wire.js";
+import { readCalls, readKey, readReply } from "../wire.js";
 import { judgeCombine } from "./batch.js";
 import { judgeCommit } from "./commits.js";
 import { judgeAdopt, judgeRead, judgeRelease, judgeRenew, judgeRevoke } from "./leases.js";
@@ -31,7 +31,7 @@ export function judgeCommand(run, reply, exchange) {
     history.check(reply.message.startsWith("NOSCRIPT"), "scripts run", process.name, reply.message);
     return history.record(process.name, "store: NOSCRIPT", request.action);
   }
-  const step = { ...request, ...readReply(reply), calls: world.store.calls };
+  const step = { ...request, ...readReply(reply), ...readCalls(world.store.calls) };
   exchange.step = step;
   if (claim && isStale(run, request)) claim.hadStaleCopy = true;
   const detail =

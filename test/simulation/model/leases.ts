@@ -1,5 +1,5 @@
 // Judges the store's answer to each request about a lease that was granted.
-import { noteEndOfTry } from "./once.js";
+import { noteEndOfTry, noteRenewal } from "./once.js";
 import { judgeExclusion } from "./queue.js";
 import { placeOf } from "./rules.js";
 
@@ -22,6 +22,7 @@ export function judgeRenew(run, claim, { status, token, ttl }) {
   judgeLiveness(run, claim, ticket, status !== "lost", "no revival");
   if (status !== "lost") ticket?.holdUntil(Math.max(ticket.maybeUntil, ledger.now + ttl), ledger.now);
   else claim.renewalRefusedAt ??= world.clock.now;
+  if (status !== "lost" && claim.kind === "once") noteRenewal(run, claim);
 }
 
 export function judgeRead(run, claim, { status, token }) {

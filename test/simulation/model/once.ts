@@ -1,6 +1,6 @@
 // Judges `once` and `forget`: a request runs until it has committed, and only its own repeats get its result.
-import { isRepeat } from "./notes.js";
-import { judgeAcquire } from "./queue.js";
+import { isRepeat, judgeLateCopy } from "./notes.js";
+import { judgeAcquire, queueIsFull } from "./queue.js";
 import { names, shareKey } from "./rules.js";
 
 /**
@@ -18,14 +18,26 @@ function recall({ requests, now }, { request }) {
   };
 }
 
-/** For `keep` from now. Nobody sees a holder die, so that time may count from the end of its lease. */
-function remember({ requests, now }, claim, known) {
-  const surelyUntil = now + claim.keep;
+/** For as long as a try's lease lasts, and for `keep` from its end. */
+function remember({ requests, tickets, now }, claim, known) {
+  const lease = known.runner && tickets.get(claim);
   requests.set(claim.request, {
     ...known,
-    surelyUntil,
-    maybeUntil: surelyUntil + (known.runner ? claim.ttl : 0),
+    surelyUntil: Math.max(now, lease?.surelyUntil ?? 0) + claim.keep,
+    maybeUntil: now + claim.keep + (known.runner ? claim.ttl : 0),
   });
+}
+
+/** The same for news of a try, which does not bring back a request that has been forgotten. */
+function amend(ledger, claim, changes) {
+  const { maybe, surely } = recall(ledger, claim);
+  remember(ledger, claim, { ...maybe, ...changes });
+  if (surely === NOTHING) ledger.requests.get(claim.request).surelyUntil = -Infinity;
+}
+
+/** Its lease was extended. */
+export function noteRenewal({ ledger }, claim) {
+  if (recall(ledger, claim).maybe.runner === claim) amend(ledger, claim, {});
 }
 
 /** What keeps one call from being a repeat of another with the same name, id and caller. */
@@ -71,9 +83,36 @@ export function judgeOnce(run, claim, step) {
       `after ${surely.committer.name} had committed and ended`,
     );
 
+  const old = ledger.tickets.get(claim);
+  const [hasPlace, mayHavePlace] = [old?.surelyLives(ledger.now), old?.mayLive(ledger.now)];
+  const leaseOf = ({ runner }) => ledger.tickets.get(runner);
+  const mayWaitOutside =
+    status === "queued" &&
+    !hasPlace &&
+    !step.tookToken &&
+    leaseOf(maybe)?.mayLive(ledger.now) &&
+    queueIsFull(ledger, claim, (other) => ledger.now < other.end);
+  if (mayWaitOutside && !mayHavePlace) return waitOutside(run, claim, step);
+  if (status === "busy" && step.intent === "queue" && !ledger.closed.has(claim) && !mayHavePlace)
+    check(!leaseOf(surely)?.surelyLives(ledger.now), "though it could wait for the result");
+
   const isResend = ledger.lease(claim, step.granted)?.mayLive(ledger.now);
   judgeAcquire(run, claim, step);
+  if (mayWaitOutside) old.doubtful = true;
   if (step.granted) judgeTry(run, claim, step, { maybe, surely, isResend });
+}
+
+/** A repeat that finds the queue full waits for the result without a place in it. */
+function waitOutside(run, claim, step) {
+  const { ledger, history } = run;
+  judgeLateCopy(run, claim, step);
+  const lapsed = ledger.tickets.get(claim);
+  if (lapsed && !lapsed.held) {
+    ledger.shadows.push(lapsed.copy({ broken: true }));
+    ledger.remove(claim);
+  }
+  claim.refusal = undefined;
+  history.count("outcome: a repeat waited outside a full queue");
 }
 
 /** It needs no turn, and leaves the queue. A lease that it has stays, since this may be a late copy. */
@@ -93,12 +132,7 @@ function judgeTry({ ledger, history }, claim, { attempt, granted }, { maybe, sur
   const most = earlier(maybe).length + 1;
   claim.check(attempt <= most || maybe.doubtful, "attempt", `is told ${attempt}, and is at most ${most}`);
   claim.grants.push({ token: granted, attempt, earlier: earlier(surely) });
-  if (isResend && maybe.runner === claim) {
-    // It renews a record that had run out.
-    if (!surely.model)
-      ledger.requests.set(claim.request, { ...maybe, maybeUntil: ledger.now + claim.keep + claim.ttl });
-    return;
-  }
+  if (isResend && maybe.runner === claim) return amend(ledger, claim, {});
   claim.check(!surely.committer, "request once", `runs after ${surely.committer?.name} has committed`);
 
   const isRunning = (ticket) =>
@@ -106,7 +140,7 @@ function judgeTry({ ledger, history }, claim, { attempt, granted }, { maybe, sur
   const running = [...ledger.tickets.values()].filter(isRunning).map((ticket) => ticket.claim);
   if (running.length > 1) {
     const others = running.filter((other) => other !== claim && !other.wasForgotten);
-    const isExcused = (other) => other.metLoss || other.overlaps || !surely.tries.includes(other);
+    const isExcused = (other) => other.metLoss || other.overlaps || other.givenUp;
     claim.check(others.every(isExcused), "request once", `runs along with ${names(others)}`);
     history.count("outcome: a request that was forgotten ran twice at once");
     for (const each of running) each.overlaps = true;
@@ -163,14 +197,13 @@ export function noteResult({ ledger, history }, claim) {
 
 /** A release has arrived. A try that had no effect leaves the request as it found it. */
 export function noteEndOfTry({ ledger, history }, claim, { hadNoEffect }) {
-  const { maybe, surely } = recall(ledger, claim);
+  const { maybe } = recall(ledger, claim);
   if (maybe.runner !== claim) return;
   const isUndone = hadNoEffect && !maybe.committer;
   const tries = isUndone ? maybe.tries.slice(0, -1) : maybe.tries;
   if (isUndone && claim.declines) history.count("outcome: a declined try did not count");
   if (isUndone && !tries.length && !maybe.doubtful) return void ledger.requests.delete(claim.request);
-  remember(ledger, claim, { ...maybe, tries, runner: undefined });
-  if (surely === NOTHING) ledger.requests.get(claim.request).surelyUntil = -Infinity;
+  amend(ledger, claim, { tries, runner: undefined });
 }
 
 export function judgeForget(run, claim, step) {

@@ -77,14 +77,17 @@ function judgeRefusal(run, claim, ticket, step) {
   }
 }
 
-/** Only a newcomer is turned away, and exactly when `maxWaiters` wait for one of its keys. */
+/** Whether `maxWaiters` others wait for one of its keys. */
+export const queueIsFull = ({ all, tickets }, claim, waits) =>
+  claim.places.some((place) => {
+    const there = all.filter((other) => other !== tickets.get(claim) && other.places.includes(place));
+    return there.filter((other) => !other.held && waits(other)).length >= claim.maxWaiters;
+  });
+
+/** Only a newcomer is turned away, and exactly when the queue is full. */
 function judgeRoomToWait({ ledger, history }, claim, ticket, isQueued) {
   const { now } = ledger;
-  const isFull = (waits) =>
-    ticket.places.some((place) => {
-      const there = ledger.all.filter((other) => other !== ticket && other.places.includes(place));
-      return there.filter((other) => !other.held && waits(other)).length >= claim.maxWaiters;
-    });
+  const isFull = (waits) => queueIsFull(ledger, claim, waits);
   if (isQueued) {
     const isNewcomer = ticket.earliestArrival === ledger.arrivals && !ticket.version;
     const isLetIn = isNewcomer && isFull((other) => other.surelyLives(now));
