@@ -34,12 +34,8 @@ export async function runTests(copy, files) {
 /** The file that is likeliest to catch a mutant at once: the simulation, unless it names one in test/core. */
 export const firstFileFor = ({ tryFirst }) => (tryFirst ? `test/core/${tryFirst}.test.ts` : SIMULATION);
 
-/** Runs the whole suite against the mutant that the copy holds, until a test catches it. */
-export async function hunt(copy, mutant) {
-  const first = firstFileFor(mutant);
-  const early = await runTests(copy, [first]);
-  if (early.status === "caught") return early;
-  const others = SUITE.filter((file) => file !== first);
-  const late = await runTests(copy, others);
-  return late.status === "passed" ? early : late;
-}
+/** First the likeliest file, and for a mutant that gets past it the rest of the suite. */
+export const ROUNDS = [
+  (mutant) => [firstFileFor(mutant)],
+  (mutant) => SUITE.filter((file) => file !== firstFileFor(mutant)),
+];

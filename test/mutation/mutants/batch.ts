@@ -107,13 +107,13 @@ export const BATCH_MUTANTS = [
     },
     {
       name: "a batch that lost one key by force keeps the others",
-      find: "await withdraw(attempt);",
-      put: "",
+      find: "return withdraw(attempt, batchError(0, error));",
+      put: "throw batchError(0, error);",
       tryFirst: "late-copies",
     },
     {
       name: "a call that could not leave the queue is told that it did",
-      find: "if (!attempt.ticket.requests) throw error;",
+      find: 'throw outcomeUnknown("the lock store did not confirm that it left the queue", error);',
       put: "throw error;",
       tryFirst: "batch-delivery",
     },
@@ -125,8 +125,8 @@ export const BATCH_MUTANTS = [
     },
     {
       name: "a follower ignores its signal",
-      find: "const { deadline, timeout, ttl, signal } = settings;",
-      put: "const { deadline, timeout, ttl, signal } = { ...settings, signal: undefined };",
+      find: "const { deadline, signal } = settings;",
+      put: "const { deadline } = settings;\n  const signal = (settings.signal = undefined);",
       tryFirst: "batch-failures",
     },
   ]),

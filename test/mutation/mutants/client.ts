@@ -2,19 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const CLIENT_MUTANTS = [
-  ...inFile("src/core/wait/ask.ts", [
-    {
-      name: "a lease is counted from the reply",
-      find: "return { ...reply, term };",
-      put: "return { ...reply, term: startTerm(settings) };",
-      tryFirst: "lease",
-    },
-    {
-      name: "a grant that came too late is used",
-      find: 'reply.status === "held" && timeLeft(term) <= 0',
-      put: "false",
-      tryFirst: "lease",
-    },
+  ...inFile("src/core/store/policies.ts", [
     {
       name: "a poll that gets no answer is repeated too late",
       find: "RESEND_TO_KEEP_PLACE = 750",
@@ -23,23 +11,23 @@ export const CLIENT_MUTANTS = [
     },
     {
       name: "a call outlasts its wait by two timeouts",
-      find: "waitLeft() + timeout + GRACE",
-      put: "waitLeft() + 2 * timeout + GRACE",
+      find: "waitLeft() + timeout, 0)",
+      put: "waitLeft() + 2 * timeout, 0)",
       tryFirst: "slow-store",
     },
   ]),
-  ...inFile("src/core/wait/turn.ts", [
+  ...inFile("src/core/wait/pacer.ts", [
     {
       name: "a waiter's stream stays open",
-      find: "} finally {\n      this.#hints.close();",
-      put: "} finally {",
+      find: "stop(): void {\n    this.#hints.close();",
+      put: "stop(): void {",
     },
   ]),
-  ...inFile("src/core/acquire.ts", [
+  ...inFile("src/core/wait/wait.ts", [
     {
       name: "a cancelled waiter stays in the queue",
-      find: 'await withdraw(attempt, { keepsRest: rest === "reservation" });',
-      put: "",
+      find: "if (!ticket.requests) throw error;",
+      put: "if (!waiting.withdraw) throw error;",
     },
   ]),
   ...inFile("src/core/store/ticket.ts", [
@@ -56,11 +44,11 @@ export const CLIENT_MUTANTS = [
       tryFirst: "atomic",
     },
   ]),
-  ...inFile("src/core/store/retry.ts", [
+  ...inFile("src/core/store/request.ts", [
     {
       name: "a late reply does not count",
-      find: "this.reply ??= reply;",
-      put: "if (number === this.#started) this.reply ??= reply;",
+      find: "reply ??= received;",
+      put: "if (number === Math.max(...triesOut)) reply ??= received;",
       tryFirst: "slow-store",
     },
     {
@@ -73,12 +61,12 @@ export const CLIENT_MUTANTS = [
   ...inFile("src/core/store/store.ts", [
     {
       name: "one process opens any number of connections",
-      find: "transport.multiplexed ? Infinity : count",
+      find: "transport.multiplexed ? Infinity : sharedPlaces(count)",
       put: "Infinity",
       tryFirst: "crowds",
     },
   ]),
-  ...inFile("src/core/store/silence.ts", [
+  ...inFile("src/core/store/outage.ts", [
     {
       name: "a silent store is sent every try",
       find: "MOST_UNANSWERED = 192",

@@ -3,6 +3,7 @@ import { CLIENT_MUTANTS } from "./client.js";
 import { LEASE_MUTANTS } from "./lease.js";
 import { ONCE_MUTANTS } from "./once.js";
 import { QUEUE_MUTANTS } from "./queue.js";
+import { RUSH_MUTANTS } from "./rush.js";
 import { SCRIPT_MUTANTS } from "./scripts.js";
 
 export const MUTANTS = [
@@ -12,4 +13,5 @@ export const MUTANTS = [
   ...CLIENT_MUTANTS,
   ...ONCE_MUTANTS,
   ...BATCH_MUTANTS,
+  ...RUSH_MUTANTS,
 ];

@@ -4,6 +4,18 @@ import { inFile } from "./in-file.js";
 export const LEASE_MUTANTS = [
   ...inFile("src/core/lease/term.ts", [
     {
+      name: "a lease is counted from the reply",
+      find: "return { ...reply, term };",
+      put: "return { ...reply, term: startTerm(settings) };",
+      tryFirst: "lease",
+    },
+    {
+      name: "a grant that came too late is used",
+      find: 'reply.status === "held" && timeLeft(term) <= 0',
+      put: "false",
+      tryFirst: "lease",
+    },
+    {
       name: "the holder's count of a lease has no margin",
       find: "ttl - Math.min(MARGIN * ttl, LONGEST_MARGIN) - age()",
       put: "ttl - age()",
@@ -63,8 +75,8 @@ export const LEASE_MUTANTS = [
     },
     {
       name: "commits do not wait their turn",
-      find: "this.#lastStep.then(step)",
-      put: "step()",
+      find: "new Limiter(1)",
+      put: "new Limiter(Infinity)",
     },
     {
       name: "run hides a loss",
@@ -103,7 +115,7 @@ export const LEASE_MUTANTS = [
     },
     {
       name: "a step that throws ends its reservation",
-      find: 'dropMinHold: this.#rest === "minHold"',
+      find: "dropMinHold: !this.#isReservation",
       put: "dropMinHold: true",
       tryFirst: "reservation",
     },

@@ -4,6 +4,12 @@ import { inFile } from "./in-file.js";
 export const ONCE_MUTANTS = [
   ...inFile("lua/once.lua", [
     {
+      name: "a repeated grant outlasts its request's record",
+      find: '  Request.prolong(call.key("begun"), caller.owner, call.args.recordLasts)\n',
+      put: "",
+      tryFirst: "once",
+    },
+    {
       name: "a caller who needs no turn stays in the queue",
       find: "Queue.remove(paths, caller, { leaveNote = true })",
       put: "Note.leave()",
@@ -113,6 +119,14 @@ export const ONCE_MUTANTS = [
       name: "declining undoes the record of a commit",
       find: 'hadNoEffect and request.progress == "running"',
       put: "hadNoEffect",
+      tryFirst: "once",
+    },
+  ]),
+  ...inFile("lua/renew.lua", [
+    {
+      name: "a request is forgotten under its work",
+      find: 'if call.key("begun") then',
+      put: "if false then",
       tryFirst: "once",
     },
   ]),

@@ -147,14 +147,8 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a holder can be passed like a waiter",
-      find: "return not ticket.held and Ticket.kind",
-      put: "return Ticket.kind",
-    },
-    {
-      name: "a waiter of the earlier release can be passed",
-      find: " and Ticket.kind(ticket) ~= nil",
-      put: "",
-      tryFirst: "scripts",
+      find: "if not other.held then",
+      put: "if true then",
     },
   ]),
   ...inFile("lua/include/stall.lua", [
@@ -247,11 +241,6 @@ export const QUEUE_MUTANTS = [
   ]),
   ...inFile("lua/include/turn.lua", [
     {
-      name: "a dead waiter stalls the queue for over three seconds",
-      find: "WAITER_TTL = 2750",
-      put: "WAITER_TTL = 3500",
-    },
-    {
       name: "tokens ignore the counter",
       find: "tonumber(call.get(counter) or 0) + 1,",
       put: "0,",
@@ -294,6 +283,13 @@ export const QUEUE_MUTANTS = [
       find: "found > 0 and withoutString",
       put: "false and withoutString",
       tryFirst: "reading",
+    },
+  ]),
+  ...inFile("lua/include/ticket.lua", [
+    {
+      name: "a dead waiter stalls the queue for over three seconds",
+      find: "WAITER_TTL = 2750",
+      put: "WAITER_TTL = 3500",
     },
   ]),
 ];

@@ -1,0 +1,113 @@
+// Each breaks one thing that keeps a key selling in a rush or an outage, or that hands it on quickly.
+import { inFile } from "./in-file.js";
+
+export const RUSH_MUTANTS = [
+  ...inFile("src/core/wait/lines.ts", [
+    {
+      name: "a process's own line has no end",
+      find: "!sharesResult && line.places.crowd >= settings.maxWaiters",
+      put: "false",
+      tryFirst: "rush",
+    },
+    {
+      name: "repeats of once are turned away from a full line",
+      find: "!sharesResult && line.places.crowd",
+      put: "line.places.crowd",
+      tryFirst: "rush",
+    },
+    {
+      name: "a result that was read before a call came is shared with it",
+      find: " && line.answer.term.age() <= attempt.waited()",
+      put: "",
+      tryFirst: "rush",
+    },
+    {
+      name: "a call in the line is told busy in an outage",
+      find: "if (!trouble) return",
+      put: "if (true) return",
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("src/core/store/ticket.ts", [
+    {
+      name: "calls that differ share a result in one process",
+      find: "#once.description}",
+      put: "#once.id}",
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("src/core/store/outage.ts", [
+    {
+      name: "a failing store is sent every try",
+      find: "MOST_FAILURES = 64",
+      put: "MOST_FAILURES = Infinity",
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("src/core/store/clean-up.ts", [
+    {
+      name: "clean-up floods a store that is back",
+      find: "TOGETHER = 16",
+      put: "TOGETHER = Infinity",
+      tryFirst: "rush",
+    },
+    {
+      name: "a clean-up that failed is dropped",
+      find: "      if (!isAnswered) this.#tasks.add(task);\n",
+      put: "",
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("lua/once.lua", [
+    {
+      name: "a repeat that finds the queue full is busy",
+      find: 'if isNewcomer and call.args.intent == "queue"',
+      put: 'if false and call.args.intent == "queue"',
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("lua/include/crowd.lua", [
+    {
+      name: "a long queue that has shrunk stays full",
+      find: " and Record.size(record) >= tonumber(size)",
+      put: "",
+      tryFirst: "rush",
+    },
+    {
+      name: "each refusal sweeps a long queue",
+      find: "LONG_RECORD = 16384",
+      put: "LONG_RECORD = math.huge",
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("lua/include/admission.lua", [
+    {
+      name: "a writer behind many readers below a path is missed",
+      find: "    meetAll({ skip = SAMPLE_BELOW })\n",
+      put: "",
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("src/core/wait/hand-off.ts", [
+    {
+      name: "no ask is timed",
+      find: 'news === "steady" ?',
+      put: "false ?",
+      tryFirst: "hand-off",
+    },
+    {
+      name: "uneven holds are taken for steady",
+      find: 'isSteady ? "steady"',
+      put: 'true ? "steady"',
+      tryFirst: "hand-off",
+    },
+  ]),
+  ...inFile("lua/include/hints.lua", [
+    {
+      name: "the next waiter does not hear that the turn has begun",
+      find: '    Hints.send(waiter.owner, "1 begun")\n',
+      put: "",
+      tryFirst: "hand-off",
+    },
+  ]),
+];
