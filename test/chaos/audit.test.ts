@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { decideClaims } from "../../functions/shop/claims.js";
+import { decideClaim } from "../../functions/shop/claims.js";
 import { decideOrder } from "../../functions/shop/orders.js";
 import { audit } from "./audit.js";
+import { auditCalls, signLedger } from "./calls.js";
 import { judge } from "./verdict.js";
 
 const reading = (stock) => ({ value: (key) => (key === "shop:stock:tea" ? String(stock) : null) });
@@ -16,8 +17,13 @@ function sale(orderId, quantity, stockRead) {
 /** The claims of these customers, decided in one batch. */
 function batch(customers, stockRead) {
   const claims = customers.map((customerId) => ({ customerId, sku: "tea" }));
-  const { results, writes } = decideClaims(claims, reading(stockRead));
-  return { write: writes[0], answers: claims.map((order, at) => ({ order, answer: results[at] })) };
+  const written = new Map();
+  const tx = {
+    value: (key) => written.get(key) ?? reading(stockRead).value(key),
+    set: written.set.bind(written),
+  };
+  const answers = claims.map((order) => ({ order, answer: decideClaim(order, tx) }));
+  return { write: ["MSET", ...[...written].flat()], answers };
 }
 
 function auditOf(answers, applied = answers) {
@@ -131,3 +137,33 @@ test.each([{ othersInHand: 0 }, { toldBatchFailed: 0 }, { lostOrders: 1 }])(
     ]);
   },
 );
+
+const transacting = { ...sound, othersInHand: 3, outlivedHolder: 1 };
+
+test.each([{ outlivedHolder: 0 }, { callsLandedTwice: 1 }, { resultsWithoutWrites: 1 }, { deniedWrites: 1 }])(
+  "a run fails when the transacting shop has %j",
+  (flaw) => {
+    expect(judge({ transacting }, 100)).toEqual([]);
+    expect(judge({ transacting: { ...transacting, ...flaw } }, 100)).toEqual([
+      expect.stringMatching(/^transacting: /),
+    ]);
+  },
+);
+
+const result = { status: 200, body: {} };
+const failure = (body) => ({ status: 503, body });
+
+test.each([
+  [result, 1, {}],
+  [result, 0, { resultsWithoutWrites: 1 }],
+  [result, 2, { callsLandedTwice: 1 }],
+  [undefined, 1, {}],
+  [undefined, 2, { callsLandedTwice: 1 }],
+  [failure({ applied: "unknown" }), 1, {}],
+  [failure({ applied: 0 }), 0, {}],
+  [failure({ applied: 0 }), 1, { deniedWrites: 1 }],
+  [failure({ code: "LOCK_BUSY" }), 1, { deniedWrites: 1 }],
+])("a call that was told %j, and whose writes landed %i times, shows %j", (answer, times, damage) => {
+  const found = auditCalls([{ id: "7", answer }], Array(times).fill(signLedger("7")));
+  expect(found).toMatchObject({ callsLandedTwice: 0, resultsWithoutWrites: 0, deniedWrites: 0, ...damage });
+});

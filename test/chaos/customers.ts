@@ -10,7 +10,7 @@ const MAX_TRIES = 40;
 
 /** Customers order without pause. Each repeats an order, under the same id, until some seller settles it. */
 export function startCustomers(seed, sellers, makeOrder) {
-  const tally = { answers: [], unanswered: 0, untypedErrors: new Set(), toldBatchFailed: 0 };
+  const tally = { answers: [], unanswered: 0, untypedErrors: new Set(), calls: [] };
   const waiting = new Set();
   const progress = new EventEmitter();
   let orders = 0;
@@ -18,11 +18,19 @@ export function startCustomers(seed, sellers, makeOrder) {
 
   async function ask(seller, order) {
     const signal = AbortSignal.timeout(PATIENCE);
-    const call = { seller, receiptKey: saleOf(order).receiptKey };
+    const call = { id: `${tally.calls.length}`, order, seller, receiptKey: saleOf(order).receiptKey };
+    tally.calls.push(call);
     waiting.add(call);
     try {
-      const response = await fetch(seller.url, { method: "POST", body: JSON.stringify(order), signal });
-      return { status: response.status, body: await response.json() };
+      const request = {
+        method: "POST",
+        headers: { "call-id": call.id },
+        body: JSON.stringify(order),
+        signal,
+      };
+      const response = await fetch(seller.url, request);
+      call.answer = { status: response.status, body: await response.json() };
+      return call.answer;
     } finally {
       waiting.delete(call);
     }
@@ -33,7 +41,6 @@ export function startCustomers(seed, sellers, makeOrder) {
       const answer = await ask(random.pick(sellers), order).catch(() => undefined);
       if (answer?.status < 500) return tally.answers.push({ order, answer });
       if (answer?.body.untypedError) tally.untypedErrors.add(answer.body.untypedError);
-      if (answer?.body.code === "LOCK_BATCH_FAILED") tally.toldBatchFailed++;
       await sleep(100);
     }
     tally.unanswered++;
@@ -57,11 +64,11 @@ export function startCustomers(seed, sellers, makeOrder) {
     async moreOrders(count) {
       for (let seen = 0; seen < count; seen++) await once(progress, "order");
     },
-    /** How many of the orders in this write were sent to other sellers, and not to its writer. */
+    /** The calls whose orders are in this write, and were sent to other sellers and not to its writer. */
     othersIn(write, writer) {
       const inWrite = [...waiting].filter(({ receiptKey }) => write.includes(`"${receiptKey}"`));
       const own = inWrite.filter(({ seller }) => seller === writer).map(({ receiptKey }) => receiptKey);
-      return own.length && inWrite.filter(({ receiptKey }) => !own.includes(receiptKey)).length;
+      return own.length ? inWrite.filter(({ receiptKey }) => !own.includes(receiptKey)) : [];
     },
     async leave() {
       open = false;

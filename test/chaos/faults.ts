@@ -11,13 +11,15 @@ const pickAny = ({ sellers }, random) => random.shuffle(sellers).find(pick);
 const pickAtSale = ({ sellers, network }) => network.catchSale((sender) => pick(sellers[sender]));
 
 /** Catches a seller whose write settles orders for which customers are waiting at other sellers. */
-const pickAtBatch = ({ sellers, network, customers, onBatchCaught }) =>
-  network.catchSale((sender, body) => {
-    const others = customers.othersIn(body, sellers[sender]);
-    const seller = others > 0 && pick(sellers[sender]);
-    if (seller) onBatchCaught(others);
-    return seller;
+async function pickAtBatch({ sellers, network, customers, onBatchCaught }) {
+  let others;
+  const caught = await network.catchSale((sender, body) => {
+    others = customers.othersIn(body, sellers[sender]);
+    return others.length > 0 && pick(sellers[sender]);
   });
+  onBatchCaught(others.length);
+  return { ...caught, others };
+}
 
 async function stopPastLease({ customers }, seller) {
   seller.stop();
@@ -53,7 +55,11 @@ const FAULTS = {
   "kill at a write": killAt(pickAtSale),
   "stop with others' orders": stopAt(pickAtBatch),
   "kill with others' orders, written": killAt(pickAtBatch),
-  "kill with others' orders, unwritten": async (stage) => killAndReplace((await pickAtBatch(stage)).seller),
+  "kill with others' orders, unwritten": async (stage) => {
+    const { seller, others } = await pickAtBatch(stage);
+    for (const call of others) call.isStranded = true;
+    await killAndReplace(seller);
+  },
   "stop anywhere": (stage, random) => stopPastLease(stage, pickAny(stage, random)),
   "kill anywhere": (stage, random) => killAndReplace(pickAny(stage, random)),
   // Some leases outlast the outage, and some do not.

@@ -3,6 +3,7 @@ import { createServer, request as forward } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stockKey } from "../../functions/shop/records.js";
+import { scripts } from "../../src/core/lua.generated.js";
 import { LEASE } from "./shops.js";
 
 const SPOILERS = {
@@ -19,7 +20,8 @@ const COMMON_FAULTS = NETWORK_FAULTS.filter((name) => name !== "late request");
 const DECK = Object.assign(Array(250).fill(undefined), [...NETWORK_FAULTS, ...COMMON_FAULTS]);
 
 // Every shop writes its sales as one MSET, bare or inside a commit.
-const isSale = (body) => body.includes('"MSET"') && body.includes(stockKey(""));
+const isSale = (body) =>
+  (body.startsWith('["MSET"') || body.includes(scripts.commit.sha)) && body.includes(stockKey(""));
 
 /** What can be done with one request. */
 function controlsOf(target, request, body, response) {

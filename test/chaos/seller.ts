@@ -15,9 +15,9 @@ const server = createServer(async (request, response) => {
   const order = await json(request).catch(() => undefined);
   if (!order) return response.destroy();
   const parse = isClaim(order) ? parseClaim : parseOrder;
-  const { status, body } = await sell(parse(order)).catch((error) => ({
+  const { status, body } = await sell(parse(order), request.headers["call-id"]).catch((error) => ({
     status: 503,
-    body: isLockError(error) ? { code: error.code } : { untypedError: String(error) },
+    body: isLockError(error) ? { code: error.code, applied: error.applied } : { untypedError: String(error) },
   }));
   response.writeHead(status).end(JSON.stringify(body));
 });

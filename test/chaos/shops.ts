@@ -1,8 +1,12 @@
 import { Lock } from "@upstash/lock";
 import { createLocks } from "lockstile";
-import { createFlashSale } from "../../functions/shop/claims.js";
+import { decideClaim, saleOfClaim } from "../../functions/shop/claims.js";
+import { skuLock } from "../../functions/shop/decision.js";
 import { decideOrder, orderLockKeys, orderReadKeys, placeOrder } from "../../functions/shop/orders.js";
+import { writeAll } from "../../functions/shop/records.js";
+import { saleReadKeys } from "../../functions/shop/sales.js";
 import { readPlainly } from "../../scripts/shop/plain-read.js";
+import { signLedger } from "./calls.js";
 import { isClaim } from "./orders.js";
 
 export const LEASE = 1000;
@@ -17,9 +21,29 @@ function underLockstile(locks, work) {
     locks.run(orderLockKeys(order), { read: orderReadKeys(order) }, (lease) => work(order, lease));
 }
 
-function inBatches(locks) {
-  const [claim, place] = [createFlashSale(locks), underLockstile(locks, placeOrder)];
-  return (order) => (isClaim(order) ? claim(order) : place(order));
+const FLASH_SALE = {
+  name: "flash-sale",
+  key: ({ claim }) => skuLock(claim.sku),
+  read: ({ claim }) => saleReadKeys(saleOfClaim(claim)),
+};
+
+const byTransaction = (locks) =>
+  locks.transaction(FLASH_SALE, ({ claim, callId }, tx) => {
+    tx.write(signLedger(callId));
+    return decideClaim(claim, tx);
+  });
+
+const byBatch = (locks) =>
+  locks.batch(FLASH_SALE, (calls, lease) => {
+    const changes = new Map();
+    const tx = { value: (key) => changes.get(key) ?? lease.value(key), set: changes.set.bind(changes) };
+    const results = calls.map(({ claim }) => decideClaim(claim, tx));
+    return { results, writes: [...calls.map(({ callId }) => signLedger(callId)), ...writeAll([...changes])] };
+  });
+
+function withFlashSale(locks, define) {
+  const [claim, place] = [define(locks), underLockstile(locks, placeOrder)];
+  return (order, callId) => (isClaim(order) ? claim({ claim: order, callId }) : place(order));
 }
 
 /** As careful as a write without a fence can be: it makes sure of the lock at the last moment. */
@@ -54,13 +78,16 @@ function underUpstashLock(redis) {
   };
 }
 
-/** Four ways to guard the same order logic. Each takes a client and returns `sell(order)`. */
+/** Five ways to guard the same order logic. Each takes a client and returns `sell(order, callId)`. */
 export const SHOPS = {
   fenced: (redis) => underLockstile(locksOn(redis), placeOrder),
-  batching: (redis) => inBatches(locksOn(redis)),
+  batching: (redis) => withFlashSale(locksOn(redis), byBatch),
+  transacting: (redis) => withFlashSale(locksOn(redis), byTransaction),
   "plain writes": (redis) =>
     underLockstile(locksOn(redis), (order, lease) =>
       writePlainly(redis, decideOrder(order, lease), () => lease.signal.throwIfAborted()),
     ),
   "@upstash/lock": underUpstashLock,
 };
+
+export const hasFlashSale = (shop) => shop === "batching" || shop === "transacting";

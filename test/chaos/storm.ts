@@ -1,12 +1,14 @@
 import { stockKey } from "../../functions/shop/records.js";
 import { audit } from "./audit.js";
+import { auditCalls } from "./calls.js";
 import { startCustomers } from "./customers.js";
 import { startDatabase } from "./database.js";
 import { BATCH_ROUND, ROUND, runRound } from "./faults.js";
 import { NETWORK_FAULTS, startNetwork } from "./network.js";
-import { cart, claimOrCart, OPENING_STOCK, saleOf } from "./orders.js";
+import { cart, claimOrCart, isClaim, OPENING_STOCK, saleOf } from "./orders.js";
 import { seededRandom } from "./random.js";
 import { startSeller } from "./sellers.js";
+import { hasFlashSale } from "./shops.js";
 
 export const SELLERS = 8;
 const CALM_ORDERS = 50;
@@ -23,7 +25,7 @@ async function readBooks({ redis }, answers) {
 
 /** Runs one shop through the storm on a database of its own, and audits it. */
 export async function runStorm(shop, { seed, rounds, folder, bundle }) {
-  const [round, makeOrder] = shop === "batching" ? [BATCH_ROUND, claimOrCart] : [ROUND, cart];
+  const [round, makeOrder] = hasFlashSale(shop) ? [BATCH_ROUND, claimOrCart] : [ROUND, cart];
   const faults = Object.fromEntries([...round, ...NETWORK_FAULTS].map((name) => [name, 0]));
   const onFault = (name) => faults[name]++;
   let othersInHand = 0;
@@ -53,12 +55,17 @@ export async function runStorm(shop, { seed, rounds, folder, bundle }) {
     await customers.moreOrders(ORDERS_BETWEEN_ROUNDS);
   }
   network.setStormy(false);
-  const { answers, untypedErrors, ...tally } = await customers.leave();
+  const { answers, calls, untypedErrors, ...tally } = await customers.leave();
   await Promise.all(sellers.map((seller) => seller.kill()));
   network.close();
 
   const books = await readBooks(database, answers);
   await database.close();
-  const findings = audit({ opening: OPENING_STOCK, answers, books, history: await database.history() });
+  const history = await database.history();
+  const claims = calls.filter(({ order }) => isClaim(order));
+  const findings = {
+    ...audit({ opening: OPENING_STOCK, answers, books, history }),
+    ...(hasFlashSale(shop) && auditCalls(claims, history)),
+  };
   return { ...findings, faults, crashes, othersInHand, ...tally, untypedErrors: [...untypedErrors] };
 }

@@ -7,12 +7,16 @@ export const DAMAGE = {
   unitsAdrift: "units unaccounted for",
   unitsOversold: "units oversold",
   negativeWrites: "negative stock written",
+  callsLandedTwice: "calls whose writes landed twice",
+  resultsWithoutWrites: "results whose writes did not land",
+  deniedWrites: "writes of calls told that they had no effect",
 };
 
-/** What shows that the storm struck batches. The batching shop needs some of each. */
+/** What shows that the storm struck batches. */
 export const BATCH_EVIDENCE = {
   othersInHand: "others' orders in hand at a stop or kill",
   toldBatchFailed: "callers told that their batch failed",
+  outlivedHolder: "callers served after their holder died unwritten",
 };
 
 /** A storm that was too mild, or a shop that sold too little, would pass without proving anything. */
@@ -33,15 +37,18 @@ function breaches(result) {
   ];
 }
 
-const lackingBatches = (result) =>
-  Object.entries(BATCH_EVIDENCE).map(([field, name]) => !result[field] && `there were no ${name}`);
+const breachesOrLackOf = (evidence) => (result) => [
+  ...breaches(result),
+  ...evidence.map((field) => !result[field] && `there were no ${BATCH_EVIDENCE[field]}`),
+];
 
 const asControl = ({ lostUpdates }) => [!lostUpdates && "no update was lost, so the storm proves nothing"];
 
 /** What is asked of the shops that are no controls. */
 const DEMANDS = {
   fenced: breaches,
-  batching: (result) => [...breaches(result), ...lackingBatches(result)],
+  batching: breachesOrLackOf(["othersInHand", "toldBatchFailed"]),
+  transacting: breachesOrLackOf(["othersInHand", "outlivedHolder"]),
 };
 
 /** The reasons why a run fails, given each shop's result by its name. */
