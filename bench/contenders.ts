@@ -34,7 +34,7 @@ function unlessBusy(served: Promise<unknown>): Promise<boolean> {
 }
 
 interface Variant {
-  call: "run" | "batch";
+  call: "run" | "batch" | "transaction";
   push?: boolean;
   oneClient?: boolean;
   /** Keeps the default wait. */
@@ -49,10 +49,18 @@ export function lockstile({ call, push = true, oneClient = false, onDefaults = f
       const locks = connectLocks(endpoint, { count, push, wait: onDefaults ? undefined : PATIENCE });
       const inBatch = locks.batch(
         { name: "sell", key: KEY, read: [STOCK] },
-        async (outsides: number[], lease) => {
+        async (outsides: readonly number[], lease) => {
           if (outsides[0]) await sleep(outsides[0]);
           const writes = [["SET", STOCK, Number(lease.value(STOCK)) - outsides.length] as const];
           return { results: outsides.map(() => true), writes };
+        },
+      );
+      // Its work cannot await, so it has no outside work.
+      const inTransaction = locks.transaction(
+        { name: "sell one", key: KEY, read: [STOCK] },
+        (_: number, tx) => {
+          tx.set(STOCK, Number(tx.value(STOCK)) - 1);
+          return true;
         },
       );
       const inTurn = (outside: number): Promise<void> =>
@@ -60,9 +68,10 @@ export function lockstile({ call, push = true, oneClient = false, onDefaults = f
           if (outside) await sleep(outside);
           await lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true });
         });
+      const order = { run: inTurn, batch: inBatch, transaction: inTransaction }[call];
       return {
         hold: (work) => unlessBusy(locks.run(KEY, work)),
-        order: (outside = 0) => unlessBusy(call === "batch" ? inBatch(outside) : inTurn(outside)),
+        order: (outside = 0) => unlessBusy(order(outside)),
       };
     },
   };

@@ -8,15 +8,29 @@ import { exitOnSignals } from "../scripts/signals.js";
 import { startRig } from "./rig.js";
 import { type Figures, toMarkdown } from "./section.js";
 import { adapters } from "./sections/adapters.js";
+import { batchHandlers } from "./sections/batch-handlers.js";
 import { cost } from "./sections/cost.js";
 import { crowds } from "./sections/crowds.js";
+import { flashSale } from "./sections/flash-sale.js";
 import { HOT_ITEMS, rush } from "./sections/hot-item.js";
 import { HOT_KEYS } from "./sections/hot-key.js";
 import { once } from "./sections/once.js";
 import { scripts, uncontendedScripts } from "./sections/scripts.js";
 
 const PAGE = "docs/performance.md";
-const SECTIONS = [cost, ...HOT_ITEMS, rush, once, ...HOT_KEYS, crowds, uncontendedScripts, scripts, adapters];
+const SECTIONS = [
+  cost,
+  ...HOT_ITEMS,
+  rush,
+  flashSale,
+  batchHandlers,
+  once,
+  ...HOT_KEYS,
+  crowds,
+  uncontendedScripts,
+  scripts,
+  adapters,
+];
 
 const { values: flags } = parseArgs({
   options: {

@@ -17,6 +17,7 @@ const ROUND_TRIP = 20;
 const BATCHERS = [false, true].flatMap((oneClient) =>
   [true, false].map((push) => lockstile({ call: "batch", oneClient, push })),
 );
+const TRANSACTIONS = [false, true].map((oneClient) => lockstile({ call: "transaction", oneClient }));
 
 /** Runs each buyer's part, and checks that the stock has lost exactly what was sold. */
 async function sell(
@@ -49,14 +50,16 @@ async function sell(
 /** Each buyer orders again as soon as it is answered, for about as long with a batch as with a lock. */
 function hotItem(name: string, { buyers, outside }: { buyers: number; outside: number }): Section {
   const orders = (entrant: Entrant): number =>
-    entrant === ONE_SCRIPT || BATCHERS.includes(entrant) ? 1280 / buyers : Math.ceil(64 / buyers);
+    [ONE_SCRIPT, ...BATCHERS, ...TRANSACTIONS].includes(entrant) ? 1280 / buyers : Math.ceil(64 / buyers);
+  const locks = [...BATCHERS, LOCKSTILE, ...PEERS];
+  const entrants = outside ? locks : [...TRANSACTIONS, ...locks, ONE_SCRIPT];
   return {
     name,
     subject: `${buyers} buyers${outside ? `, ${outside} ms of outside work` : ""}`,
-    columns: { "Orders a second": 0, "÷ the best peer": 1, Requests: 1, Billed: 0 },
+    columns: { "Orders a second": 0, "÷ the best peer": 1, Requests: 1, Billed: 1 },
     async measure(rig) {
       const results = new Map<Entrant, Awaited<ReturnType<typeof sell>>>();
-      for (const entrant of [...BATCHERS, LOCKSTILE, ...PEERS, ...(outside ? [] : [ONE_SCRIPT])]) {
+      for (const entrant of entrants) {
         const sales = await sell(rig, { entrant, buyers }, async (order) => {
           for (let count = 0; count < orders(entrant); count++) await order(outside);
         });
@@ -95,7 +98,7 @@ export const rush: Section = {
       call: "batch" as const,
       ...variant,
     }));
-    for (const variant of [...variants, { call: "run" as const }]) {
+    for (const variant of [{ call: "transaction" as const }, ...variants, { call: "run" as const }]) {
       const entrant = lockstile({ ...variant, onDefaults: true });
       const { served, latencies, requests, billed } = await sell(
         rig,

@@ -62,5 +62,7 @@ console.log(table(rows).join("\n"));
 const problems = judge(results, (rounds + 1) * ORDERS_BETWEEN_ROUNDS * 0.75);
 for (const problem of problems) console.error(`FAILED with --seed ${seed}: ${problem}`);
 if (!problems.length)
-  console.log("The books of the fenced and the batching shop are exact, and both controls lost updates.");
+  console.log(
+    "The books of the fenced, the batching and the transacting shop are exact, and both controls lost updates.",
+  );
 process.exit(problems.length ? 1 : 0);

@@ -1,0 +1,95 @@
+// Both kinds of batch inside real handlers. No round trip is added, so this is the time of the library and of Redis.
+import middy from "@middy/core";
+import { Hono } from "hono";
+import { Redis as TcpRedis } from "ioredis";
+import { createLocks, type Locks } from "lockstile";
+import { overTcp } from "lockstile/tcp";
+import { connectLocks } from "../clients.js";
+import type { Figures, Section } from "../section.js";
+import { medianTime } from "../statistics.js";
+
+const BYTES_OF_INPUT = { "100 B": 100, "50 kB": 50_000 };
+/** How many callers come at once, and how often that is timed. */
+const CROWDS = { Alone: { callers: 1, times: 15 }, "32 at once": { callers: 32, times: 3 } };
+
+type Sell = (order: { note: string }) => Promise<number>;
+
+const OPTIONS = { key: "tea", read: ["sold"] };
+
+/** Each answers an order with its number in the sale. */
+const CALLS: Record<string, (locks: Locks) => Sell> = {
+  transaction: (locks) =>
+    locks.transaction({ ...OPTIONS, name: "transaction" }, (_, tx) => {
+      const number = Number(tx.value("sold")) + 1;
+      tx.set("sold", number);
+      return number;
+    }),
+  batch: (locks) =>
+    locks.batch({ ...OPTIONS, name: "batch" }, (orders, lease) => {
+      const sold = Number(lease.value("sold"));
+      return {
+        results: orders.map((_, at) => sold + at + 1),
+        writes: [["SET", "sold", sold + orders.length]],
+      };
+    }),
+};
+
+/** Each returns the function that posts a body, and resolves to the answer's. */
+const HANDLERS: Record<string, (sell: Sell) => (body: string) => Promise<string>> = {
+  Middy(sell) {
+    const handler = middy<{ body: string }, string>().handler(async ({ body }) =>
+      String(await sell(JSON.parse(body))),
+    );
+    return (body) => handler({ body }, { getRemainingTimeInMillis: () => 60_000 } as never);
+  },
+  Hono(sell) {
+    const app = new Hono().post("/", async (c) => c.json(await sell(await c.req.json())));
+    return async (body) => (await app.request("/", { method: "POST", body })).text();
+  },
+};
+
+async function timeCrowds(post: (body: string) => Promise<string>): Promise<Figures[string]> {
+  const row: Figures[string] = {};
+  for (const [crowd, { callers, times }] of Object.entries(CROWDS)) {
+    for (const [size, bytes] of Object.entries(BYTES_OF_INPUT)) {
+      const body = JSON.stringify({ note: "x".repeat(bytes) });
+      row[`${crowd}, ${size}`] = await medianTime(times, async () => {
+        const numbers = await Promise.all(Array.from({ length: callers }, () => post(body).then(Number)));
+        const isSound = numbers.every(Number.isInteger) && new Set(numbers).size === callers;
+        if (!isSound) throw new Error("An order got no number of its own");
+      });
+    }
+  }
+  return row;
+}
+
+export const batchHandlers: Section = {
+  name: "batches in handlers",
+  subject: "Milliseconds until all are answered",
+  columns: Object.fromEntries(
+    Object.keys(CROWDS).flatMap((crowd) =>
+      Object.keys(BYTES_OF_INPUT).map((size) => [`${crowd}, ${size}`, 1]),
+    ),
+  ),
+  async measure(rig) {
+    const figures: Figures = {};
+    const tcp = new TcpRedis(rig.admin.options);
+    const transports = {
+      REST: connectLocks(await rig.endpoint(0)),
+      TCP: createLocks({ redis: overTcp(tcp) }),
+    };
+    for (const [transport, locks] of Object.entries(transports)) {
+      await rig.reset();
+      for (const [call, define] of Object.entries(CALLS)) {
+        const sell = define(locks);
+        // Not counted: the code is still being compiled, and connections opened.
+        await Promise.all(Array.from({ length: 64 }, () => sell({ note: "" })));
+        for (const [handler, wrap] of Object.entries(HANDLERS)) {
+          figures[`\`${call}\`, ${handler}, ${transport}`] = await timeCrowds(wrap(sell));
+        }
+      }
+    }
+    tcp.disconnect();
+    return figures;
+  },
+};
