@@ -95,3 +95,29 @@ describe("a large answer that has been collected", () => {
     expect([error.code, await store.redis.get("orders")]).toEqual(["LOCK_RESULT_MISSING", "2"]);
   });
 });
+
+describe("a default batch of 256 stays within 3,999 arguments", () => {
+  const record = (id) => ["HSET", `order:${id}`, "sku", "tea", "count", 1, "city", "Oslo", "state", "paid"];
+  const options = { name: "record", key: "a", wait: "1m", ...PATIENT };
+
+  test("with a write for each input, in one step", async () => {
+    const { locks, largest } = measuredLocks();
+    const work = (ids) => ({ results: ids, writes: ids.map(record) });
+    const batch = doubling(PATIENT, { locks, work });
+    expect([await crowd(batch, upTo(256)), batch.batches.length]).toEqual([upTo(256), 1]);
+    expect(await store.redis.keys("order:*")).toHaveLength(256);
+    expect(largest.arguments).toBeLessThanOrEqual(3999);
+  });
+
+  test("in a transaction that reads 16 keys for each input, and writes 6", async () => {
+    const { locks, largest } = measuredLocks();
+    const read = (id) => upTo(16).map((line) => `cart:${id}:${line}`);
+    const save = locks.transaction({ ...options, read }, (id, tx) => {
+      for (const line of upTo(6)) tx.write(record(`${id}:${line}`));
+      return id;
+    });
+    expect(await crowd(save, upTo(256))).toEqual(upTo(256));
+    expect(await store.redis.keys("order:*")).toHaveLength(6 * 256);
+    expect(largest.arguments).toBeLessThanOrEqual(3999);
+  });
+});
