@@ -19,7 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # test/rolling builds the released code from the history
+          fetch-depth: 0 # test/rolling and test/gopher build released code from the history
       - uses: actions/setup-node@v5
         with:
           node-version: ${{ matrix.node }}
