@@ -10,5 +10,5 @@ test("doctor names the compiler's faults, serves a crowd of each kind, and passe
   for (const crowd of ["queue", "shared queue", "limit", "path queue", "batch"]) {
     expect(stdout).toMatch(new RegExp(`^ok +${crowd}  `, "m"));
   }
-  expect([code, await store.redis.dbsize()]).toEqual([0, 0]);
+  expect([code, await store.redis.dbsize()], stdout).toEqual([0, 0]);
 });

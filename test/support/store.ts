@@ -1,7 +1,7 @@
 import { Redis } from "@upstash/redis";
 import { createLocks } from "lockstile";
 import { startLocalUpstash } from "lockstile/local";
-import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
 import { startGopher } from "../gopher/start.js";
 import { startRedisServer } from "./redis-server.js";
 import { connectOverTcp, TCP_LIBRARY } from "./tcp.js";
@@ -21,8 +21,12 @@ export function useStore() {
     locks: undefined,
     /** Set in the modes "ioredis" and "node-redis", where `locks` is over TCP. */
     transport: undefined,
-    /** Set in the mode "gopher". A test that breaks one of its limits on purpose expects `check()` to reject. */
+    /** Set in the mode "gopher". */
     gopher: undefined,
+    /** For a test that has sent too much on purpose, which would otherwise fail it in the mode "gopher". */
+    async expectOversized() {
+      if (store.gopher) await expect(store.gopher.check()).rejects.toThrow("max request size exceeded");
+    },
     /** Resolves once the key has this many waiters. */
     async queued(key, count) {
       for (let tries = 0; tries < 2000; tries++) {
