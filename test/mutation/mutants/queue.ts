@@ -239,7 +239,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "scripts",
     },
   ]),
-  ...inFile("lua/include/turn.lua", [
+  ...inFile("lua/include/tokens.lua", [
     {
       name: "tokens ignore the counter",
       find: "tonumber(call.get(counter) or 0) + 1,",
@@ -248,10 +248,12 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "tokens ignore the clock",
-      find: "+ 1, call.microseconds())",
-      put: "+ 1, 0)",
+      find: "+ 1, call.microseconds(),",
+      put: "+ 1, 0,",
       tryFirst: "locking",
     },
+  ]),
+  ...inFile("lua/include/turn.lua", [
     {
       name: "a descendant that was passed keeps its place",
       find: "and not isNewcomer then",
