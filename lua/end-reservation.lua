@@ -16,11 +16,13 @@ elseif Note.read() then
 end
 
 local paths = Tree.open()
-local ticket = Reservation.find(paths) or Reservation.findRemains(paths)
+local step = Reservation.findStep(paths)
+if step then
+  return Reply.busy(step)
+end
 
-if ticket and Queue.findLease(paths, ticket) then
-  return Reply.busy(ticket)
-elseif ticket then
+local ticket = Reservation.find(paths) or Reservation.findRemains(paths)
+if ticket then
   Queue.remove(paths, ticket, {})
 end
 Note.leave(ticket and "done" or "lost")

@@ -45,6 +45,15 @@ function Reservation.find(paths)
   end
 end
 
+-- The ticket of a step that is running, which it may do past the reservation's end.
+function Reservation.findStep(paths)
+  for ticket in Record.walk(paths[1].record, nextWithTag) do
+    if Queue.findLease(paths, ticket) then
+      return ticket
+    end
+  end
+end
+
 function Reservation.reply(ticket)
   return { "reserved", call.digits(ticket.token), call.digits(ticket.restsUntil - call.now()) }
 end

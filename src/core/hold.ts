@@ -19,8 +19,8 @@ export interface Hold<Held extends BaseLease = Lease> {
    */
   finish(): Promise<void>;
   /**
-   * The work failed. Releases at once, whatever `minHold` says unless there is a `limit`, and first aborts the signal unless the work has
-   * `returned`. Never rejects.
+   * The work failed. Releases at once, whatever `minHold` says unless there is a `limit`, and first aborts the signal
+   * unless the work has `returned`. Never rejects.
    */
   fail(how?: { returned?: boolean; error?: unknown }): Promise<void>;
   /**

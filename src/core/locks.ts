@@ -3,14 +3,14 @@ import { forceRelease, inspect, list } from "./admin.js";
 import { createBatch, createTransaction } from "./batch/index.js";
 import { createContext } from "./context.js";
 import { isLockError } from "./errors.js";
-import { HOLDS, type Holds, runHeld, toHold } from "./hold.js";
+import { HOLDS, type Hold, type Holds, runHeld, toHold, type WaitLimits } from "./hold.js";
 import type { Jsonified } from "./json.js";
 import type { Keys, Path } from "./keys.js";
 import { ownLease, runLease } from "./lease/lease.js";
 import { createMarks } from "./marks.js";
 import { forget, runOnce, takeOnce } from "./once/index.js";
-import { resolveSettings, splitWork, TRY_OPTIONS } from "./options.js";
-import { Report } from "./report.js";
+import { resolveSettings, TRY_OPTIONS } from "./options.js";
+import { beginWithWork, Report } from "./report.js";
 import { createReservation } from "./reservation.js";
 import type {
   Lease,
@@ -38,14 +38,21 @@ export function createLocks(options: LocksOptions): Locks {
   const context = createContext(options);
   const { store, defaults } = context;
 
+  async function takeHold(
+    report: Report,
+    key: Keys,
+    options?: LockOptions,
+    limits?: WaitLimits,
+  ): Promise<Hold> {
+    const { tenure, values } = await report.part(() =>
+      acquire(context, key, resolveSettings(options, defaults), limits),
+    );
+    return toHold(tenure, runLease(tenure, values), report);
+  }
+
   const holds: Holds = {
-    async takeHold(key, options, limits) {
-      const report = new Report(context, "run", key, options);
-      const { tenure, values } = await report.part(() =>
-        acquire(context, key, resolveSettings(options, defaults), limits),
-      );
-      return toHold(tenure, runLease(tenure, values), report);
-    },
+    takeHold: (key, options, limits) =>
+      takeHold(new Report(context, "run", key, options), key, options, limits),
     takeOnce(key, options, limits) {
       const report = new Report(context, "once", key, options);
       return report.part(() => takeOnce(context, report, key, options, limits));
@@ -55,8 +62,8 @@ export function createLocks(options: LocksOptions): Locks {
 
   const locks: Locks = {
     async run<Result>(key: Keys, ...args: WorkArgs<LockOptions, Result, Lease>) {
-      const [options, work] = splitWork(args);
-      return runHeld(await holds.takeHold(key, options), work);
+      const { report, options, work } = beginWithWork(context, "run", key, args);
+      return runHeld(await takeHold(report, key, options), work);
     },
 
     acquire: (key, options) =>
@@ -79,8 +86,7 @@ export function createLocks(options: LocksOptions): Locks {
     },
 
     async once<Result>(key: Keys, ...args: WorkArgs<OnceOptions, Result, OnceLease>) {
-      const [options, work] = splitWork(args);
-      const report = new Report(context, "once", key, options);
+      const { report, options, work } = beginWithWork(context, "once", key, args);
       return (await report.part(() => runOnce(context, report, key, options, work))) as Jsonified<Result>;
     },
 

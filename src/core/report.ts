@@ -3,6 +3,7 @@ import type { Context } from "./attempt.js";
 import { isLockError, type LockErrorCode } from "./errors.js";
 import { emitter } from "./events.js";
 import { type Segments, toPaths } from "./keys.js";
+import { splitWork } from "./options.js";
 import { stopwatch } from "./time.js";
 import type { CallName, CallOutcome, LockOptions } from "./types.js";
 
@@ -77,5 +78,22 @@ export class Report {
     } catch {
       return [];
     }
+  }
+}
+
+/** Begins a call of the form `(key, options?, work)`, and ends it if the work is malformed. */
+export function beginWithWork<Options extends Given, Work>(
+  context: Context,
+  call: CallName,
+  key: unknown,
+  args: [Work] | [Options | undefined, Work],
+): { report: Report; options: Options | undefined; work: Work } {
+  const report = new Report(context, call, key, args.length === 1 ? undefined : args[0]);
+  try {
+    const [options, work] = splitWork(args);
+    return { report, options, work };
+  } catch (error) {
+    report.endWith(error);
+    throw error;
   }
 }

@@ -5,15 +5,8 @@ import { ReservationOverError } from "./errors.js";
 import { runHeld, toHold } from "./hold.js";
 import { type Keys, namesOf, toKey, toPaths, toSegment } from "./keys.js";
 import { stepLease } from "./lease/lease.js";
-import {
-  ADOPT_OPTIONS,
-  duration,
-  resolveSettings,
-  type Settings,
-  SHORTEST_HOLD,
-  splitWork,
-} from "./options.js";
-import { Report } from "./report.js";
+import { ADOPT_OPTIONS, duration, resolveSettings, type Settings, SHORTEST_HOLD } from "./options.js";
+import { beginWithWork, Report } from "./report.js";
 import { POLICIES } from "./store/policies.js";
 import type { ReservedReply } from "./store/replies.js";
 import { request } from "./store/request.js";
@@ -92,8 +85,7 @@ export function createReservation(context: Context, key: Keys, id: string | numb
     async run<Result>(
       ...args: [Work<Result, StepLease>] | [StepOptions | undefined, Work<Result, StepLease>]
     ) {
-      const [options, work] = splitWork(args);
-      const report = new Report(context, "reservation.run", key, options);
+      const { report, options, work } = beginWithWork(context, "reservation.run", key, args);
       const { tenure, values } = await report.part(() => beginStep(options));
       return runHeld(toHold(tenure, stepLease(tenure, values), report), work);
     },

@@ -100,7 +100,8 @@ test.each([
   });
   expect(await failure(run)).toMatchObject({
     code: "LOCK_LOST",
-    message: expect.stringMatching(/"a".*maxHold/),
+    keys: ["a"],
+    message: expect.stringMatching(/maxHold/),
   });
 });
 
@@ -120,7 +121,10 @@ test("an unavailable store is an event, whose error keeps the store's words out 
   const proxy = await startProxy(store, { locks: { onEvent: (event) => events.push(event) } });
   proxy.always("*", overQuota);
   const error = await failure(proxy.locks.acquire("a"));
-  expect(events).toEqual([{ type: "unavailable", keys: ["a"], label: "", error }]);
+  expect(events).toEqual([
+    { type: "unavailable", keys: ["a"], label: "", error },
+    expect.objectContaining({ type: "ended", outcome: "unavailable", error }),
+  ]);
   expect(error.message).not.toMatch(/max requests/);
 });
 
@@ -245,7 +249,7 @@ test("no two requests are alike, so a caching fetch cannot answer for the store"
 });
 
 describe("who is in the way", () => {
-  test("a busy error names the one key among four and its holder, and keeps the label out of the message", async () => {
+  test("a busy error names the one key among four and its holder, and keeps both out of the message", async () => {
     await using seat = await store.locks.acquire("A3", { label: "ada@example.com" });
     const error = await failure(store.locks.acquire(["A1", "A2", "A3", "A4"], { wait: 0 }));
     expect(isLockError(error, "LOCK_BUSY") && error.keys).toEqual(["A1", "A2", "A3", "A4"]);
@@ -255,16 +259,12 @@ describe("who is in the way", () => {
       token: seat.token,
       state: "running",
     });
-    expect(error.message).toMatch(
-      new RegExp(`^The lock "A3" is held: token ${seat.token}, asked for \\d+ ms ago$`),
-    );
+    expect(error.message).toBe("The lock is held");
   });
 
   test("a nested call on its own key is shown its own token", async () => {
     await store.locks.run("a", async ({ token }) => {
-      expect((await failure(store.locks.run("a", { wait: 0 }, () => {}))).message).toContain(
-        `token ${token}`,
-      );
+      expect((await failure(store.locks.run("a", { wait: 0 }, () => {}))).blockedBy.token).toBe(token);
     });
   });
 
@@ -299,7 +299,7 @@ describe("who is in the way", () => {
 test("an error in a script names its file and line", async () => {
   await store.redis.set("lockstile:lock-counter", "many");
   const { reason } = await failure(createLocks({ redis: store.redis, timeout: 1000 }).tryAcquire("a"));
-  const [, line] = /lua\/include\/turn\.lua:(\d+)/.exec(reason) ?? [];
-  const source = readFileSync("lua/include/turn.lua", "utf8");
+  const [, line] = /lua\/include\/tokens\.lua:(\d+)/.exec(reason) ?? [];
+  const source = readFileSync("lua/include/tokens.lua", "utf8");
   expect(source.split("\n")[line - 1]).toContain("call.get(counter)");
 });

@@ -32,8 +32,8 @@ test("a renewal that fails for good is no loss, as long as the next one is in ti
   // Unlike a 500, this is not resent.
   proxy.once("renew", ({ answer }) => answer(401, { error: "WRONGPASS" }));
   await using _lease = await proxy.locks.acquire("a", { ttl: "9s" });
-  await expect.poll(() => proxy.types().length).toBeGreaterThan(2);
-  expect(proxy.types().slice(0, 3)).toEqual(["acquired", "renewFailed", "renewed"]);
+  await expect.poll(() => proxy.types().length).toBeGreaterThan(3);
+  expect(proxy.types().slice(0, 4)).toEqual(["acquired", "ended", "renewFailed", "renewed"]);
 });
 
 test("a holder cut off from the store hears of its loss before the next one starts", async () => {
@@ -147,7 +147,10 @@ test("a release that fails goes to onEvent, and the result stands", async () => 
   const proxy = await watched();
   proxy.always("release", serverError);
   expect(await proxy.locks.run("a", () => "sold")).toBe("sold");
-  expect(proxy.events.at(-1)).toMatchObject({ type: "releaseFailed", error: { code: "LOCK_UNAVAILABLE" } });
+  expect(proxy.events.slice(-2)).toMatchObject([
+    { type: "releaseFailed", error: { code: "LOCK_UNAVAILABLE" } },
+    { type: "ended", outcome: "ok" },
+  ]);
 });
 
 test("a release that failed is sent again when it is repeated", async () => {
@@ -157,7 +160,7 @@ test("a release that failed is sent again when it is repeated", async () => {
   await lease.release();
   proxy.heal();
   await lease.release();
-  expect(proxy.events.map(({ type }) => type)).toEqual(["acquired", "releaseFailed", "released"]);
+  expect(proxy.types()).toEqual(["acquired", "ended", "releaseFailed", "released"]);
   expect((await store.locks.inspect("a")).holders).toEqual([]);
 });
 
@@ -225,9 +228,10 @@ test("events tell what was waited for, held and refused", async () => {
   await locks.tryAcquire("a");
   await lease.release();
   const [time, { token }] = [expect.any(Number), lease];
-  expect(events).toEqual([
+  const blockedBy = expect.objectContaining({ key: "a", label: "job", token, state: "running" });
+  expect(events.filter(({ type }) => type !== "ended")).toEqual([
     { type: "acquired", keys: ["a", "2"], label: "job", token, waited: time, requests: 1 },
-    { type: "busy", keys: ["a"], label: "", waited: time, requests: 1 },
+    { type: "busy", keys: ["a"], label: "", waited: time, requests: 1, blockedBy },
     { type: "released", keys: ["a", "2"], label: "job", token, held: time },
   ]);
 });
@@ -239,5 +243,5 @@ test("a listener that throws or rejects breaks nothing", async () => {
   });
   const { locks } = await watched({ onEvent: listener });
   expect(await locks.run("a", () => "sold")).toBe("sold");
-  expect(listener).toHaveBeenCalledTimes(2);
+  expect(listener).toHaveBeenCalledTimes(3);
 });

@@ -21,7 +21,8 @@ test("a shared reservation that is taken again beside what a forced release left
     const take = async () => (await job.take({ for: "1m", mode: "shared" })).token;
     await take();
     await locks.forceRelease("b");
-    const tokens = [await take(), await take(), await job.run(({ token }) => token)];
+    const shownInStep = async () => (await locks.inspect("b")).holders[0].token;
+    const tokens = [await take(), await take(), await job.run(shownInStep)];
     await job.release();
     return { tokens, left: (await locks.inspect("b")).holders };
   });

@@ -58,11 +58,12 @@ test("with a limit it caps concurrent jobs, and a repeat takes no second place",
   await take(3);
 });
 
-test("it ends by itself, and then there is nothing to run or extend", async () => {
+test("it ends by itself, and then a step or an extension is answered 410", async () => {
   await seats().take({ for: 200 });
   await store.locks.run("A1", { wait: "20s" }, () => {});
-  expect((await failure(seats().run(() => {}))).code).toBe("LOCK_LOST");
-  expect((await failure(seats().extend("1m"))).code).toBe("LOCK_LOST");
+  const gone = { name: "LockLostError", code: "LOCK_LOST", statusCode: 410, expose: true };
+  expect(await failure(seats().run(() => {}))).toMatchObject(gone);
+  expect(await failure(seats().extend("1m"))).toMatchObject(gone);
 });
 
 test("extend moves the end, never earlier", async () => {
@@ -72,11 +73,11 @@ test("extend moves the end, never earlier", async () => {
 });
 
 describe("a step", () => {
-  test("has the reservation's token, reads and commits, and does not move the end", async () => {
+  test("reads and commits, and does not move the end", async () => {
     const { token } = await seats().take(TEN_MINUTES);
     for (const expected of [null, "1"]) {
       await seats().run({ read: ["x"], ttl: "1h" }, async (lease) => {
-        expect([lease.token, lease.value("x"), (await holder()).state]).toEqual([token, expected, "running"]);
+        expect([lease.value("x"), (await holder()).state]).toEqual([expected, "running"]);
         await lease.commit([["INCR", "x"]]);
       });
     }
@@ -149,24 +150,32 @@ describe("a step", () => {
     expect([await store.redis.get("x"), (await holder()).state]).toEqual(["next", "reserved"]);
   });
 
-  test.each([
-    [
-      "its end",
-      { for: 1500 },
-      async () => {
-        await sleep(1600);
-        expect((await failure(seats().extend(100))).code).toBe("LOCK_LOST");
-      },
-    ],
-    ["a release", TEN_MINUTES, async () => expect(await seats().release()).toBe(true)],
-  ])("holds the keys past %s, until it is done", async (_, options, end) => {
-    await seats().take(options);
+  test("holds the keys past the reservation's end until it is done, and a release is still busy", async () => {
+    await seats().take({ for: 1500 });
     await seats().run(async (lease) => {
-      await end();
+      await sleep(1600);
+      expect((await failure(seats().extend(100))).code).toBe("LOCK_LOST");
+      expect((await failure(seats().release())).code).toBe("LOCK_BUSY");
       expect(await store.locks.tryAcquire("A1")).toBe(null);
       await lease.commit([["SET", "x", 1]]);
     });
     expect(await holder()).toBeUndefined();
+  });
+
+  test("makes a release busy, which ends nothing, nor does a copy of it that comes after the step", async () => {
+    const proxy = await startProxy(store);
+    const deliverCopy = copying(proxy, "endReservation");
+    await seats().take(TEN_MINUTES);
+    const error = await seats().run({ label: "pay" }, () => failure(seats("cart", proxy.locks).release()));
+    expect(error).toMatchObject({ code: "LOCK_BUSY", blockedBy: { state: "running", label: "pay" } });
+    await deliverCopy();
+    expect([(await holder()).state, await seats().release()]).toEqual(["reserved", true]);
+  });
+
+  test("whose lease is lost is a fault of the server, and no 410", async () => {
+    await seats().take(TEN_MINUTES);
+    const error = await failure(seats().run(() => store.locks.forceRelease("A1")));
+    expect(error).toMatchObject({ code: "LOCK_LOST", statusCode: 500 });
   });
 });
 
@@ -178,7 +187,7 @@ describe("repeats and late copies", () => {
     }
     const mine = seats("cart", proxy.locks);
     const { token } = await mine.take(TEN_MINUTES);
-    expect(await mine.run((lease) => lease.token)).toBe(token);
+    expect(await mine.run((lease) => lease.token)).toBeGreaterThan(token);
     expect([(await mine.extend("1h")).token, await mine.release()]).toEqual([token, true]);
   });
 

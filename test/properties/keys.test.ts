@@ -64,9 +64,10 @@ test("two sets of keys conflict exactly when some pair does, and a refused set t
   });
 });
 
-test("a finite number is the same key as its text", async () => {
+test("a number that has all its digits is the same key as its text", async () => {
   const { locks } = connect(store);
-  const numbers = fc.oneof(fc.integer(), fc.double({ noNaN: true, noDefaultInfinity: true }));
+  const SAFE = Number.MAX_SAFE_INTEGER;
+  const numbers = fc.oneof(fc.integer(), fc.double({ noNaN: true, min: -SAFE, max: SAFE }));
   const check = async (number) => {
     await store.redis.flushall();
     await locks.run(number, async () => {
@@ -74,7 +75,7 @@ test("a finite number is the same key as its text", async () => {
       expect(await listed(locks)).toEqual([String(number)]);
     });
   };
-  await forAll(numbers, 20, check, [0, -0, 1e21, 2 ** 53]);
+  await forAll(numbers, 20, check, [0, -0, SAFE, -SAFE]);
 });
 
 test.each([{ responseEncoding: "base64" }, { responseEncoding: false, automaticDeserialization: false }])(

@@ -43,6 +43,13 @@ async function openDynamo(beforeStatement) {
   return { declared: {}, stock };
 }
 
+/** As in a frozen process, no renewal gets out, so a lease runs out on the server. */
+async function frozenLocks() {
+  const proxy = await startProxy(store, { locks: { ttl: "1s" } });
+  proxy.always("renew", () => {});
+  return proxy.locks;
+}
+
 let postgres;
 afterAll(() => postgres?.close());
 
@@ -95,11 +102,8 @@ describe.each([
       };
     }
 
-    /** As in a frozen process, no renewal gets out, so the lease runs out on the server. */
     async function frozenSale(number) {
-      const proxy = await startProxy(store, { locks: { ttl: "1s" } });
-      proxy.always("renew", () => {});
-      const resume = await pausedSale(number, proxy.locks);
+      const resume = await pausedSale(number, await frozenLocks());
       await expect.poll(async () => (await store.locks.inspect("tea")).holders).toEqual([]);
       return resume;
     }
@@ -145,6 +149,38 @@ describe.each([
     const { stock, frozenSale } = await start();
     const resume = await frozenSale(2);
     expect([(await failure(resume())).code, await stock()]).toEqual(["LOCK_LOST", 9]);
+  });
+
+  test.each([
+    ["read", 1],
+    ["write", 2],
+  ])(
+    "a reservation's step that is frozen before its %s is fenced out by its retries",
+    async (_, statement) => {
+      const { pausedSale, stock } = await start();
+      const asSteps = (locks) => ({
+        run: (sku, work) => locks.reservation(sku, "job").run({ wait: "20s" }, work),
+      });
+      await store.locks.reservation("tea", "job").take({ for: "10m" });
+      const resume = await pausedSale(statement, asSteps(await frozenLocks()));
+      for (let retry = 0; retry < 3; retry++) await (await pausedSale(1, asSteps(store.locks)))();
+      await expect(resume()).rejects.toThrow(refusal);
+      expect(await stock()).toBe(7);
+    },
+  );
+
+  test("a buyer who queued before a reservation's step is not fenced out by it", async () => {
+    const { pausedSale, stock } = await start();
+    const job = store.locks.reservation("tea", "job");
+    await job.take({ for: "10m" });
+    const step = { run: (_, work) => job.run(work) };
+    const waiter = store.locks.acquire("tea", { wait: "1m" });
+    await store.queued("tea", 1);
+    await (await pausedSale(1, step))();
+    await job.release();
+    await using lease = await waiter;
+    const sell = await pausedSale(1, { run: (_, work) => work(lease) });
+    expect([await sell(), await stock()]).toEqual([true, 8]);
   });
 
   test("without the check on the write, the same pause undoes a sale", async () => {

@@ -90,11 +90,12 @@ describe("a cap on calls", () => {
     expect(Date.now() - before).toBeGreaterThanOrEqual(999);
   });
 
-  test("a call that fails gives up its place", async () => {
+  test("while the partner answers 429, the sixth call is still a second or more after the first", async () => {
     const { callPartner } = await start();
     const url = await listen(createServer((_, response) => response.writeHead(429).end()));
-    await expect(callPartner(url)).rejects.toThrow("429");
-    expect(await holders("partner-api")).toEqual([]);
+    const before = Date.now();
+    for (let call = 0; call < 6; call++) await expect(callPartner(url)).rejects.toThrow("429");
+    expect(Date.now() - before).toBeGreaterThanOrEqual(999);
   });
 });
 

@@ -92,11 +92,11 @@ test("a cancel frees the seats, may be repeated, and a pay after it charges noth
   expect(await holders("A2")).toHaveLength(1);
 });
 
-test("a cancel during the payment does not take the seats from a buyer who is charged", async () => {
+test("a cancel during the payment is refused, and does not take the seats from a buyer who is charged", async () => {
   const shop = await start();
   await shop.reserve(cart);
   const finish = await startPaying(shop);
-  await shop.cancel(cart);
+  expect((await failure(shop.cancel(cart))).code).toBe("LOCK_BUSY");
   expect((await failure(shop.reserve(rival))).code).toBe("LOCK_BUSY");
   expect(await finish()).toEqual({ receipt: "receipt 1" });
   expect(await owners()).toEqual(["first", "first", null]);

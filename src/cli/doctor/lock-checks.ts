@@ -103,7 +103,9 @@ export const LOCK_CHECKS: Check[] = [
       const { token } = await seat.take({ for: LIFETIME });
       ensure((await seat.take({ for: LIFETIME })).token === token, "A repeated take got another token.");
       await seat.extend(2 * LIFETIME);
-      ensure((await seat.run((lease) => lease.token)) === token, "A step got another token.");
+      const first = await seat.run((lease) => lease.token);
+      const second = await seat.run((lease) => lease.token);
+      ensure(token < first && first < second, "A step's fencing token did not rise.");
       ensure(!(await isFree(locks, "seat")), "A reservation ended with its step.");
       ensure((await seat.release()) && (await isFree(locks, "seat")), "A reservation was not released.");
       return "A reservation outlasts its steps, until it is released.";

@@ -1,5 +1,6 @@
 import type { Attempt } from "../attempt.js";
 import { LockCommitError, type LockUnavailableError } from "../errors.js";
+import { keysOf } from "../store/command-keys.js";
 import type { CommitPlan } from "../store/commit-plan.js";
 import { POLICIES } from "../store/policies.js";
 import { isTooLarge, withoutSecrets } from "../store/refusals.js";
@@ -24,7 +25,10 @@ function toFailure(
   failure: NonNullable<(CommitReply & { status: "done" })["failure"]>,
 ): CommitOutcome {
   const position = plan.positions[failure.position] ?? 0;
-  const message = `Command ${position + 1} failed: ${withoutSecrets(failure.error)}`;
+  // Some of Redis's errors quote the key.
+  const keys = keysOf(plan.commands[failure.position] ?? []);
+  const reason = keys.reduce((text, key) => text.replaceAll(`'${key}'`, "'...'"), failure.error);
+  const message = `Command ${position + 1} failed: ${withoutSecrets(reason)}`;
   return { status: "failed", error: new LockCommitError(message, failure.applied), position };
 }
 
