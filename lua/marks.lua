@@ -39,4 +39,4 @@ if keep then
     redis.call("PEXPIRE", key, call.args.keep)
   end
 end
-return { "done", "=" .. table.concat(found) }
+return { "done", "=" .. call.join(found) }

@@ -93,6 +93,15 @@ function call.inParts(words, send)
   end
 end
 
+-- On gopher-lua, table.concat puts all that it joins on the stack.
+function call.join(texts)
+  local parts = {}
+  for from = 1, #texts, MOST_WORDS do
+    parts[#parts + 1] = table.concat(texts, "", from, math.min(#texts, from + MOST_WORDS - 1))
+  end
+  return table.concat(parts)
+end
+
 -- By key: its string, or false where it has none.
 local stored = emptyWithRoom()
 

@@ -199,7 +199,7 @@ function Record.remove(record, tickets)
   end
   if from > 1 then
     kept[#kept + 1] = text:sub(from)
-    replace(record, #kept == 1 and kept[1] or table.concat(kept))
+    replace(record, #kept == 1 and kept[1] or call.join(kept))
   end
 end
 

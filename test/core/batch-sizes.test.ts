@@ -68,6 +68,7 @@ test("a batch whose writes pass 10 MB writes nothing, and its error names maxSiz
   const told = { ...failed("unknown"), message: expect.stringContaining("maxSize") };
   expect(await crowd(doubling(PATIENT, { work }), upTo(3))).toMatchObject([told, told, told]);
   expect(await store.redis.keys("page:*")).toEqual([]);
+  await store.expectOversized();
 });
 
 describe("a large answer that has been collected", () => {

@@ -117,6 +117,7 @@ test("an order that is too large for any request fails alone", async () => {
   const sell = shop({ ttl: "1m", also: onlyFor("bob", (tx) => tx.set("page", "x".repeat(11e6))) });
   const tooLarge = { code: "LOCK_COMMIT_FAILED", applied: 0, message: expect.stringMatching(/larger/) };
   expect(await together(calling(sell, "ann", "bob", "cy"))).toMatchObject([4, tooLarge, 3]);
+  await store.expectOversized();
   expect(await books()).toEqual({ stock: 3, shipped: ["ann", "cy"] });
 });
 
