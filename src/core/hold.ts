@@ -13,6 +13,8 @@ export type { Marks, RequestOptions, WaitLimits };
 /** A lease and the three ways in which its work can end. */
 export interface Hold<Held extends BaseLease = Lease> {
   readonly lease: Held;
+  /** In milliseconds. */
+  readonly ttl: number;
   /**
    * The work returned. Releases. Rejects with `LockLostError` if the lease ended under the work, or with the error
    * of a failed commit that the work did not await.
@@ -20,9 +22,9 @@ export interface Hold<Held extends BaseLease = Lease> {
   finish(): Promise<void>;
   /**
    * The work failed. Releases at once, whatever `minHold` says unless there is a `limit`, and first aborts the signal
-   * unless the work has `returned`. Never rejects.
+   * unless the work has `returned`. Work that was `cancelled` ended through no fault of its own. Never rejects.
    */
-  fail(how?: { returned?: boolean; error?: unknown }): Promise<void>;
+  fail(how?: { returned?: boolean; cancelled?: boolean; error?: unknown }): Promise<void>;
   /**
    * The work may still be running. Aborts its signal, stops renewing and lets the lease run out.
    * Work that has `failed` also gives up its minimum hold. Never rejects.
@@ -53,6 +55,8 @@ export interface Holds {
   takeHold(key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Hold>;
   takeOnce(key: Keys, options?: RequestOptions, limits?: WaitLimits): Promise<OnceTurn>;
   marksOf(scope: string): Marks;
+  /** Ends a call that failed before it asked for its lock. */
+  reportRefusal(call: "run" | "once", error: unknown): void;
 }
 
 // Registered, so that an adapter works with `locks` from another copy of the library.
@@ -76,18 +80,19 @@ export const marksOf = (locks: Locks, scope: string): Marks => holdsOf(locks).ma
 export function toHold<Held extends BaseLease>(tenure: Tenure, lease: Held, report: Report): Hold<Held> {
   return {
     lease,
+    ttl: tenure.attempt.settings.ttl,
     async finish() {
       await report.part(() => tenure.finish());
       // Work may catch the error of its commit, and return.
       if (tenure.commitError) report.endWith(tenure.commitError);
       else report.end("ok");
     },
-    async fail({ returned = false, error = undefined } = {}) {
+    async fail({ returned = false, cancelled = false, error = undefined } = {}) {
       // Read first, since dismissing the work looks like a loss.
       const trouble = tenure.commitError ?? tenure.loss;
       await tenure.fail({ returned });
       if (trouble) report.endWith(trouble);
-      else report.end("failed", error);
+      else report.end(cancelled ? "cancelled" : "failed", error);
     },
     async abandon(why, failed) {
       await tenure.abandon(why, failed);

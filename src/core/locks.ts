@@ -58,6 +58,7 @@ export function createLocks(options: LocksOptions): Locks {
       return report.part(() => takeOnce(context, report, key, options, limits));
     },
     marksOf: (scope) => createMarks(store, scope),
+    reportRefusal: (call, error) => new Report(context, call).endWith(error),
   };
 
   const locks: Locks = {
