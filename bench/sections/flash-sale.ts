@@ -1,7 +1,7 @@
 // Sales that are not clean. Each buyer is a function instance of its own, and all options are the defaults.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command, Locks } from "lockstile";
-import { connectLocks, countedRestClient } from "../clients.js";
+import { connectLocks } from "../clients.js";
 import type { Rig } from "../rig.js";
 import type { Figures, Section } from "../section.js";
 import { percentile } from "../statistics.js";
@@ -61,14 +61,14 @@ const CALLS = {
     }),
 } satisfies Record<string, Define>;
 
-/** Throws unless exactly the orders that were served have been shipped, once each, and taken from the stock. */
-async function checkBooks({ admin }: Rig, served: readonly Order[]): Promise<void> {
-  const shipped = await admin.lrange(SHIPPED, 0, -1);
-  if (shipped.toSorted().join() !== served.map(label).toSorted().join()) {
-    throw new Error(`${served.length} orders were served, and ${shipped.length} shipped`);
-  }
+/** An order whose outcome stayed unknown may have been shipped too, but none twice. */
+async function checkBooks({ admin }: Rig, orders: readonly Order[], served: readonly Order[]): Promise<void> {
+  const labels = await admin.lrange(SHIPPED, 0, -1);
+  const shipped = new Set(labels.map((each) => orders[Number.parseInt(each, 10)] as Order));
+  if (shipped.size < labels.length) throw new Error("An order was shipped twice");
+  if (!served.every((order) => shipped.has(order))) throw new Error("An order was served and not shipped");
   for (const sku of SKUS) {
-    const sold = served.filter(({ skus }) => skus.includes(sku)).length;
+    const sold = [...shipped].filter(({ skus }) => skus.includes(sku)).length;
     if (Number(await admin.get(sku)) + sold !== 0) throw new Error(`The stock of ${sku} is wrong`);
   }
 }
@@ -107,9 +107,6 @@ async function holdSale(rig: Rig, define: Define, trouble: Trouble): Promise<Fig
     });
   }
 
-  // Not counted: scripts are loaded, and connections opened.
-  await define(connectLocks(endpoint), "warm-up", () => {})({ id: 0, skus: ["tea"], address: { city: "" } });
-  await Promise.all(Array.from({ length: 64 }, () => countedRestClient(endpoint, () => {}).ping()));
   await rig.reset();
 
   const runs = Array.from({ length: ARRIVAL_TIME / runEvery }, async (_, index) => {
@@ -120,7 +117,7 @@ async function holdSale(rig: Rig, define: Define, trouble: Trouble): Promise<Fig
   await Promise.all(orders.map((order) => sleep((order.id * ARRIVAL_TIME) / BUYERS).then(() => buy(order))));
   const refusedRuns = (await ran).filter(({ status }) => status === "rejected").length;
   const billed = await rig.billed();
-  await checkBooks(rig, served);
+  await checkBooks(rig, orders, served);
   if (killAfter < Infinity && !victim) throw new Error("No holder was killed");
   return {
     "Sound orders": orders.filter((order) => order.address && order !== victim).length,
@@ -150,6 +147,8 @@ export const flashSale: Section = {
   columns: { "Sound orders": 0, Served: 0, "`run` served": 0, "p99 ms": 0, Requests: 1, Billed: 1 },
   async measure(rig) {
     const figures: Figures = {};
+    // Not counted: the code is still being compiled, and connections opened.
+    await holdSale(rig, CALLS.transaction, { runEvery: 500 });
     for (const [name, trouble, calls] of TROUBLES) {
       for (const call of calls) figures[`\`${call}\`, ${name}`] = await holdSale(rig, CALLS[call], trouble);
     }
