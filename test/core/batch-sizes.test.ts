@@ -3,6 +3,7 @@ import { LockKeyError } from "lockstile";
 import { describe, expect, test } from "vitest";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
+import { TCP_LIBRARY } from "../support/tcp.js";
 import { calling, failed, upTo, useBatches } from "./batch-support.js";
 
 const { store, doubling, together, measuredLocks } = useBatches();
@@ -63,13 +64,17 @@ describe("every request and reply stays under 10 MB", () => {
   });
 });
 
-test("a batch whose writes pass 10 MB writes nothing, and its error names maxSize", async () => {
-  const work = (ids) => ({ results: ids, writes: ids.map((id) => ["SET", `page:${id}`, "x".repeat(4e6)]) });
-  const told = { ...failed("unknown"), message: expect.stringContaining("maxSize") };
-  expect(await crowd(doubling(PATIENT, { work }), upTo(3))).toMatchObject([told, told, told]);
-  expect(await store.redis.keys("page:*")).toEqual([]);
-  await store.expectOversized();
-});
+// Only Upstash has this limit.
+test.skipIf(TCP_LIBRARY)(
+  "a batch whose writes pass 10 MB writes nothing, and its error names maxSize",
+  async () => {
+    const work = (ids) => ({ results: ids, writes: ids.map((id) => ["SET", `page:${id}`, "x".repeat(4e6)]) });
+    const told = { ...failed("unknown"), message: expect.stringContaining("maxSize") };
+    expect(await crowd(doubling(PATIENT, { work }), upTo(3))).toMatchObject([told, told, told]);
+    expect(await store.redis.keys("page:*")).toEqual([]);
+    await store.expectOversized();
+  },
+);
 
 describe("a large answer that has been collected", () => {
   const work = (ids) => ids.map(() => "x".repeat(10_000));

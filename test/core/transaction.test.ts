@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
+import { TCP_LIBRARY } from "../support/tcp.js";
 import { calling, failed, upTo, useBatches } from "./batch-support.js";
 import { hang, loseReply } from "./support.js";
 
@@ -112,7 +113,8 @@ test("several refused orders each fail alone, and the work gets the others' inpu
   expect(await store.redis.get("sound")).toBe("2");
 });
 
-test("an order that is too large for any request fails alone", async () => {
+// Only Upstash has this limit.
+test.skipIf(TCP_LIBRARY)("an order that is too large for any request fails alone", async () => {
   await stock(5);
   const sell = shop({ ttl: "1m", also: onlyFor("bob", (tx) => tx.set("page", "x".repeat(11e6))) });
   const tooLarge = { code: "LOCK_COMMIT_FAILED", applied: 0, message: expect.stringMatching(/larger/) };
