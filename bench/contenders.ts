@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import middy from "@middy/core";
 import { Lock } from "@upstash/lock";
-import { isLockError } from "lockstile";
+import { isLockError, type Lease } from "lockstile";
+import { lock } from "lockstile/middy";
 import { Mutex } from "redis-semaphore";
 import { type Count, connectLocks, countedRestClient, countedTcpClient } from "./clients.js";
 import type { Endpoint, Rig } from "./rig.js";
@@ -26,6 +28,12 @@ const KEY = "hot";
 const TTL = 30_000;
 const PATIENCE = 120_000;
 
+const lambdaContext = (): object => ({
+  functionName: "shop-prod-deduct-stock",
+  awsRequestId: crypto.randomUUID(),
+  getRemainingTimeInMillis: () => PATIENCE,
+});
+
 function unlessBusy(served: Promise<unknown>): Promise<boolean> {
   return served.then(
     () => true,
@@ -34,7 +42,7 @@ function unlessBusy(served: Promise<unknown>): Promise<boolean> {
 }
 
 interface Variant {
-  call: "run" | "batch" | "transaction";
+  call: "run" | "lock()" | "batch" | "transaction";
   push?: boolean;
   oneClient?: boolean;
   /** Keeps the default wait. */
@@ -63,12 +71,17 @@ export function lockstile({ call, push = true, oneClient = false, onDefaults = f
           return true;
         },
       );
-      const inTurn = (outside: number): Promise<void> =>
-        locks.run(KEY, { read: [STOCK] }, async (lease) => {
-          if (outside) await sleep(outside);
-          await lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true });
-        });
-      const order = { run: inTurn, batch: inBatch, transaction: inTransaction }[call];
+      const deduct = async (outside: number, lease: Lease): Promise<void> => {
+        if (outside) await sleep(outside);
+        await lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true });
+      };
+      const inTurn = (outside: number) =>
+        locks.run(KEY, { read: [STOCK] }, (lease) => deduct(outside, lease));
+      const handler = middy<{ outside: number }>()
+        .use(lock({ locks, key: KEY, read: [STOCK] }))
+        .handler(({ outside }, { lease }) => deduct(outside, lease));
+      const inMiddy = (outside: number) => handler({ outside }, lambdaContext() as never);
+      const order = { run: inTurn, "lock()": inMiddy, batch: inBatch, transaction: inTransaction }[call];
       return {
         hold: (work) => unlessBusy(locks.run(KEY, work)),
         order: (outside = 0) => unlessBusy(order(outside)),
@@ -155,6 +168,7 @@ export const ONE_SCRIPT: Entrant = {
 };
 
 export const LOCKSTILE = lockstile({ call: "run" });
+export const IN_MIDDY = lockstile({ call: "lock()" });
 export const NO_PUSH = lockstile({ call: "run", push: false });
 export const UPSTASH_DEFAULTS = upstashLock();
 export const UPSTASH_5MS = upstashLock(5);

@@ -15,13 +15,15 @@ import { flashSale } from "./sections/flash-sale.js";
 import { HOT_ITEMS, rush } from "./sections/hot-item.js";
 import { HOT_KEYS } from "./sections/hot-key.js";
 import { once } from "./sections/once.js";
-import { scripts, uncontendedScripts } from "./sections/scripts.js";
+import { overload } from "./sections/overload.js";
+import { refusals, scripts, uncontendedScripts } from "./sections/scripts.js";
 
 const PAGE = "docs/performance.md";
 const SECTIONS = [
   cost,
   ...HOT_ITEMS,
   rush,
+  overload,
   flashSale,
   batchHandlers,
   once,
@@ -29,6 +31,7 @@ const SECTIONS = [
   crowds,
   uncontendedScripts,
   scripts,
+  refusals,
   adapters,
 ];
 

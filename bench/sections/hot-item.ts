@@ -2,8 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Contender,
   type Entrant,
+  IN_MIDDY,
   LOCKSTILE,
   lockstile,
+  NO_PUSH,
   ONE_SCRIPT,
   PEERS,
   STOCK,
@@ -51,7 +53,7 @@ async function sell(
 function hotItem(name: string, { buyers, outside }: { buyers: number; outside: number }): Section {
   const orders = (entrant: Entrant): number =>
     [ONE_SCRIPT, ...BATCHERS, ...TRANSACTIONS].includes(entrant) ? 1280 / buyers : Math.ceil(64 / buyers);
-  const locks = [...BATCHERS, LOCKSTILE, ...PEERS];
+  const locks = [...BATCHERS, IN_MIDDY, LOCKSTILE, NO_PUSH, ...PEERS];
   const entrants = outside ? locks : [...TRANSACTIONS, ...locks, ONE_SCRIPT];
   return {
     name,

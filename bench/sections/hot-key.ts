@@ -5,14 +5,15 @@ import type { Figures, Section } from "../section.js";
 const CONTENDERS = 32;
 const HOLD = 50;
 
-/** Steady holds can flatter a poller and uneven ones a queue, so each figure is the worse of the two. */
+/** Steady and uneven holds favour different locks. Each figure that does not name one is the worse of the two. */
 function hotKey(roundTrip: number): Section {
   return {
     name: `hot key at ${roundTrip} ms`,
     subject: `Round trip of ${roundTrip} ms`,
     columns: {
       "% of the time held": 0,
-      "÷ `@upstash/lock`, 5 ms": 2,
+      "÷ `@upstash/lock` at 5 ms, steady": 2,
+      "÷ `@upstash/lock` at 5 ms, exponential": 2,
       "Longest wait, ms": 0,
       Requests: 1,
       Billed: 0,
@@ -36,7 +37,7 @@ function hotKey(roundTrip: number): Section {
             row[column] = worse(row[column] ?? value, value);
           };
           keep("% of the time held", Math.min, 100 * held);
-          keep("÷ `@upstash/lock`, 5 ms", Math.min, held / reference);
+          row[`÷ \`@upstash/lock\` at 5 ms, ${holds}`] = held / reference;
           keep("Longest wait, ms", Math.max, longestWait);
           keep("Requests", Math.max, requests);
           keep("Billed", Math.max, billed);

@@ -21,7 +21,11 @@ const direct = ({ admin }: Engine) =>
 const ticketFor = (engine: Engine, ...segments: string[]): Ticket =>
   new Ticket(new Store(overRest(direct(engine)), { prefix: "lockstile", timeout: 60_000 }), [segments]);
 
-async function ask(ticket: Ticket, expected: "held" | "queued", options?: LockOptions): Promise<Ticket> {
+async function ask(
+  ticket: Ticket,
+  expected: "held" | "queued" | "busy",
+  options?: LockOptions,
+): Promise<Ticket> {
   const settings = resolveSettings({ label: LABEL, ...options });
   const { status } = await ticket.acquire(settings, {
     intent: "queue",
@@ -58,6 +62,39 @@ const inQueue: Workload = async (engine, size) => {
     await release(queue.shift() as Ticket);
     await ask(queue[0] as Ticket, "held");
   };
+};
+
+/** So many waiters, who each keep their place by asking. */
+async function fillQueue(engine: Engine, size: number): Promise<Ticket[]> {
+  await ask(ticketFor(engine, "hot"), "held");
+  const first = await ask(ticketFor(engine, "hot"), "queued");
+  // Joining one by one would take longer than a ticket lasts, so the first one's line is copied with a later end.
+  const key = first.key("lock", '["hot"]');
+  const [, holder, line = "", last] = ((await engine.admin.get(key)) ?? "").split("\n");
+  const [, token, capacity, state, end, ...rest] = line.split("\t");
+  const waiters = Array.from({ length: size }, () => ticketFor(engine, "hot"));
+  const lines = waiters.map(({ owner }, place) =>
+    [owner, Number(token) + place, capacity, state, Number(end) + 60_000, ...rest].join("\t"),
+  );
+  await engine.admin.set(key, ["", holder, ...lines, last].join("\n"), "KEEPTTL");
+  return waiters;
+}
+
+const askInQueue: Workload = async (engine, size) => {
+  const waiters = await fillQueue(engine, size);
+  return () => ask(waiters.at(-1) as Ticket, "queued");
+};
+
+const refusedByQueue: Workload = async (engine, size) => {
+  await fillQueue(engine, size);
+  return () => ask(ticketFor(engine, "hot"), "busy");
+};
+
+const aboveLeaves: Workload = async (engine, size) => {
+  await many(size, (leaf) => ask(ticketFor(engine, "shop", `${leaf}`), "held"));
+  const waiters = await many(20, () => ask(ticketFor(engine, "shop"), "queued"));
+  let turn = 0;
+  return () => ask(waiters[turn++ % waiters.length] as Ticket, "queued");
 };
 
 const besideReaders: Workload = async (engine, size) => {
@@ -106,6 +143,7 @@ async function scriptTime(engine: Engine, workload: Workload, size: number): Pro
 const WORKLOADS: [name: string, workload: Workload, large: number][] = [
   ["A path beside 10,000 held locks", besideLocks, 10_000],
   ["A queue of 1,000 waiters", inQueue, 1000],
+  ["20 waiters for the root of 5,000 held leaves", aboveLeaves, 5000],
   ["A reader beside 1,000 readers", besideReaders, 1000],
   ["A commit of six writes to keys of 200,000 elements", besideElements, 200_000],
 ];
@@ -129,6 +167,26 @@ export const scripts: Section = {
             [`${name}, against 10`]: large / small,
           };
         }
+      }
+      return figures;
+    }),
+};
+
+export const refusals: Section = {
+  name: "script time of a refusal",
+  subject: "Engine",
+  columns: { "µs for a refusal at 2,000 waiters": 0, "µs for an ask at 100": 0, Ratio: 1 },
+  measure: (rig) =>
+    withGopherEngine(async (gopher) => {
+      const figures: Figures = {};
+      for (const [name, engine] of Object.entries({ Redis: redisEngine(rig), "gopher-lua": gopher })) {
+        const refusal = await scriptTime(engine, refusedByQueue, 2000);
+        const asking = await scriptTime(engine, askInQueue, 100);
+        figures[name] = {
+          "µs for a refusal at 2,000 waiters": refusal,
+          "µs for an ask at 100": asking,
+          Ratio: refusal / asking,
+        };
       }
       return figures;
     }),
