@@ -389,7 +389,7 @@ test("the attempt counts tries that threw or died, and not a grant that was sent
   expect(attempts).toEqual([1, 2, 3]);
 });
 
-const decline = async (options) => (await takeOnce(store.locks, "a", options)).hold.decline();
+const decline = async (options) => (await takeOnce(store.locks, "a", options)).hold.decline({ returned: true });
 
 test("a request that was declined can be mended and sent again", async () => {
   await decline({ fingerprint: "no address" });
@@ -406,14 +406,14 @@ test("a declined try leaves what an earlier try has recorded", async () => {
 test("a try that has committed counts, even if it is then declined", async () => {
   const { hold } = await takeOnce(store.locks, "a");
   await sell(hold.lease);
-  await hold.decline();
+  await hold.decline({ returned: true });
   expect(await codeOf(once(sell))).toBe("LOCK_RESULT_MISSING");
 });
 
 test("a late release of a declined try leaves the next try's record", async () => {
   const proxy = await startProxy(store);
   const deliverCopy = copying(proxy, "release");
-  await (await takeOnce(proxy.locks, "a")).hold.decline();
+  await (await takeOnce(proxy.locks, "a")).hold.decline({ returned: true });
   const next = await running("a", { fingerprint: 1 });
   await deliverCopy();
   await failure(next.end(fail));

@@ -1,4 +1,5 @@
 import { createLocks } from "lockstile";
+import { judgeEnding } from "./model/events.js";
 
 /** A process with the real library in it, and what the checks need to know about the faults that it has met. */
 export class Client {
@@ -11,6 +12,8 @@ export class Client {
   stepsRunning = 0;
   /** Its calls without a label whose first request has not left yet. */
   errands = [];
+  /** Its "ended" events that no call has accounted for yet. */
+  endings = [];
   /** It may still be giving a lock back until then. */
   retriesUntil = -Infinity;
   /** When it last tried to, for a call that had ended. */
@@ -28,8 +31,8 @@ export class Client {
       automaticDeserialization: random.chance(0.8),
     });
     this.timeout = random.pick([500, 2000, 2000]);
-    // Without a listener, failures would go to the console.
-    this.locks = createLocks({ redis, timeout: this.timeout, onEvent() {} });
+    const onEvent = (event) => event.type === "ended" && this.endings.push(event);
+    this.locks = createLocks({ redis, timeout: this.timeout, onEvent });
   }
 
   kill() {
@@ -51,10 +54,13 @@ export class Client {
       this.run.operations++;
       this.run.history.record(who, `call: ${operation}`, detail);
     });
+    let result;
     try {
-      return { value: await action() };
+      result = { value: await action() };
     } catch (error) {
-      return { error };
+      result = { error };
     }
+    judgeEnding(this, operation, who, result);
+    return result;
   }
 }

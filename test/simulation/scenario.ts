@@ -82,8 +82,18 @@ const jobs = (random) => ({
   longestWork: random.pick([10, 30, 100]),
 });
 
+/** Plain locks wait for a reservation while its steps run, on its key and on related paths. */
+const checkout = (random) => ({
+  ...jobs(random),
+  keys: TREE.slice(0, 4),
+  reservations: 0.6,
+  processes: 5,
+  waits: [500, 5000, FOR_EVER],
+  transfers: 0.4,
+});
+
 /** By the seed's remainder. Other seeds have no crowd. */
-const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem, 4: jobs, 5: repeats, 6: sale };
+const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem, 4: jobs, 5: repeats, 6: sale, 7: checkout };
 
 /**
  * The settings of one run. Each run switches on only some features and faults, since a rare interleaving of two

@@ -52,6 +52,8 @@ export function readReply([status, token, timeLeft, ...rest]) {
   return {
     status,
     granted: isGranted ? Number(token) : 0,
+    /** The token that the work gets. */
+    fence: Math.max(Number(token), Number(rest[0])),
     /** Of a reservation. */
     timeLeft: Number(timeLeft),
     /** Of a grant of `once`. */

@@ -27,8 +27,10 @@ const DEFAULT_WISH = {
 
 /** One call that asks for a lock, and the lease that it may get. Judges what the caller sees of both. */
 export class Claim {
-  /** 0 until the caller has a lease. */
+  /** That of its ticket, and 0 until the caller has a lease. */
   token = 0;
+  /** For each of its grants, by the token that the work would get. */
+  ticketTokens = new Map();
   commits = [];
   threw = false;
   /** The caller has begun to release or transfer. */
@@ -104,8 +106,10 @@ export class Claim {
     return this.calm || (isWaiting && this.runsSteadily && !this.metLoss && recentFaults.length < 2);
   }
 
-  get workFailed() {
-    return this.threw || Boolean(this.unheeded?.error);
+  /** Its work has failed. Under a limit, the minimum hold caps a rate, and stays even then. */
+  get forfeitsMinHold() {
+    const hasLimit = this.capacity > 1 && this.capacity < Infinity;
+    return (this.threw || Boolean(this.unheeded?.error)) && !this.isDone && !hasLimit;
   }
 
   get ticket() {
@@ -275,8 +279,10 @@ export class Claim {
     if (!this.calm) return this.#expectRetries(() => this.ticket);
     this.check(!this.live, "release", "its lease outlived its release");
     if (this.endsReservation) this.check(!this.ticket, "reservation", "outlived the release by its step");
-    if (isFinal && this.workFailed && !this.isDone && !this.reservation)
+    if (isFinal && this.forfeitsMinHold && !this.reservation)
       this.check(!this.ticket, "minHold", "its work failed, and the lock stayed taken");
+    else if (this.threw && this.ticket && this.capacity > 1 && !this.reservation)
+      this.run.history.count("outcome: a throw under a limit kept its minimum hold");
   }
 
   /**

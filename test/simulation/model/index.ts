@@ -43,6 +43,7 @@ export function judgeCommand(run, reply, exchange) {
   else if (step.action === "revoke") judgeRevoke(run, step);
   else if (claim) JUDGES[step.action](run, claim, step);
 
+  if (step.status === "held") claim.ticketTokens.set(step.fence, step.granted);
   if (step.ttl) claim.noteTerm(step);
   ledger.horizon = Math.max(ledger.horizon, ledger.now, ledger.tickets.get(claim)?.end ?? 0);
   judgeExpiries(run, step.calls);

@@ -59,9 +59,9 @@ export function judgeRelease(run, claim, step) {
       claim.check(claim.endsReservation, "reservation", "was ended by a step that did not ask to");
     else
       claim.check(
-        !claim.token || (claim.workFailed && !claim.isDone) || (claim.kind === "once" && !claim.hasStored),
+        !claim.token || claim.forfeitsMinHold || (claim.kind === "once" && !claim.hasStored),
         "minHold",
-        "gave up the minimum hold of work that went well",
+        "gave up the minimum hold that it had to keep",
       );
   }
   if (dropsMinHold || revoked) ledger.remove(claim);

@@ -29,6 +29,8 @@ export class Ledger {
   // What follows is the past rather than the store's state, so a rollback leaves it alone.
   arrivals = 0;
   grants = [];
+  /** The fencing token of each lease, with its ticket. */
+  leases = [];
   /** Every ticket that has waited. */
   waiters = new Set();
   /** By place: since when waiters have found it free, and only other waiters in their way. */

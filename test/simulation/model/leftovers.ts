@@ -14,6 +14,7 @@ const LINGERS = {
   marker: 5000,
   below: 5000,
   stall: 10_000,
+  fence: 10_000,
   about: NOTES_LAST,
   revoked: 60_000,
   inputs: NOTES_LAST,
@@ -27,10 +28,11 @@ const LINGERS = {
 };
 
 /** For a process with no call under way and no lease. Only the retry of a release may go on, in the background. */
-export function judgeIdleProcess({ history }, { process, retriesUntil }) {
+export function judgeIdleProcess({ history }, { process, retriesUntil, endings }) {
   const { name, timers, streams, now } = process;
   const timer = [...timers].find(({ inBackground }) => !inBackground || now > retriesUntil);
   history.check(!timer, "nothing left", name, `has a timer of ${timer?.ms} ms`);
+  history.check(!endings.length, "one event", name, `has reported a ${endings[0]?.call} too many`);
   history.check(!streams.size, "nothing left", name, "has an open stream");
 }
 

@@ -127,11 +127,11 @@ function sendAway({ ledger, history, world }, claim, news) {
   ledger.close(claim);
 }
 
-function judgeTry({ ledger, history }, claim, { attempt, granted }, { maybe, surely, isResend }) {
+function judgeTry({ ledger, history }, claim, { attempt, fence }, { maybe, surely, isResend }) {
   const earlier = ({ tries }) => (isResend && tries.at(-1) === claim ? tries.slice(0, -1) : tries);
   const most = earlier(maybe).length + 1;
   claim.check(attempt <= most || maybe.doubtful, "attempt", `is told ${attempt}, and is at most ${most}`);
-  claim.grants.push({ token: granted, attempt, earlier: earlier(surely) });
+  claim.grants.push({ token: fence, attempt, earlier: earlier(surely) });
   if (isResend && maybe.runner === claim) return amend(ledger, claim, {});
   claim.check(!surely.committer, "request once", `runs after ${surely.committer?.name} has committed`);
 

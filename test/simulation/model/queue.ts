@@ -3,6 +3,7 @@ import { judgeLateCopy } from "./notes.js";
 import { conflict, fits, names, overlap } from "./rules.js";
 import { judgeOvertaking, judgeSilence, judgeStandstill } from "./stall.js";
 import { Ticket } from "./ticket.js";
+import { judgeFencingToken, judgeToken } from "./tokens.js";
 
 export function judgeAcquire(run, claim, step) {
   const { ledger } = run;
@@ -111,9 +112,9 @@ function judgeGrant(run, claim, ticket, step) {
     history.count("outcome: different limits shared a key");
   if (claim.refusal && claim.faultless) judgeSilence(run, claim, ticket);
   judgeOvertaking(run, ticket);
-  if (!ticket.restored) judgeToken(ledger, claim, ticket, step.granted);
-
+  judgeToken(run, claim, ticket, step.granted);
   ticket.token = step.granted;
+  if (claim.kind !== "take") judgeFencingToken(run, claim, ticket, step);
 
   ticket.minHoldUntil = claim.minHold ? now + claim.minHold : 0;
   ticket.holdUntil(now + step.ttl, now);
@@ -128,12 +129,4 @@ export function judgeExclusion({ ledger, history }, claim, ticket) {
   if (ledger.loss.kind && ledger.rivals(ticket, (other) => overlap(other, ticket)).length) {
     history.count(`weaker (${ledger.loss.kind}): the store honoured leases on a path and its ancestor`);
   }
-}
-
-function judgeToken(ledger, claim, ticket, token) {
-  claim.check(Number.isSafeInteger(token), "rising tokens", `its token is ${token}`);
-  const higher = ledger.grants.find(
-    (earlier) => earlier.token >= token && conflict(earlier, ticket) && earlier.surelyMeets(ticket),
-  );
-  claim.check(!higher, "rising tokens", `its token is not above that of ${higher?.name}`);
 }

@@ -1,6 +1,7 @@
 // Judges reservations: tickets that rest until their end, and that steps hold in turn.
 import { isRepeat, judgeLateCopy } from "./notes.js";
 import { judgeAcquire, judgeExclusion } from "./queue.js";
+import { judgeFencingToken } from "./tokens.js";
 
 /** `standing` is what may be left of it, in whole or in part, and `sure` the ticket that the store must find. */
 function find({ tickets, now }, claim, { granted }) {
@@ -66,7 +67,7 @@ export function judgeBeginStep(run, claim, step) {
   if (status !== "queued") ledger.close(claim);
 }
 
-function beginStep(run, claim, ticket, { ttl }) {
+function beginStep(run, claim, ticket, step) {
   const { ledger, history } = run;
   const previous = ticket.claim;
   claim.check(!ticket.surelyLives(ledger.now), "exclusion", `began under the lease of ${previous.name}`);
@@ -74,7 +75,8 @@ function beginStep(run, claim, ticket, { ttl }) {
     previous.isSuperseded = true;
     history.count("outcome: step began after a dead step");
   }
-  ledger.handOver(ticket, claim, ttl);
+  ledger.handOver(ticket, claim, step.ttl);
+  judgeFencingToken(run, claim, ticket, step);
   ticket.revived = claim.token !== 0;
   judgeExclusion(run, claim, ticket);
   if (previous !== claim && run.holders.has(previous)) previous.judgeWarned(claim);
@@ -103,16 +105,17 @@ export function judgeEndReservation(run, claim, step) {
   const { ledger, history } = run;
   const { standing, sure } = find(ledger, claim, step);
   if (isRepeat(run, claim, step)) return;
-  const isDone = step.status === "done";
-  claim.check(isDone ? standing.length : !sure, "reservation", `its release got "${step.status}"`);
-  if (!isDone) return;
+  const { status } = step;
+  const check = (holds) => claim.check(holds, "reservation", `its release got "${status}"`);
+  if (status === "lost") return check(!sure);
+  if (status === "busy") {
+    check(standing.some((ticket) => ticket.mayLive(ledger.now)));
+    return history.count("outcome: release was busy during a step");
+  }
+  check(standing.length && !sure?.surelyLives(ledger.now));
   const ticket = standing.length === 1 ? standing[0] : sure;
   if (!ticket) {
     for (const each of standing) each.doubtful = true;
-  } else if (ticket.mayLive(ledger.now)) {
-    ticket.minHoldUntil = 0;
-    ticket.version++;
-    history.count("outcome: step kept the keys of a released reservation");
   } else {
     ledger.remove(ticket.claim);
     history.count("outcome: reservation released");

@@ -71,6 +71,7 @@ export async function callFor(claim, operation, action) {
   const cancel = new AbortController();
   const abort = () => {
     claim.abortedAt = client.process.now;
+    claim.abortReason = CANCELLED;
     cancel.abort(CANCELLED);
   };
   const timer = world.random.chance(scenario.cancels) && setTimeout(abort, world.random.anyScale(1, 3000));

@@ -60,7 +60,6 @@ export async function adopt(run, client) {
   );
   if (!lease) return deny(claim, error);
   client.observe(() => {
-    claim.check(lease.token === giver.token, "rising tokens", "adopted another token than was given");
     if (transfer.adopter) {
       const undone = ledger.loss.kind === "rollback" && (transfer.adopter.metLoss || claim.metLoss);
       claim.check(undone, "adopt once", `adopted what ${transfer.adopter.name} had`);

@@ -101,7 +101,7 @@ async function call(claim, signal, work) {
   const { hold, result } = await takeOnce(client.locks, keys, { ...options, caller, context: { origin } });
   if (!hold) return result;
   const own = await workUnder(hold, work);
-  return claim.declines ? hold.decline().then(() => DECLINED) : hold.store(own);
+  return claim.declines ? hold.decline({ returned: true }).then(() => DECLINED) : hold.store(own);
 }
 
 function judgeOwnRun(claim, work, { value, error }) {

@@ -61,7 +61,8 @@ function extend(run, client, handle, wish) {
   return runErrand(
     claim,
     () => handle.extend(claim.duration),
-    ({ value, error }) => (error ? error.code === "LOCK_LOST" : claim.tokens.includes(value.token)),
+    ({ value, error }) =>
+      error ? error.code === "LOCK_LOST" && error.statusCode === 410 : claim.tokens.includes(value.token),
   );
 }
 
@@ -70,6 +71,9 @@ function release(run, client, handle, wish) {
   return runErrand(
     claim,
     () => handle.release(),
-    ({ value }) => claim.outcomes.includes(value ? "done" : "lost"),
+    ({ value, error }) =>
+      error
+        ? error.code === "LOCK_BUSY" && claim.outcomes.includes("busy")
+        : claim.outcomes.includes(value ? "done" : "lost"),
   );
 }

@@ -1,4 +1,5 @@
 import { judgeCommitResult, planCommit } from "../model/commits.js";
+import { judgeLeaseToken } from "../model/tokens.js";
 import { chooseShape } from "./choices.js";
 
 export const WORK_ERROR = new Error("the work failed");
@@ -96,7 +97,7 @@ export class Work {
     const { claim, client, run } = this;
     this.started = true;
     this.lease = lease;
-    claim.token = lease.token;
+    claim.token = judgeLeaseToken(claim, lease.token);
     claim.leasedAt = client.process.now;
     claim.counterRead = Number(lease.value(claim.counter));
     client.observe(() => {
