@@ -57,7 +57,8 @@ test.each(["working", "absent"])(
   "fifty callers share one result without a turn each, with push %s",
   async (push) => {
     const events = [];
-    const proxy = await startProxy(store, { locks: { onEvent: ({ type }) => events.push(type) } });
+    const onEvent = ({ type, outcome }) => events.push(outcome ?? type);
+    const proxy = await startProxy(store, { locks: { onEvent } });
     if (push === "absent") proxy.always("subscribe", serverError);
     const done = gate();
     const work = vi.fn(() => done);
@@ -65,7 +66,8 @@ test.each(["working", "absent"])(
     await store.queued("a", 16);
     done.open("value");
     expect(await Promise.all(calls)).toEqual(Array(50).fill("value"));
-    expect([work.mock.calls.length, events]).toEqual([1, ["acquired", "released"]]);
+    expect(work).toHaveBeenCalledOnce();
+    expect(events.toSorted()).toEqual(["acquired", "ok", "released", ...Array(49).fill("replayed")]);
     expect(await store.locks.inspect("a")).toMatchObject({ holders: [], waiters: [] });
   },
 );
@@ -389,7 +391,8 @@ test("the attempt counts tries that threw or died, and not a grant that was sent
   expect(attempts).toEqual([1, 2, 3]);
 });
 
-const decline = async (options) => (await takeOnce(store.locks, "a", options)).hold.decline({ returned: true });
+const decline = async (options) =>
+  (await takeOnce(store.locks, "a", options)).hold.decline({ returned: true });
 
 test("a request that was declined can be mended and sent again", async () => {
   await decline({ fingerprint: "no address" });

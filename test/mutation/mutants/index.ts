@@ -1,10 +1,12 @@
 import { BATCH_MUTANTS } from "./batch.js";
 import { CLIENT_MUTANTS } from "./client.js";
+import { EVENT_MUTANTS } from "./events.js";
 import { LEASE_MUTANTS } from "./lease.js";
 import { ONCE_MUTANTS } from "./once.js";
 import { QUEUE_MUTANTS } from "./queue.js";
 import { RUSH_MUTANTS } from "./rush.js";
 import { SCRIPT_MUTANTS } from "./scripts.js";
+import { TOKEN_MUTANTS } from "./tokens.js";
 
 export const MUTANTS = [
   ...QUEUE_MUTANTS,
@@ -14,4 +16,6 @@ export const MUTANTS = [
   ...ONCE_MUTANTS,
   ...BATCH_MUTANTS,
   ...RUSH_MUTANTS,
+  ...TOKEN_MUTANTS,
+  ...EVENT_MUTANTS,
 ];

@@ -59,6 +59,11 @@ export const LEASE_MUTANTS = [
   ]),
   ...inFile("src/core/lease/tenure.ts", [
     {
+      name: "a throw under a limit gives up the minimum hold",
+      find: " && this.capacity <= 1",
+      put: "",
+    },
+    {
       name: "renewal goes on after a release",
       find: "    this.#keeper.stop();\n",
       put: "",
@@ -115,7 +120,7 @@ export const LEASE_MUTANTS = [
     },
     {
       name: "a step that throws ends its reservation",
-      find: "dropMinHold: !this.#isReservation",
+      find: "dropMinHold: this.#failureEndsRest",
       put: "dropMinHold: true",
       tryFirst: "reservation",
     },
@@ -164,7 +169,7 @@ export const LEASE_MUTANTS = [
     },
     {
       name: "work that throws keeps its lock",
-      find: "await hold.fail();",
+      find: "await hold.fail({ error });",
       put: "",
     },
   ]),

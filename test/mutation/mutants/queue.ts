@@ -239,20 +239,6 @@ export const QUEUE_MUTANTS = [
       tryFirst: "scripts",
     },
   ]),
-  ...inFile("lua/include/tokens.lua", [
-    {
-      name: "tokens ignore the counter",
-      find: "tonumber(call.get(counter) or 0) + 1,",
-      put: "0,",
-      tryFirst: "locking",
-    },
-    {
-      name: "tokens ignore the clock",
-      find: "+ 1, call.microseconds(),",
-      put: "+ 1, 0,",
-      tryFirst: "locking",
-    },
-  ]),
   ...inFile("lua/include/turn.lua", [
     {
       name: "a descendant that was passed keeps its place",

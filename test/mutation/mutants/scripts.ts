@@ -124,7 +124,7 @@ export const SCRIPT_MUTANTS = [
   ]),
   ...inFile("lua/end-reservation.lua", [
     {
-      name: "a release takes the keys from a running step",
+      name: "a release ends a reservation under a running step",
       find: "if ticket and Queue.findLease(paths, ticket) then",
       put: "if false then",
       tryFirst: "reservation",

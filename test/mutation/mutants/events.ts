@@ -1,0 +1,29 @@
+// Each breaks the one event in which a call ends.
+import { inFile } from "./in-file.js";
+
+export const EVENT_MUTANTS = [
+  ...inFile("src/core/report.ts", [
+    {
+      name: "a call ends in two events",
+      find: "    this.#hasEnded = true;\n",
+      put: "",
+    },
+    {
+      name: "a call that fails ends in no event",
+      find: "      this.endWith(error);\n",
+      put: "",
+    },
+    {
+      name: "a cancelled call is reported as failed",
+      find: "signal?.aborted && error === signal.reason",
+      put: "false",
+    },
+  ]),
+  ...inFile("src/core/hold.ts", [
+    {
+      name: "a failed commit that the work caught is reported as a success",
+      find: "if (tenure.commitError) report",
+      put: "if (false) report",
+    },
+  ]),
+];

@@ -1,0 +1,52 @@
+// Each breaks one thing that keeps fencing tokens rising.
+import { inFile } from "./in-file.js";
+
+export const TOKEN_MUTANTS = [
+  ...inFile("lua/include/tokens.lua", [
+    {
+      name: "tokens ignore the counter",
+      find: "tonumber(call.get(counter) or 0) + 1,",
+      put: "0,",
+      tryFirst: "locking",
+    },
+    {
+      name: "tokens ignore the clock",
+      find: "call.microseconds(), least",
+      put: "least",
+      tryFirst: "locking",
+    },
+  ]),
+  ...inFile("lua/begin-step.lua", [
+    {
+      name: "a step draws no token of its own",
+      find: "Fences.drawOutOfTurn(paths, ticket.commits + 1)",
+      put: "ticket.commits + 1",
+    },
+  ]),
+  ...inFile("lua/include/turn.lua", [
+    {
+      name: "a waiter keeps a token below those of the steps before it",
+      find: "if isOvertaken then",
+      put: "if false then",
+    },
+  ]),
+  ...inFile("lua/include/fences.lua", [
+    {
+      name: "a waiter overlooks the steps below its path",
+      find: "path.locked and tonumber(note.below) or 0",
+      put: "0",
+    },
+  ]),
+  ...inFile("src/core/lease/tenure.ts", [
+    {
+      name: "the work gets its ticket's token",
+      find: "Math.max(grant.token, grant.commits)",
+      put: "grant.token",
+    },
+    {
+      name: "a transfer drops the fencing token",
+      find: "fence: this.token",
+      put: "fence: token",
+    },
+  ]),
+];
