@@ -125,7 +125,7 @@ export const SCRIPT_MUTANTS = [
   ...inFile("lua/end-reservation.lua", [
     {
       name: "a release ends a reservation under a running step",
-      find: "if ticket and Queue.findLease(paths, ticket) then",
+      find: "if step then",
       put: "if false then",
       tryFirst: "reservation",
     },

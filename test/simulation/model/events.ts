@@ -29,9 +29,10 @@ function trueOutcomes(claim, { value, error }) {
   if (error && error === claim?.abortReason) return ["cancelled"];
   if (claim?.declines && claim.token && !error) return ["declined"];
   const failed = claim?.commits.find((commit) => commit.error);
-  if (failed) return [OUTCOMES[failed.error.code]];
-  // Work may throw because it has lost its lease.
-  if (error) return claim.token && (!claim.calm || claim.undercut) ? ["failed", "lost"] : ["failed"];
+  const trouble = failed && OUTCOMES[failed.error.code];
+  // Work may throw because of that commit, or because it has lost its lease.
+  if (error) return ["failed", trouble, claim.token && (!claim.calm || claim.undercut) && "lost"];
+  if (trouble) return [trouble];
   if (value === null) return ["busy"];
   return [claim?.kind === "once" && !claim.token ? "replayed" : "ok"];
 }

@@ -54,7 +54,10 @@ export class Inspection {
     const shown = [...holders, ...waiters];
     const isShownAs = (ticket, entry) =>
       ticket.held === holders.includes(entry) && this.#isShownAs(ticket, entry, now);
-    const matches = shown.map((entry) => here.find((ticket) => isShownAs(ticket, entry)));
+    // The offers of a transaction share a label, and a rollback can bring an earlier one back.
+    const matches = [];
+    for (const entry of shown)
+      matches.push(here.find((ticket) => !matches.includes(ticket) && isShownAs(ticket, entry)));
     if (matches.includes(undefined)) return false;
     const queue = matches.slice(holders.length);
     return (

@@ -107,12 +107,17 @@ export function judgeEndReservation(run, claim, step) {
   if (isRepeat(run, claim, step)) return;
   const { status } = step;
   const check = (holds) => claim.check(holds, "reservation", `its release got "${status}"`);
-  if (status === "lost") return check(!sure);
+  // A step may run on past the reservation's end.
+  const steps = [...ledger.tickets.values()].filter(
+    (ticket) => ticket.held && ticket.claim.reservation === claim.reservation,
+  );
   if (status === "busy") {
-    check(standing.some((ticket) => ticket.mayLive(ledger.now)));
+    check(steps.some((ticket) => ticket.mayLive(ledger.now)));
     return history.count("outcome: release was busy during a step");
   }
-  check(standing.length && !sure?.surelyLives(ledger.now));
+  check(!steps.some((ticket) => ticket.surelyLives(ledger.now)));
+  if (status === "lost") return check(!sure);
+  check(standing.length);
   const ticket = standing.length === 1 ? standing[0] : sure;
   if (!ticket) {
     for (const each of standing) each.doubtful = true;
