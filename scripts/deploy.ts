@@ -2,8 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Redis } from "@upstash/redis";
 import * as z from "zod";
 import { bundleService, OSLS, SHOP } from "./shop/bundle.js";
+import { claimDatabase } from "./shop/claim-database.js";
 import { defaultRegion, readFlags, regionFlag, runCommand, stageFlag, UsageError } from "./shop/command.js";
 
 const USAGE = `Usage: npm run deploy -- [flags]
@@ -39,6 +41,11 @@ await runCommand(async () => {
   const { stage, region, package: output } = readFlags(USAGE, flags);
   const { data: database, error } = variables.safeParse(process.env);
   if (error) throw new UsageError(error.issues.map(({ path, message }) => `${path} ${message}`).join("\n"));
+
+  if (!output) {
+    const { UPSTASH_REDIS_REST_URL: url, UPSTASH_REDIS_REST_TOKEN: token } = database;
+    await claimDatabase(new Redis({ url, token, enableTelemetry: false }), stage);
+  }
 
   const { folder } = await bundleService(SHOP);
   const osls = spawn(

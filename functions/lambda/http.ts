@@ -4,6 +4,7 @@ import { isLockError } from "lockstile";
 import { toResponse } from "lockstile/edge";
 import { type Answer, BadInput } from "../shop/answers.js";
 import { parseJson } from "../shop/input.js";
+import { callerOfHttp } from "./caller.js";
 
 export type HttpResult = APIGatewayProxyStructuredResultV2;
 
@@ -24,11 +25,14 @@ function inputOf(event: unknown): unknown {
 }
 
 /** Goes ahead of the lock, so that bad input is answered without a request to the store. */
-export function accept<Input>(parse: (input: unknown) => Input): MiddlewareObj<Accepted<Input>> {
+export function accept<Input>(
+  parse: (input: unknown, caller?: string) => Input,
+): MiddlewareObj<Accepted<Input>> {
   return {
     before: async (request) => {
       try {
-        const input = parse(inputOf(request.event));
+        const caller = isHttp(request.event) ? callerOfHttp(request.event) : undefined;
+        const input = parse(inputOf(request.event), caller);
         request.event = { ...request.event, input, receivedAt: Date.now() };
       } catch (error) {
         if (!(error instanceof BadInput)) throw error;

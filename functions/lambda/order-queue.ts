@@ -2,9 +2,11 @@ import type { SQSRecord } from "aws-lambda";
 import { lockEachRecord } from "lockstile/lambda";
 import { type Order, parseJson, parseOrder } from "../shop/input.js";
 import { orderLockKeys, orderReadKeys, placeOrder } from "../shop/orders.js";
+import { callerOfMessage } from "./caller.js";
 import { locks } from "./locks.js";
 
-const orderIn = (record: SQSRecord): Order => parseOrder(parseJson(Buffer.from(record.body)));
+const orderIn = (record: SQSRecord): Order =>
+  parseOrder(parseJson(Buffer.from(record.body)), callerOfMessage(record));
 
 export const handler = lockEachRecord(
   {

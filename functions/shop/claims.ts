@@ -6,8 +6,10 @@ import type { Claim } from "./input.js";
 import { claimKey } from "./records.js";
 import { decideSale, type Sale, saleReadKeys } from "./sales.js";
 
-export const saleOfClaim = ({ customerId, sku }: Claim): Sale => ({
+export const saleOfClaim = ({ customerId, sku, caller }: Claim): Sale => ({
   receiptKey: claimKey(sku, customerId),
+  caller,
+  isPersonal: true,
   name: { customerId },
   items: [{ sku, quantity: 1 }],
 });

@@ -61,10 +61,13 @@ const claimSchema = z
   .transform(({ customerId, sku }) => ({ customerId, sku }));
 const stockQuerySchema = z.object({ sku: name }, must("an object with sku"));
 
+/** The IAM principal, where the platform names one. It is never taken from the body. */
+type Sent = { caller?: string | undefined };
+
 export type Item = z.output<typeof item>;
-export type Order = z.output<typeof orderSchema>;
-export type Claim = z.output<typeof claimSchema>;
-export type Restock = z.output<typeof restockSchema>;
+export type Order = z.output<typeof orderSchema> & Sent;
+export type Claim = z.output<typeof claimSchema> & Sent;
+export type Restock = z.output<typeof restockSchema> & Sent;
 
 /** Sorted, so that a repeat is recognised however it arranges its lines. */
 function sumBySku(lines: Item[], context: z.RefinementCtx): Item[] {
@@ -88,9 +91,18 @@ function check<Output>(schema: z.ZodType<Output>, input: unknown): Output {
   throw new BadInput(code, `${field || "The request"} ${issue.message}`);
 }
 
-export const parseOrder = (input: unknown): Order => check(orderSchema, input);
-export const parseClaim = (input: unknown): Claim => check(claimSchema, input);
-export const parseRestock = (input: unknown): Restock => check(restockSchema, input);
+export const parseOrder = (input: unknown, caller?: string): Order => ({
+  ...check(orderSchema, input),
+  caller,
+});
+export const parseClaim = (input: unknown, caller?: string): Claim => ({
+  ...check(claimSchema, input),
+  caller,
+});
+export const parseRestock = (input: unknown, caller?: string): Restock => ({
+  ...check(restockSchema, input),
+  caller,
+});
 export const parseSku = (input: unknown): string => check(stockQuerySchema, input).sku;
 
 export function parseJson(body: Uint8Array): unknown {

@@ -5,8 +5,9 @@ import type { Order } from "./input.js";
 import { orderKey, type Stored, writeAll } from "./records.js";
 import { decideSale, type Sale, saleReadKeys } from "./sales.js";
 
-export const saleOfOrder = ({ orderId, items }: Order): Sale => ({
+export const saleOfOrder = ({ orderId, items, caller }: Order): Sale => ({
   receiptKey: orderKey(orderId),
+  caller,
   name: { orderId },
   items,
 });

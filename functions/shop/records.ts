@@ -10,7 +10,11 @@ export const restockKey = (restockId: string): string => `shop:restock:${restock
 // The SKU is escaped, or a colon in it could give two customers one key.
 export const claimKey = (sku: string, customerId: string): string =>
   `shop:claim:${encodeURIComponent(sku)}:${customerId}`;
+/** For a caller whose id another has used first. */
+export const callersKey = (caller: string, receiptKey: string): string =>
+  receiptKey.replace(":", `:caller:${encodeURIComponent(caller)}:`);
 export const SKUS_KEY = "shop:skus";
+export const STAGE_KEY = "shop:stage";
 export const STOCK_TAKE_KEY = "shop:stock-take";
 
 /** The keys that were read under the lock. */
@@ -22,11 +26,13 @@ export type Entry = [key: string, value: string];
 export interface Receipt {
   items: Item[];
   answer: Answer;
+  caller?: string | undefined;
 }
 
 const receiptSchema: z.ZodType<Receipt> = z.object({
   items: z.array(z.object({ sku: z.string(), quantity: z.number() })),
   answer: z.object({ status: z.number(), body: z.record(z.string(), z.unknown()) }),
+  caller: z.string().optional(),
 });
 
 export interface Level {
@@ -53,12 +59,8 @@ export function readReceipt(key: string, stored: string | null | undefined): Rec
   }
 }
 
-export function entriesOf(receiptKey: string, receipt: Receipt, levels: Level[]): Entry[] {
-  return [
-    [receiptKey, JSON.stringify(receipt)],
-    ...levels.map(({ sku, stock }): Entry => [stockKey(sku), String(stock)]),
-  ];
-}
+export const entriesOf = (levels: Level[]): Entry[] =>
+  levels.map(({ sku, stock }) => [stockKey(sku), String(stock)]);
 
 /** Upstash bills one MSET as one command, however many keys it sets. */
 export const writeAll = (entries: Entry[]): Command[] =>

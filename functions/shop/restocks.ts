@@ -1,31 +1,29 @@
 import { type Lease, type Path, path } from "lockstile";
 import type { Answer } from "./answers.js";
-import { answerRepeat, carryOut, type Decision, skuLock } from "./decision.js";
+import { carryOut, type Decision, skuLock } from "./decision.js";
 import type { Restock } from "./input.js";
-import {
-  entriesOf,
-  readReceipt,
-  readStock,
-  restockKey,
-  SKUS_KEY,
-  type Stored,
-  stockKey,
-  writeAll,
-} from "./records.js";
+import { receiptKeysOf, type ShopRequest, standingOf } from "./receipts.js";
+import { entriesOf, readStock, restockKey, SKUS_KEY, type Stored, stockKey, writeAll } from "./records.js";
 
 export function restockLockKeys({ restockId, items }: Restock): Path[] {
   return [path("restock", restockId), ...items.map(({ sku }) => skuLock(sku))];
 }
 
-export function restockReadKeys({ restockId, items }: Restock): string[] {
-  return [restockKey(restockId), ...items.map(({ sku }) => stockKey(sku))];
+const requestOf = ({ restockId, items, caller }: Restock): ShopRequest => ({
+  receiptKey: restockKey(restockId),
+  caller,
+  items,
+});
+
+export function restockReadKeys(restock: Restock): string[] {
+  return [...receiptKeysOf(requestOf(restock)), ...restock.items.map(({ sku }) => stockKey(sku))];
 }
 
-function decideRestock({ restockId, items }: Restock, stored: Stored): Decision {
-  const key = restockKey(restockId);
-  const first = readReceipt(key, stored.value(key));
-  if (first) return { answer: answerRepeat(first, items), writes: [] };
+function decideRestock(restock: Restock, stored: Stored): Decision {
+  const standing = standingOf(requestOf(restock), stored);
+  if (!standing.isNew) return { answer: standing.answer, writes: [] };
 
+  const { restockId, items } = restock;
   const levels = items.map(({ sku, quantity }) => ({
     sku,
     stock: (readStock(sku, stored.value(stockKey(sku))) ?? 0) + quantity,
@@ -35,7 +33,7 @@ function decideRestock({ restockId, items }: Restock, stored: Stored): Decision 
     answer,
     writes: [
       ["SADD", SKUS_KEY, ...items.map(({ sku }) => sku)],
-      ...writeAll(entriesOf(key, { items, answer }, levels)),
+      ...writeAll([...standing.receipt(answer), ...entriesOf(levels)]),
     ],
   };
 }

@@ -1,48 +1,33 @@
 import { type Answer, refusal } from "./answers.js";
-import { answerRepeat } from "./decision.js";
-import type { Item } from "./input.js";
-import {
-  type Entry,
-  entriesOf,
-  type Level,
-  readReceipt,
-  readStock,
-  type Stored,
-  stockKey,
-} from "./records.js";
+import { receiptKeysOf, type ShopRequest, standingOf } from "./receipts.js";
+import { type Entry, entriesOf, type Level, readStock, type Stored, stockKey } from "./records.js";
 
 /** An order, or a claim in the flash sale. */
-export interface Sale {
-  receiptKey: string;
+export interface Sale extends ShopRequest {
   /** What names the sale in its answer, such as its `orderId`. */
   name: Record<string, string>;
-  items: Item[];
 }
 
 export function unknownSku(sku: string): Answer {
   return refusal(404, "UNKNOWN_SKU", `There is no SKU ${JSON.stringify(sku)}`);
 }
 
-export function saleReadKeys({ receiptKey, items }: Sale): string[] {
-  return [receiptKey, ...items.map(({ sku }) => stockKey(sku))];
+export function saleReadKeys(sale: Sale): string[] {
+  return [...receiptKeysOf(sale), ...sale.items.map(({ sku }) => stockKey(sku))];
 }
 
 /** Sells all the items or none. `changes` is what to store, and is empty for a repeat. */
-export function decideSale(
-  { receiptKey, name, items }: Sale,
-  stored: Stored,
-): { answer: Answer; changes: Entry[] } {
-  const first = readReceipt(receiptKey, stored.value(receiptKey));
-  if (first) return { answer: answerRepeat(first, items), changes: [] };
+export function decideSale(sale: Sale, stored: Stored): { answer: Answer; changes: Entry[] } {
+  const standing = standingOf(sale, stored);
+  if (!standing.isNew) return { answer: standing.answer, changes: [] };
 
-  // A refusal is recorded too, so that a late duplicate cannot buy what its customer was told is sold out.
   const settle = (answer: Answer, levels: Level[] = []) => ({
     answer,
-    changes: entriesOf(receiptKey, { items, answer }, levels),
+    changes: [...standing.receipt(answer), ...entriesOf(levels)],
   });
 
   const levels: Level[] = [];
-  for (const { sku, quantity } of items) {
+  for (const { sku, quantity } of sale.items) {
     const stock = readStock(sku, stored.value(stockKey(sku)));
     if (stock === undefined) return settle(unknownSku(sku));
     if (stock < quantity) {
@@ -51,5 +36,5 @@ export function decideSale(
     }
     levels.push({ sku, stock: stock - quantity });
   }
-  return settle({ status: 200, body: { ...name, levels } }, levels);
+  return settle({ status: 200, body: { ...sale.name, levels } }, levels);
 }

@@ -6,6 +6,7 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { unzipSync } from "fflate";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
+import { claimDatabase } from "../../scripts/shop/claim-database.js";
 import { useStore } from "../support/store.js";
 import { delivery, httpEvent, order, sqsEvent, startScript, stockOf } from "./support.js";
 
@@ -94,6 +95,12 @@ test("osls packages the shop, and each handler runs out of the zip", { timeout: 
   expect(await call("get-stock", { sku: "tea" })).toMatchObject({ body: '{"sku":"tea","stock":5}' });
   expect(await call("stock-take", {})).toMatchObject({ units: 5 });
   expect(await stockOf(store, "tea")).toEqual([5]);
+});
+
+test("a database takes one stage again and again, and refuses a second", async () => {
+  await claimDatabase(store.redis, "prod");
+  await expect(claimDatabase(store.redis, "dev")).rejects.toThrow('holds the stock of the stage "prod"');
+  await expect(claimDatabase(store.redis, "prod")).resolves.toBeUndefined();
 });
 
 test.each([

@@ -60,12 +60,18 @@ describe("a customer who claims again", () => {
     expect(await stockOf(store, "tea")).toEqual([0]);
   });
 
-  test("gets the first refusal, even after a restock", async () => {
+  test("is served once the SKU is restocked, after being told that it is sold out", async () => {
     await shop.order(order("all", { tea: 3 }));
     expect(await shop.claim(claim("a", "tea"))).toEqual(soldOut);
-    await shop.restock(delivery("second", { tea: 1 }));
-    expect(await shop.claim(claim("a", "tea"))).toEqual(soldOut);
-    expect(await shop.claim(claim("b", "tea"))).toEqual(sold("b", 0));
+    await shop.restock(delivery("second", { tea: 2 }));
+    expect(await shop.claim(claim("a", "tea"))).toEqual(sold("a", 1));
+    expect(await shop.claim(claim("a", "tea"))).toEqual(sold("a", 1));
+  });
+
+  test("is served once the sale is stocked, after claiming too early", async () => {
+    expect((await shop.claim(claim("a", "milk"))).status).toBe(404);
+    await shop.restock(delivery("second", { milk: 1 }));
+    expect((await shop.claim(claim("a", "milk"))).status).toBe(200);
   });
 
   test("may have a unit of another SKU", async () => {

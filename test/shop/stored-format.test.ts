@@ -15,6 +15,9 @@ const STORED = {
     '{"items":[{"sku":"milk","quantity":1}],"answer":{"status":404,"body":{"code":"UNKNOWN_SKU","message":"There is no SKU \\"milk\\""}}}',
 };
 
+/** Version 0.3.0 adds the caller to a receipt. */
+const withCaller = (value) => value.replace(/\}$/, ',"caller":"unnamed"}');
+
 const trade = async (shop) => [
   await shop.restock(delivery("r1", { tea: 10 })),
   await shop.order(order("o1", { tea: 2 })),
@@ -25,7 +28,7 @@ test("the shop writes the documented keys, and none of them expires", async () =
   await trade(await loadShop(store));
   const keys = await store.redis.keys("shop:*");
   expect(keys.sort()).toEqual([...Object.keys(STORED), "shop:skus"].sort());
-  expect(await store.redis.mget(Object.keys(STORED))).toEqual(Object.values(STORED));
+  expect(await store.redis.mget(Object.keys(STORED))).toEqual(Object.values(STORED).map(withCaller));
   expect(await store.redis.smembers("shop:skus")).toEqual(["tea"]);
   expect(await Promise.all(keys.map((key) => store.redis.ttl(key)))).toEqual(keys.map(() => -1));
 });
@@ -55,23 +58,25 @@ const CLAIMS = {
 };
 const claims = [...["c1", "c2", "ü:3", "c4"].map((id) => claim(id, "green tea")), claim("c1", "a:b")];
 
-test("the flash sale writes the documented receipts, and none of them expires", async () => {
+test("the flash sale writes the documented receipts for its sales alone, and none of them expires", async () => {
   const shop = await loadShop(store);
   await shop.restock(delivery("r1", { "green tea": 3 }));
   for (const each of claims) await shop.claim(each);
-  const keys = Object.keys(CLAIMS);
-  expect(await store.redis.mget(keys)).toEqual(Object.values(CLAIMS));
+  const keys = Object.keys(CLAIMS).slice(0, 3);
+  expect((await store.redis.keys("shop:claim:*")).sort()).toEqual(keys);
+  expect(await store.redis.mget(keys)).toEqual(keys.map((key) => withCaller(CLAIMS[key])));
   expect(await Promise.all(keys.map((key) => store.redis.ttl(key)))).toEqual(keys.map(() => -1));
 });
 
-test("customers whose claims version 0.2.0 stored get their first answers, and no second unit", async () => {
+test("customers whom version 0.2.0 sold a unit get no second one, and those whom it refused are served", async () => {
   await store.redis.mset(CLAIMS);
   const shop = await loadShop(store);
   await shop.restock(delivery("r2", { "green tea": 5, "a:b": 5 }));
-  expect(await Promise.all(claims.map(shop.claim))).toEqual(
-    Object.values(CLAIMS).map((receipt) => JSON.parse(receipt).answer),
-  );
-  expect(await stockOf(store, "green tea", "a:b")).toEqual([5, 5]);
+  const answers = await Promise.all(claims.map((each) => shop.claim(each, { userId: "AIDAANN" })));
+  const first = Object.values(CLAIMS).map((receipt) => JSON.parse(receipt).answer);
+  expect(answers.slice(0, 3)).toEqual(first.slice(0, 3));
+  expect(answers.slice(3).map(({ status }) => status)).toEqual([200, 200]);
+  expect(await stockOf(store, "green tea", "a:b")).toEqual([4, 4]);
 });
 
 test.each([

@@ -47,14 +47,21 @@ export async function loadShop({ url, token }) {
     await load("get-stock"),
   ];
   const answerOf = ({ statusCode, body }) => ({ status: statusCode, body: JSON.parse(body) });
+  /** `iam` is what API Gateway says of the caller. */
+  const post = (handler) => async (body, iam) => {
+    const event = httpEvent(body);
+    return answerOf(
+      await handler({ ...event, requestContext: { ...event.requestContext, authorizer: { iam } } }),
+    );
+  };
   return {
     deductStock,
     flashSale,
     orderQueue: await load("order-queue"),
     stockTake: await load("stock-take"),
-    order: async (body) => answerOf(await deductStock(httpEvent(body))),
-    claim: async (body) => answerOf(await flashSale(httpEvent(body))),
-    restock: async (body) => answerOf(await restock(httpEvent(body))),
+    order: post(deductStock),
+    claim: post(flashSale),
+    restock: post(restock),
     getStock: async (query) =>
       answerOf(await getStock({ ...httpEvent(undefined, "GET"), queryStringParameters: query })),
   };

@@ -85,6 +85,12 @@ test("it sells in two requests, with no compatibility flag, and the Lambda knows
   expect(await stockOf(store, "tea")).toEqual([17]);
 });
 
+test("it does not tell its caller of the sale of an IAM caller's order with the same id", async () => {
+  await shop.order(order(1, { tea: 20 }), { userId: "AIDAANN" });
+  const answer = await (await startWorker()).send(order(1, { tea: 20 }));
+  expect(answer).toMatchObject({ status: 422, body: { code: "ID_REUSED" } });
+});
+
 test("it refuses what the Lambda refuses, in the same words", async () => {
   const { send } = await startWorker();
   for (const items of [{ tea: 0 }, { tea: 0.5 }, { tea: 21 }, { milk: 1 }]) {
