@@ -1,7 +1,8 @@
 import { parseArgs } from "node:util";
-import { toKey } from "../core/keys.js";
+import { toKey, toSegment } from "../core/keys.js";
 import { type Path, path } from "../index.js";
 import { UsageError } from "./exit.js";
+import type { ResultRequest } from "./result.js";
 
 export const HELP = `Usage: lockstile <command> [options]
 
@@ -10,6 +11,7 @@ Commands
   ls                List the locks that are held or waited for
   inspect <key>     Show the holders and waiters of one key
   release <key>     Break the lock on one key, after showing whose it is
+  result <id>       Show whether a request of once has begun or has a result
   doctor            Check that locks work on your database, under a scratch prefix
 
 Name a path with one argument for each segment: lockstile inspect shop 1 tea
@@ -19,8 +21,11 @@ Options
   --prefix <text>   The prefix given to createLocks (default: lockstile)
   --redis-url <url> Use this Redis over TCP. dev: instead of the embedded one
   --json            Print the result as one line of JSON
-  --segments <json> inspect, release: name the key with a JSON array instead
+  --segments <json> Name the key or id with a JSON array instead
   -y, --yes         release: do not ask
+  --name <text>     result: the name given to once
+  --caller <text>   result: the caller who sent the request
+  --forget          result: drop it, so that a repeat runs again
   --port <number>   dev: the port to listen on, or 0 for any (default: 8079)
   --token <text>    dev: the token to accept (default: a new one on each start)
   --latency <ms>    dev: add this much to each round trip
@@ -32,7 +37,7 @@ Environment
 
 Exit codes
   0    Done
-  1    Nothing was released, a check failed, or dev could not start
+  1    Nothing was released or found, a check failed, or dev could not start
   2    Wrong arguments or variables
   3    The database could not be reached, or refused
   130  doctor was interrupted`;
@@ -43,6 +48,9 @@ const OPTIONS = {
   prefix: { type: "string" },
   segments: { type: "string" },
   yes: { type: "boolean", short: "y" },
+  name: { type: "string" },
+  caller: { type: "string" },
+  forget: { type: "boolean" },
   port: { type: "string" },
   token: { type: "string" },
   "redis-url": { type: "string" },
@@ -55,6 +63,7 @@ const COMMANDS = new Map([
   ["ls", ["prefix"]],
   ["inspect", ["prefix", "segments"]],
   ["release", ["prefix", "segments", "yes"]],
+  ["result", ["prefix", "segments", "name", "caller", "forget"]],
   ["doctor", ["prefix"]],
 ]);
 
@@ -63,6 +72,7 @@ export type Request = { json: boolean; redisUrl?: string | undefined } & (
   | { command: "dev"; port: number; token: string | undefined; latency: number }
   | { command: "ls" | "doctor"; prefix: string }
   | { command: "inspect" | "release"; prefix: string; key: string | Path; yes: boolean }
+  | ({ command: "result"; prefix: string } & ResultRequest)
 );
 
 export function parseArguments(args: string[]): Request {
@@ -83,6 +93,14 @@ export function parseArguments(args: string[]): Request {
   if (!prefix) throw new UsageError("--prefix is empty.");
   if (command === "inspect" || command === "release") {
     return { command, json, redisUrl, prefix, yes, key: parseKey(words, own.segments) };
+  }
+  if (command === "result") {
+    const { name, caller, forget = false, segments } = own;
+    if (name === "") throw new UsageError("--name is empty.");
+    if (segments === undefined && words.length === 0)
+      throw new UsageError("Name the request's id, or else its key.");
+    const sender = caller === undefined ? undefined : toSegment(caller, "--caller");
+    return { command, json, redisUrl, prefix, name, caller: sender, forget, key: parseKey(words, segments) };
   }
   if (words.length > 0) throw new UsageError(`${command} takes no key.`);
   if (command === "ls" || command === "doctor") return { command, json, redisUrl, prefix };

@@ -39,9 +39,13 @@ export const ticketCells = (ticket: TicketInfo): string[] => [
 ];
 
 /** For --json, where every key is an array of segments. */
-export const lockAsJson = (key: string | Path, { holders, waiters, blockedBy }: LockState): object => ({
+export const lockAsJson = (
+  key: string | Path,
+  { holders, waiters, blockedBy, hasMore }: LockState,
+): object => ({
   key: toSegments(key),
   holders,
   waiters,
   blockedBy: blockedBy.map((holder) => ({ ...holder, key: toSegments(holder.key) })),
+  hasMore,
 });

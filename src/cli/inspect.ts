@@ -23,10 +23,13 @@ export function showQueue({ holders, waiters }: Pick<LockState, "holders" | "wai
   ]);
 }
 
-export function showRelatives({ blockedBy }: LockState): string[] {
-  if (blockedBy.length === 0) return [];
+export function showRelatives({ blockedBy, hasMore }: LockState): string[] {
+  const more = hasMore
+    ? ["There are more holders or waiters below it than are shown. ls lists them all."]
+    : [];
+  if (blockedBy.length === 0) return more;
   const holders = blockedBy.map((holder): [string, TicketInfo] => [showKey(holder.key), holder]);
-  return ["", "In the way, on paths above or below it:", ...ticketTable("KEY", holders)];
+  return ["", "In the way, on paths above or below it:", ...ticketTable("KEY", holders), ...more];
 }
 
 export async function inspect(locks: Locks, key: string | Path, terminal: Terminal): Promise<ExitCode> {

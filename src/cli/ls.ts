@@ -55,15 +55,18 @@ function heldKeysByWaiter(found: Lock[]): Map<number, Set<string>> {
 const conflict = (one: TicketInfo, other: TicketInfo): boolean =>
   one.mode !== "shared" || other.mode !== "shared";
 
-function showBlockers(keys: string[]): string {
-  const more = keys.length > BLOCKERS_NAMED ? ` and ${keys.length - BLOCKERS_NAMED} more` : "";
+function showBlockers(keys: string[], hasMore = false): string {
+  const more =
+    keys.length > BLOCKERS_NAMED
+      ? ` and ${hasMore ? "at least " : ""}${keys.length - BLOCKERS_NAMED} more`
+      : "";
   return keys.length > 0 ? `(blocked by ${keys.slice(0, BLOCKERS_NAMED).join(", ")}${more})` : "-";
 }
 
 /** A row for each holder. A key that nobody holds shows its first waiter, and what keeps that one waiting. */
 function rowsOf(found: Lock[]): string[][] {
   const heldKeys = heldKeysByWaiter(found);
-  return found.flatMap(({ key, holders, waiters }) => {
+  return found.flatMap(({ key, holders, waiters, hasMore }) => {
     const row = (ticket: TicketInfo, holder: string) => [
       showKey(key),
       String(waiters.length),
@@ -73,7 +76,7 @@ function rowsOf(found: Lock[]): string[][] {
     if (holders.length > 0) return holders.map((holder) => row(holder, showLabel(holder)));
     return waiters
       .slice(0, 1)
-      .map((first) => row(first, showBlockers([...(heldKeys.get(first.token) ?? [])])));
+      .map((first) => row(first, showBlockers([...(heldKeys.get(first.token) ?? [])], hasMore)));
   });
 }
 

@@ -1,6 +1,5 @@
-import { createLocks, type Locks } from "../index.js";
 import { HELP, parseArguments, type Request } from "./arguments.js";
-import { type Database, explain, TIMEOUT } from "./database.js";
+import { type Database, explain } from "./database.js";
 import { dev } from "./dev.js";
 import { doctor } from "./doctor/index.js";
 import { EXIT, type ExitCode, UsageError } from "./exit.js";
@@ -8,6 +7,8 @@ import { inspect } from "./inspect.js";
 import { ls } from "./ls.js";
 import { openDatabase } from "./open-database.js";
 import { release } from "./release.js";
+import { result } from "./result.js";
+import { targetOf } from "./target.js";
 import { createTerminal, type Host, type Terminal } from "./terminal.js";
 
 type DatabaseRequest = Extract<Request, { prefix: string }>;
@@ -50,28 +51,22 @@ function fail(terminal: Terminal, code: ExitCode, message: string): ExitCode {
   return code;
 }
 
-function locksOn({ transport }: Database, prefix: string): Locks {
-  try {
-    return createLocks({ redis: transport, prefix, timeout: TIMEOUT });
-  } catch (error) {
-    throw new UsageError(`${(error as Error).message}. See --prefix.`);
-  }
-}
-
 function runOn(
   database: Database,
   request: DatabaseRequest,
   terminal: Terminal,
   host: Host,
 ): Promise<ExitCode> {
-  const locks = locksOn(database, request.prefix);
+  const target = targetOf(database, request.prefix);
   switch (request.command) {
     case "ls":
-      return ls(locks, request.prefix, terminal);
+      return ls(target.locks, request.prefix, terminal);
     case "inspect":
-      return inspect(locks, request.key, terminal);
+      return inspect(target.locks, request.key, terminal);
     case "release":
-      return release(locks, request, terminal);
+      return release(target, request, terminal);
+    case "result":
+      return result(target, request, terminal);
     case "doctor":
       return doctor(database, request.prefix, terminal, host.catchInterrupt());
   }

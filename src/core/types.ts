@@ -117,6 +117,8 @@ export interface LockState {
   waiters: TicketInfo[];
   /** The holders of the key's ancestors and descendants. */
   blockedBy: Blocker[];
+  /** There are more than 1,000 holders and waiters below the key, so `blockedBy` may lack some. */
+  hasMore?: true;
 }
 
 /** An adapter's call is a `"run"` or a `"once"`. */

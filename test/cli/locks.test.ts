@@ -190,6 +190,19 @@ describe("inspect", () => {
     expect((await json("inspect", "shop", "1")).blockedBy).toMatchObject([{ key: segments, token }]);
   });
 
+  test("says when a parent has more held children than it shows, and not before", async () => {
+    const reserve = (seat) => store.locks.reservation(path("hall", seat), seat).take({ for: "10m" });
+    for (let from = 0; from < 1000; from += 50) {
+      await Promise.all(Array.from({ length: 50 }, (_, at) => reserve(from + at)));
+    }
+    expect(await store.locks.inspect("hall")).not.toHaveProperty("hasMore");
+    await reserve(1000);
+    const { blockedBy, hasMore } = await store.locks.inspect("hall");
+    expect([blockedBy.length, hasMore]).toEqual([1000, true]);
+    expect((await json("inspect", "hall")).hasMore).toBe(true);
+    expect((await run(["inspect", "hall"])).stdout).toMatch(/There are more holders.*\n$/);
+  }, 120_000);
+
   test("reads no path into one argument", async () => {
     await hold(path("shop", 1));
     for (const word of ["shop/1", "shop 1", '["shop","1"]']) {
@@ -278,7 +291,7 @@ describe("release", () => {
     expect(stderr).not.toContain("[y/N]");
     expect(await run(["release", "shop", "-y"])).toEqual({
       code: 1,
-      stdout: expect.stringMatching(/^Nobody holds shop\..*^shop 2 .*"two"$/ms),
+      stdout: expect.stringMatching(/^Nobody holds shop on 127.*^shop 2 .*"two"$/ms),
       stderr: "",
     });
     expect(await holdersOf(path("shop", 2))).toEqual(["two"]);
@@ -294,6 +307,43 @@ describe("release", () => {
     expect([code, stderr.trimEnd().split("\n").slice(3)]).toEqual([0, [expect.stringMatching(warning)]]);
     await expect(store.locks.run(key, { wait: 0 }, () => "free")).resolves.toBe("free");
   });
+
+  test("names the database, and the other seat of a reservation, before it asks", async () => {
+    await store.locks.reservation(["A1", "A2"], "cart").take({ for: "10m" });
+    await store.locks.reservation("A3", "cart").take({ for: "10m" });
+    const { stdout, stderr } = await run(["release", "A1"], { stdin: "y\n" });
+    expect(stderr).toContain(`on ${new URL(store.url).host}, under the prefix "lockstile"`);
+    expect(stderr).toMatch(/stay taken.*\n {2}A2\nBreak it/);
+    expect(stdout).toMatch(/\nStill taken: A2\.\n$/);
+    expect(await json("release", "A2", "-y")).toMatchObject({ stranded: [], allStrandedFound: true });
+  });
+
+  test("names the other keys of a minHold, and those of a reservation whose step is running", async () => {
+    await store.locks.run(["a", "b"], { minHold: "10m" }, () => {});
+    expect((await json("release", "b", "-y")).stranded).toEqual([["a"]]);
+    const seats = store.locks.reservation(["A1", "A2"], "cart");
+    await seats.take({ for: "10m" });
+    let printed;
+    await seats.run(async () => (printed = await json("release", "A1", "-y"))).catch(() => {});
+    expect(printed.stranded).toEqual([["A2"]]);
+  });
+
+  test("on a database too large to search finds the rest of a reservation of paths, and admits that it may miss plain keys", async () => {
+    for (let from = 0; from < 12_000; from += 1000) {
+      await store.redis.mset(
+        Object.fromEntries(Array.from({ length: 1000 }, (_, at) => [`lockstile:lock:["${from + at}`, 1])),
+      );
+    }
+    await store.locks.reservation([path("hall", 1), "parking"], "cart").take({ for: "10m" });
+    await store.locks.reservation(["A1", "A2"], "cart").take({ for: "10m" });
+    expect(await json("release", "parking", "-y")).toMatchObject({
+      stranded: [["hall", "1"]],
+      allStrandedFound: true,
+    });
+    const { stdout, stderr } = await run(["release", "A1", "-y", "--json"]);
+    expect(JSON.parse(stdout).allStrandedFound).toBe(false);
+    expect(stderr).toContain("too large to search");
+  }, 60_000);
 
   test("spares a holder that came while the question stood", async () => {
     const first = await hold("job", { label: "first" });

@@ -60,7 +60,7 @@ describe("without ioredis", () => {
       platform: "node",
       format: "esm",
       target: "node20",
-      external: ["ioredis", "redis", "js-redis-server"],
+      external: ["ioredis", "redis", "js-redis-server", "lua-redis-wasm"],
     });
   });
   const run = (args, env) =>

@@ -1,3 +1,4 @@
+import type { Store } from "../../core/store/store.js";
 import { isLockError, type Locks } from "../../index.js";
 import type { Database } from "../database.js";
 
@@ -9,6 +10,7 @@ export interface Scratch {
   database: Database;
   prefix: string;
   locks: Locks;
+  store: Store;
 }
 
 export interface Check {

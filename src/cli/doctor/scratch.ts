@@ -1,5 +1,5 @@
-import { createLocks } from "../../index.js";
-import { type Database, TIMEOUT } from "../database.js";
+import type { Database } from "../database.js";
+import { targetOf } from "../target.js";
 import type { Check, Scratch } from "./check.js";
 
 /** Notes every key that is sent, so that cleaning up needs no SCAN of a database that may be large. */
@@ -26,7 +26,7 @@ export function openScratch(database: Database, prefix: string): { scratch: Scra
     scratch: {
       database: watched,
       prefix,
-      locks: createLocks({ redis: watched.transport, prefix, timeout: TIMEOUT }),
+      ...targetOf(watched, prefix),
     },
     cleanUp: {
       name: "clean-up",

@@ -1,5 +1,6 @@
 // What a holder stores: commits, results, and notes of finished work.
 import { marksOf } from "../../core/hold.js";
+import { lookAtRequest } from "../../core/once/look.js";
 import { type Check, ensure, isRefused, LIFETIME } from "./check.js";
 
 export const WRITE_CHECKS: Check[] = [
@@ -42,10 +43,12 @@ export const WRITE_CHECKS: Check[] = [
     name: "once",
     weight: "required",
     consequence: "Do not use locks.once or the once option here: work may run twice.",
-    async run({ locks }) {
+    async run({ locks, store }) {
       const once = (result: string) => locks.once("once", { keep: LIFETIME }, () => result);
       await once("first");
       ensure((await once("second")) === "first", "The work ran a second time.");
+      const found = await lookAtRequest(store, "once", {});
+      ensure(found?.state === "answered", "The result command does not find a result.");
       await locks.forget("once");
       ensure((await once("third")) === "third", "A result that was forgotten came back.");
       return "A result is kept until it is forgotten.";

@@ -48,7 +48,7 @@ function parseRecord(record: string, now: number): StoredTicket[] {
 }
 
 async function look(store: Store, strings: readonly string[], below?: string) {
-  const call = { preloaded: { strings }, declared: { below }, args: { most: MOST_DESCENDANTS } };
+  const call = { preloaded: { strings }, declared: { below }, args: { most: MOST_DESCENDANTS + 1 } };
   const [, now, ...marked] = await store.run(scripts.look, call);
   const words = marked.map(withoutMark);
   return { now: Number(now), strings: words.slice(0, strings.length), members: words.slice(strings.length) };
@@ -70,6 +70,35 @@ export async function lookAtPaths(store: Store, paths: readonly Segments[]): Pro
   return (await Promise.all(groups.map((group) => request(store, () => lookAt(group))))).flat();
 }
 
+/** The paths and the line that a ticket stores for its ancestors' sake. One that has no ancestor stores none. */
+async function readAccounts(
+  store: Store,
+  beside: Segments,
+  tickets: readonly StoredTicket[],
+  policy?: Policy,
+) {
+  // A reservation that was extended outlasts its owner's account, and has another under its tag.
+  const subjects = tickets.flatMap(({ owner }) => [owner, tagOf(owner)]);
+  const keys = subjects.map((subject) => keyBeside(store, beside, "about", subject));
+  const { now, strings } = await request(store, () => look(store, keys), policy);
+  return tickets.map((_, index) => {
+    const [paths, line] = ((strings[2 * index] || strings[2 * index + 1]) as string).split("\n");
+    return paths && line ? { paths: JSON.parse(paths) as Segments[], ...parseLine(line, now) } : undefined;
+  });
+}
+
+/** All paths of these tickets, or nothing if one of them has not stored its own. */
+export async function pathsOf(
+  store: Store,
+  beside: Segments,
+  tickets: readonly StoredTicket[],
+): Promise<Segments[] | undefined> {
+  const accounts = await readAccounts(store, beside, tickets);
+  return accounts.every((account) => account !== undefined)
+    ? accounts.flatMap(({ paths }) => paths)
+    : undefined;
+}
+
 /** Adds the key, label and state that an ancestor's set has no room for. Release 0.1 did not store them. */
 async function describeBelow(
   store: Store,
@@ -77,16 +106,13 @@ async function describeBelow(
   tickets: readonly StoredTicket[],
   policy?: Policy,
 ): Promise<Blocker[]> {
-  // A reservation that was extended outlasts its owner's account, and has another under its tag.
-  const subjects = tickets.flatMap(({ owner }) => [owner, tagOf(owner)]);
-  const keys = subjects.map((subject) => keyBeside(store, ancestor, "about", subject));
-  const { now, strings } = await request(store, () => look(store, keys), policy);
+  const accounts = await readAccounts(store, ancestor, tickets, policy);
   return tickets.map(({ info }, index) => {
-    const [paths, line] = ((strings[2 * index] || strings[2 * index + 1]) as string).split("\n");
-    if (!paths || !line) return { ...info, key: toKey(ancestor) };
+    const account = accounts[index];
+    if (!account) return { ...info, key: toKey(ancestor) };
     const isBelow = (path: Segments): boolean => ancestorsOf(path).map(nameOf).includes(nameOf(ancestor));
-    const own = (JSON.parse(paths) as Segments[]).find(isBelow) ?? ancestor;
-    return { ...parseLine(line, now).info, timeLeft: info.timeLeft, key: toKey(own) };
+    const own = account.paths.find(isBelow) ?? ancestor;
+    return { ...account.info, timeLeft: info.timeLeft, key: toKey(own) };
   });
 }
 
@@ -102,14 +128,15 @@ function parseHoldersBelow(members: readonly string[], now: number): StoredTicke
 export async function lookAround(
   store: Store,
   path: Segments,
-): Promise<{ tickets: StoredTicket[]; around: Blocker[] }> {
+): Promise<{ tickets: StoredTicket[]; around: Blocker[]; hasMore: boolean }> {
   const ancestors = ancestorsOf(path);
-  const { records, below } = await request(store, async () => {
+  const { records, below, hasMore } = await request(store, async () => {
     const belowKey = keyBeside(store, path, "below");
     const { now, strings, members } = await look(store, recordKeys(store, [path, ...ancestors]), belowKey);
     return {
       records: strings.map((record) => parseRecord(record, now)),
-      below: parseHoldersBelow(members, now),
+      below: parseHoldersBelow(members.slice(0, 2 * MOST_DESCENDANTS), now),
+      hasMore: members.length > 2 * MOST_DESCENDANTS,
     };
   });
   const [tickets = [], ...above] = records;
@@ -122,6 +149,7 @@ export async function lookAround(
   return {
     tickets,
     around: [...holdersAbove, ...holdersBelow].sort((one, other) => one.token - other.token),
+    hasMore,
   };
 }
 

@@ -1,0 +1,47 @@
+// Reads what is stored of one request, without changing it.
+import { type Key, toPaths } from "../keys.js";
+import { scripts } from "../lua.generated.js";
+import { withoutMark } from "../store/replies.js";
+import { request } from "../store/request.js";
+import type { Store } from "../store/store.js";
+import { keyOf } from "../store/wire.js";
+import type { ForgetOptions } from "../types.js";
+import { digestId } from "./identity.js";
+import { openResult } from "./result.js";
+
+export interface RequestState {
+  /**
+   * `begun`: its work is running, or has failed. `committed`: it has no result, and never runs again.
+   * `answered`: it has a result. `unstorable`: it had one that could not be stored.
+   */
+  state: "begun" | "committed" | "answered" | "unstorable";
+  attempt: number;
+  /** Milliseconds until it is forgotten. */
+  timeLeft: number;
+}
+
+function stateOf(progress: string | undefined, result: string | undefined): RequestState["state"] {
+  if (result === undefined) return progress === "committed" ? "committed" : "begun";
+  try {
+    openResult(withoutMark(result));
+    return "answered";
+  } catch {
+    return "unstorable";
+  }
+}
+
+export async function lookAtRequest(
+  store: Store,
+  id: Key,
+  options: ForgetOptions,
+): Promise<RequestState | undefined> {
+  const paths = toPaths(id);
+  const { prefix } = store.layout.homeOf(paths);
+  const digest = await digestId(paths, options);
+  const preloaded = { result: keyOf(prefix, "result", digest), begun: keyOf(prefix, "begun", digest) };
+  const [status, timeLeft, progress, attempt, result] = await request(store, () =>
+    store.run(scripts.lookAtRequest, { preloaded }),
+  );
+  if (status === "lost") return undefined;
+  return { state: stateOf(progress, result), attempt: Number(attempt), timeLeft: Number(timeLeft) };
+}
