@@ -2,13 +2,14 @@ import { once } from "node:events";
 import type { Socket } from "node:net";
 import { createContext, Script } from "node:vm";
 import type { RedisLuaRuntime } from "js-redis-server/core";
-import { loadEngine } from "./peers.js";
+import { loadLua } from "./peers.js";
 
 const SCRIPT_TIMEOUT = 5000;
 
 /** Starts a Redis written in JavaScript, inside this process. */
 export async function startEngine(): Promise<{ url: string; close(): Promise<void> }> {
-  const core = await loadEngine();
+  await loadLua();
+  const core = await import("./engine-core.js");
 
   const state = new core.RedisServerState();
   state.getLuaRuntime = recovering(() => core.createRedisLuaRuntime(state.profile));

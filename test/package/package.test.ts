@@ -16,7 +16,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { commit, copyCheckout, install, must, pack, pinned, run, tool, writeExamples } from "./support.js";
+import { commit, copyCheckout, install, must, pack, run, tool, writeExamples } from "./support.js";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const root = realpathSync(mkdtempSync(join(tmpdir(), "lockstile-package-")));
@@ -66,6 +66,15 @@ describe("with its optional peers", () => {
     const others = shipped().filter((name) => !expected.test(name));
     expect(others.sort()).toEqual(["LICENSE", "dist/cjs/package.json", "package.json"]);
   });
+
+  test.each(["dist", "dist/cjs"])(
+    "the engine in %s comes with the licences of what it is built from",
+    (build) => {
+      expect(readFileSync(join(folder, build, "local/engine-core.js"), "utf8")).toMatch(
+        /js-redis-server\s+MIT License.*cluster-key-slot.*Apache License/s,
+      );
+    },
+  );
 
   test("every link in the installed pages leads to an installed file", () => {
     const links = shipped()
@@ -189,8 +198,8 @@ describe("without its optional peers", () => {
   });
 
   test("lockstile/local and the command say what to install", async () => {
-    const advice = "The local Upstash lacks a package. Run: npm install --save-dev ioredis@5";
-    const both = `${advice} js-redis-server@${manifest.peerDependencies["js-redis-server"]}\n`;
+    const advice = "The local Upstash lacks a package. Run: npm install --save-dev ioredis";
+    const both = `${advice} lua-redis-wasm@1\n`;
     const dev = (...args) => run(bare, join(bare, "node_modules/.bin/lockstile"), "dev", "--port=0", ...args);
     expect((await run(bare, process.execPath, "invoke.js")).stderr).toContain(both);
     expect(await dev()).toEqual({ code: 1, stdout: "", stderr: `lockstile: ${both}` });
@@ -198,20 +207,25 @@ describe("without its optional peers", () => {
   });
 });
 
-test("lockstile/local installs and locks beside ioredis 6, by following its own advice", async () => {
-  const project = join(root, "ioredis-6");
-  await install(project, tarball, ["@upstash/redis", "@middy/core"]);
-  await must(project, "npm", "install", "ioredis@6.2.0");
-  const invoke = () => run(project, process.execPath, "invoke.js", "./handler.js");
+describe("lockstile/local installs and locks", { timeout: 600_000 }, () => {
+  const invoke = (project) => run(project, process.execPath, "invoke.js", "./handler.js");
 
-  const { stderr } = await invoke();
-  const [, engine, overrides] = /^Error: .* npm install --save-dev (.*)\n.*package\.json: (.*)/m.exec(stderr);
-  expect(engine).toBe(pinned("js-redis-server"));
-  expect(readFileSync("docs/testing.md", "utf8")).toContain(overrides);
-  const file = join(project, "package.json");
-  writeFileSync(file, readFileSync(file, "utf8").replace("{", `{ ${overrides},`));
-  await must(project, "npm", "install", "--save-dev", engine);
+  test("by the command in the docs", async () => {
+    const project = join(root, "by-the-docs");
+    await install(project, tarball, ["@upstash/redis", "@middy/core"]);
+    const [, command] = /^npm (install --save-dev .*)/m.exec(readFileSync("docs/testing.md", "utf8"));
+    await must(project, "npm", ...command.split(" "));
+    expect(await invoke(project)).toEqual(succeeded("1,2,3,4,5\n"));
+  });
 
-  expect((await run(project, "npm", "ls", "--depth=0")).stdout).toContain("ioredis@6.2.0");
-  expect(await invoke()).toEqual(succeeded("1,2,3,4,5\n"));
-}, 600_000);
+  test.each(["4.28.5", "6.2.0"])("beside ioredis %s, by its own advice", async (version) => {
+    const project = join(root, `ioredis-${version}`);
+    await install(project, tarball, ["@upstash/redis", "@middy/core"]);
+    await must(project, "npm", "install", `ioredis@${version}`);
+    const [, command] = /^Error: .* npm (install --save-dev .*)/m.exec((await invoke(project)).stderr);
+    await must(project, "npm", ...command.split(" "));
+
+    expect((await run(project, "npm", "ls", "--depth=0")).stdout).toContain(`ioredis@${version}`);
+    expect(await invoke(project)).toEqual(succeeded("1,2,3,4,5\n"));
+  });
+});
