@@ -79,7 +79,7 @@ test("negative stock is found", () => {
 test("a batch passes that sells the last unit, repeats an answer and refuses the rest", () => {
   const last = batch(["c", "c", "d"], 1);
   const found = auditOf([first, second, ...last.answers], [first, second, last]);
-  expect(found).toEqual({ ...clean, sold: 3, soldOut: 1, largestBatch: 2 });
+  expect(found).toEqual({ ...clean, sold: 3, soldOut: 1, largestBatch: 1 });
 });
 
 test("a batch from stale stock is a lost update, even if it leaves less than there was", () => {

@@ -66,12 +66,21 @@ export function audit({ opening, answers, books, history }) {
     stored: Number(books.get(stockKey(sku))),
   }));
 
+  // A claim that is refused leaves no receipt. Stock only falls, so none may be left of what it was refused.
+  const leavesReceipt = ({ isPersonal, answer }) => !isPersonal || answer.status === 200;
+  const refusedInStock = salesWhere(
+    (sale) => !leavesReceipt(sale) && Number(books.get(stockKey(sale.items[0].sku))) > 0,
+  );
+  const replayed = replay(opening, history);
+
   return {
     sold: sold.length,
     soldOut: salesWhere(({ answer }) => answer.body.code === "OUT_OF_STOCK").length,
-    ...replay(opening, history),
-    lostOrders: salesWhere(({ receiptKey, answer }) => !isDeepStrictEqual(storedAnswer(receiptKey), answer))
-      .length,
+    ...replayed,
+    misjudged: replayed.misjudged + refusedInStock.length,
+    lostOrders: salesWhere(
+      (sale) => leavesReceipt(sale) && !isDeepStrictEqual(storedAnswer(sale.receiptKey), sale.answer),
+    ).length,
     unitsAdrift: sum(levels.map(({ due, stored }) => Math.abs(stored - due))),
     unitsOversold: sum(levels.map(({ due }) => Math.max(0, -due))),
   };

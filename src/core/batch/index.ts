@@ -80,18 +80,21 @@ function define<Input>(
   }
 
   return async (input, options = {}) => {
-    checkNames(options, ["deadline", "signal", "waitUntil"]);
-    const { waitUntil, ...callOptions } = options;
-    check(waitUntil === undefined || typeof waitUntil === "function", "waitUntil", "a function");
+    const report = new Report(context, kind, undefined, { label: shared.label, signal: options?.signal });
     let end = (): void => {};
-    // First, so that nothing has started if the platform refuses it.
-    waitUntil?.(
-      new Promise<void>((resolve) => {
-        end = resolve;
-      }),
-    );
-    const report = new Report(context, kind, undefined, { label: shared.label, signal: options.signal });
-    return report.whole(() => call(input, callOptions, report)).finally(end);
+    const whole = report.whole(async () => {
+      checkNames(options, ["deadline", "signal", "waitUntil"]);
+      const { waitUntil, ...callOptions } = options;
+      check(waitUntil === undefined || typeof waitUntil === "function", "waitUntil", "a function");
+      // First, so that nothing has started if the platform refuses it.
+      waitUntil?.(
+        new Promise<void>((resolve) => {
+          end = resolve;
+        }),
+      );
+      return call(input, callOptions, report);
+    });
+    return whole.finally(() => end());
   };
 }
 
