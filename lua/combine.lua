@@ -19,15 +19,17 @@ local Reply = require("reply")
 local Tree = require("tree")
 local Turn = require("turn")
 
--- A longer result stays only for a resend once it is collected, or a busy batch would fill the store.
+-- A longer result stays only for the next resend once it is collected, or a busy batch would fill the store.
 local LARGE_ANSWER, COLLECTED_LASTS = 512, "2000"
 local SERVED_NOTE = "served"
 
 local paths, caller = Tree.open(), Queue.caller()
 
 local answer = call.get(call.key("answer"))
-if answer and #answer > LARGE_ANSWER and answer:sub(1, 1) == "=" and not Note.read() then
-  Note.leave(SERVED_NOTE)
+if answer and #answer > LARGE_ANSWER and answer:sub(1, 1) == "=" then
+  if not Note.read() then
+    Note.leave(SERVED_NOTE)
+  end
   redis.call("PEXPIRE", call.key("answer"), COLLECTED_LASTS)
 end
 if answer then

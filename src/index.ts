@@ -40,6 +40,7 @@ export type {
   LocksOptions,
   OnceLease,
   OnceOptions,
+  ReplicaStatus,
   Reservation,
   Reserved,
   StepLease,

@@ -2,7 +2,8 @@
 --
 -- ARGV  how many keys to preload; how many names the keys have; each of those in the order of KEYS, followed by the
 --       size of its group or by "one" for a single key; then each argument's name and value
--- Args  lists, with each list's length and then its words; separator, which follows each of those and is in none
+-- Args  isFull, where the server is short of memory;
+--       lists, with each list's length and then its words; separator, which follows each of those and is in none
 
 local call = {}
 
@@ -130,7 +131,11 @@ function call.get(key)
   return stored[key] or nil
 end
 
+-- A full server refuses only a script's first write, and never a DEL. `isFull` lets the lock's own small writes pass.
 function call.set(key, value, ...)
+  if call.args.isFull then
+    redis.call("DEL", key)
+  end
   stored[key] = value
   redis.call("SET", key, value, ...)
 end

@@ -178,7 +178,7 @@ function Record.save(record, ticket, owner)
   local needed = math.max(Ticket.ends(ticket), call.now() + Note.LASTS)
 
   local lasts = Record.expiry(record)
-  if lasts >= needed and (not old or after - from == #line) then
+  if lasts >= needed and (not old or after - from == #line) and not call.args.isFull then
     record.patch = { from = from, text = old and line or line .. text:sub(from) }
     record.sought = nil
     redis.call("SETRANGE", record.key, call.digits(from - 1), record.patch.text)

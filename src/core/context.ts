@@ -1,10 +1,11 @@
 import type { Context } from "./attempt.js";
+import { emitter } from "./events.js";
 import { check, checkNames, DEFAULTS, duration, resolveSettings } from "./options.js";
 import { Store } from "./store/store.js";
 import { TRANSPORT, type Transport } from "./store/transport.js";
 import { overRest } from "./store/upstash.js";
 import { isText } from "./text.js";
-import type { LocksOptions } from "./types.js";
+import type { LocksOptions, ReplicaStatus } from "./types.js";
 import { Lines } from "./wait/lines.js";
 
 function toTransport(redis: LocksOptions["redis"]): Transport {
@@ -19,14 +20,22 @@ function toTransport(redis: LocksOptions["redis"]): Transport {
 
 /** Checks the options of `createLocks`. */
 export function createContext(options: LocksOptions): Context {
-  checkNames(options, ["redis", "prefix", "ttl", "wait", "timeout", "onEvent"]);
-  const { redis, prefix = "lockstile", onEvent } = options;
+  checkNames(options, ["redis", "prefix", "ttl", "wait", "timeout", "replicas", "allowEviction", "onEvent"]);
+  const { redis, prefix = "lockstile", replicas, allowEviction, onEvent } = options;
   const transport = toTransport(redis);
   check(prefix && isText(prefix), "prefix", "a non-empty string");
   check(!onEvent || typeof onEvent === "function", "onEvent", "a function");
+  check(
+    replicas === undefined || (Number.isSafeInteger(replicas) && replicas >= 0),
+    "replicas",
+    "a whole number from 0",
+  );
+  check(allowEviction === undefined || typeof allowEviction === "boolean", "allowEviction", "true or false");
   const { ttl, wait } = resolveSettings({ ttl: options.ttl, wait: options.wait });
   const timeout = duration("timeout", options.timeout ?? DEFAULTS.timeout, 1);
 
-  const store = new Store(transport, { prefix, timeout });
+  const emit = emitter(onEvent, [], "");
+  const onReplicas = (status: ReplicaStatus): void => emit({ type: "replicas", status });
+  const store = new Store(transport, { prefix, timeout, replicas, allowEviction, onReplicas });
   return { store, lines: new Lines(), batches: new Map(), defaults: { ttl, wait, timeout }, onEvent };
 }

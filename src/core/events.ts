@@ -3,8 +3,13 @@ import type { LockEventDetail, LocksOptions } from "./types.js";
 
 export type Emit = (detail: LockEventDetail) => void;
 
-/** These two reach no caller, so without a listener they would go unseen. */
+/** These reach no caller, so without a listener they would go unseen. */
 function logFailure(paths: readonly Segments[], detail: LockEventDetail): void {
+  if (detail.type === "replicas" && detail.status === "gone") {
+    console.error(
+      "Lockstile goes on without a replica. Until one is back, a failover can lose locks and commits",
+    );
+  }
   if (detail.type !== "releaseFailed" && detail.type !== "renewFailed") return;
   const verb = detail.type === "releaseFailed" ? "release" : "renew";
   console.error("Lockstile could not %s the lock %s:", verb, showKeys(paths), detail.error);

@@ -23,6 +23,10 @@ export interface LocksOptions {
   wait?: Duration | undefined;
   /** A request with no reply for this long is sent again. Default `"2s"`. */
   timeout?: Duration | undefined;
+  /** How many replicas must have a reply before it counts. 0 turns that off. By default one, where there is one. */
+  replicas?: number | undefined;
+  /** Over TCP, grants locks even on a server that is about to evict keys, and so may drop them. Default `false`. */
+  allowEviction?: boolean | undefined;
   /** Called for each lock event. By default, failures that no call reports go to `console.error`. */
   onEvent?: ((event: LockEvent) => unknown) | undefined;
 }
@@ -121,6 +125,12 @@ export interface LockState {
   hasMore?: true;
 }
 
+/**
+ * "confirming": a reply counts once a replica has it. "none": the database has no replica. "stalled": its replica has
+ * stopped confirming, and calls are held back. "gone": they go on without it.
+ */
+export type ReplicaStatus = "confirming" | "none" | "stalled" | "gone";
+
 /** An adapter's call is a `"run"` or a `"once"`. */
 export type CallName =
   | ("run" | "acquire" | "tryAcquire" | "adopt" | "once" | "forget" | "batch" | "transaction")
@@ -136,6 +146,7 @@ export type CallOutcome =
 export type LockEventDetail =
   | { type: "ended"; call: CallName; outcome: CallOutcome; duration: number; error?: unknown; size?: number }
   | { type: "commitFailed"; token: number; error: LockCommitError }
+  | { type: "replicas"; status: ReplicaStatus }
   | { type: "acquired"; token: number; waited: number; requests: number }
   | { type: "busy"; waited: number; requests: number; blockedBy: Blocker | undefined }
   | { type: "unavailable"; error: LockUnavailableError }

@@ -1,8 +1,10 @@
 import type { HintListener } from "../core/store/transport.js";
-import type { Driver, Subscriber } from "./driver.js";
+import type { OpenOptions, Subscriber } from "./driver.js";
 
 /** Long enough to span the lulls on a busy key. Nobody else closes the connection, so it cannot stay for ever. */
 const IDLE_TIME = 10_000;
+
+export type OpenSubscriber = (options: Omit<OpenOptions, "address">) => Promise<Subscriber>;
 
 type Subscribe = (channel: string, listener: HintListener) => () => void;
 
@@ -16,17 +18,17 @@ class HintConnection {
   #hasOpened = false;
   #idleTimer: NodeJS.Timeout | undefined;
 
-  constructor(driver: Driver) {
-    this.#subscriber = driver.openSubscriber({
+  constructor(open: OpenSubscriber) {
+    this.#subscriber = open({
       signal: this.#closing.signal,
       onMessage: (channel, message) => this.#listeners.get(channel)?.onMessage(message),
-      onClose: () => this.#close(),
+      onClose: () => this.close(),
     });
     this.#subscriber.then(
       () => {
         this.#hasOpened = true;
       },
-      () => this.#close(),
+      () => this.close(),
     );
   }
 
@@ -50,8 +52,8 @@ class HintConnection {
     this.#change(channel, "unsubscribe");
     if (this.#listeners.size > 0) return;
     // A socket that is still connecting keeps a process alive, whatever it is told.
-    if (this.#hasOpened) this.#idleTimer = setTimeout(() => this.#close(), IDLE_TIME).unref();
-    else this.#close();
+    if (this.#hasOpened) this.#idleTimer = setTimeout(() => this.close(), IDLE_TIME).unref();
+    else this.close();
   }
 
   /** One at a time for each channel, because node-redis loses a subscription that overlaps the end of the last. */
@@ -67,7 +69,7 @@ class HintConnection {
     return change;
   }
 
-  #close(): void {
+  close(): void {
     clearTimeout(this.#idleTimer);
     const listeners = [...this.#listeners.values()];
     this.#listeners.clear();
@@ -77,10 +79,15 @@ class HintConnection {
 }
 
 /** Carries all channels on one connection, which is opened when a waiter needs it. */
-export function sharedSubscriptions(driver: Driver): Subscribe {
+export function sharedSubscriptions(
+  open: OpenSubscriber,
+  onBreak: (listener: () => void) => unknown,
+): Subscribe {
   let current: HintConnection | undefined;
+  // It would not notice by itself that it has fallen silent, or is left on a former primary.
+  onBreak(() => current?.close());
   return (channel, listener) => {
-    if (!current || current.isClosed) current = new HintConnection(driver);
+    if (!current || current.isClosed) current = new HintConnection(open);
     const connection = current;
     connection.add(channel, listener);
     return () => connection.remove(channel, listener);

@@ -1,15 +1,17 @@
 import { escapeGlob, SCAN_PAGE, TRANSPORT, type Transport } from "../core/store/transport.js";
-import { scanOnNodeOf } from "./cluster.js";
+import { ClusterRoutes } from "./cluster.js";
 import type { Driver } from "./driver.js";
-import { explain } from "./failures.js";
-import { sharedSubscriptions } from "./hints.js";
+import { CLOSED, explain } from "./failures.js";
+import { type OpenSubscriber, sharedSubscriptions } from "./hints.js";
 import { type IoredisClient, ioredisDriver, isIoredis } from "./ioredis.js";
+import { Links } from "./links.js";
 import { isNodeRedis, type NodeRedisClient, nodeRedisDriver } from "./node-redis.js";
+import { toOneServer } from "./routes.js";
 
-/** An ioredis or node-redis client, of one server or of a cluster. */
+/** An ioredis or node-redis client, of one server, a Sentinel group or a cluster. */
 export type TcpClient = IoredisClient | NodeRedisClient;
 
-/** One for each client, so that all its waiters share one connection for hints. */
+/** One for each client, so that all its locks share the same connections. */
 const transports = new WeakMap<TcpClient, Transport>();
 
 /**
@@ -30,7 +32,7 @@ function driverOf(client: unknown): Driver {
   if (isNodeRedis(candidate)) return nodeRedisDriver(candidate);
   if (candidate instanceof Promise) throw new TypeError("overTcp got a promise. Await the client first");
   throw new TypeError(
-    "overTcp takes ioredis's Redis or Cluster, or what createClient or createCluster returns in node-redis 5 or later. " +
+    "overTcp takes ioredis's Redis or Cluster, or what createClient, createCluster or createSentinel returns in node-redis 5 or later. " +
       "An @upstash/redis client goes to createLocks as it is",
   );
 }
@@ -42,18 +44,23 @@ function createTransport(driver: Driver): Transport {
         "Use the prefix option of createLocks",
     );
   }
+  const links = new Links(driver);
+  const routes = driver.cluster ? new ClusterRoutes(driver.cluster, links) : toOneServer(links);
+  async function whileOpen<Result>(send: () => Promise<Result>): Promise<Result> {
+    if (driver.isClosed()) throw new Error(CLOSED);
+    return send();
+  }
+  const open: OpenSubscriber = (options) =>
+    whileOpen(async () => driver.open({ ...options, address: await routes.anyNode() }));
   return {
     [TRANSPORT]: true,
     multiplexed: true,
-    isCluster: driver.isCluster,
-    run: ({ command, script, keys, args }) =>
-      driver.send([command, script, String(keys.length), ...keys, ...args], keys[0]),
-    async scan(start, cursor) {
-      const args = [cursor, "MATCH", `${escapeGlob(start)}*`, "COUNT", String(SCAN_PAGE)];
-      const page = await driver.send(driver.isCluster ? scanOnNodeOf(start, args) : ["SCAN", ...args], start);
-      return page as [cursor: string, keys: string[]];
-    },
-    subscribe: sharedSubscriptions(driver),
+    isCluster: driver.cluster !== undefined,
+    run: (call) => whileOpen(() => routes.run(call)),
+    scan: (start, cursor) =>
+      whileOpen(() => routes.scan(cursor, ["MATCH", `${escapeGlob(start)}*`, "COUNT", String(SCAN_PAGE)])),
+    subscribe: sharedSubscriptions(open, links.onBreak),
+    onBreak: links.onBreak,
     explain: (error) => explain(error, driver),
   };
 }

@@ -28,6 +28,9 @@ async function doctor(url, token = store.token) {
 /** A database with a flaw: `change` returns the command to run instead, or the error to answer with. */
 function flawed(change) {
   return serve(async (request, response) => {
+    // It has no WAIT either, so each script comes alone.
+    if (request.url === "/pipeline")
+      return response.writeHead(400).end('{"error":"ERR unknown command WAIT"}');
     const sent = request.url === "/" ? await change(JSON.parse(await text(request))) : undefined;
     if (typeof sent === "string") return response.writeHead(400).end(JSON.stringify({ error: sent }));
     const headers = { authorization: request.headers.authorization };

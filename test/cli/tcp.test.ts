@@ -10,7 +10,7 @@ import { overTcp } from "lockstile/tcp";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { freePort, startRedisServer } from "../support/redis-server.js";
 import { useStore } from "../support/store.js";
-import { startCluster } from "../tcp/cluster-servers.js";
+import { startCluster } from "../failover/servers.js";
 import { envOf, lockstile } from "./support.js";
 
 const store = useStore();

@@ -259,8 +259,11 @@ describe("waiting is cheap", () => {
   ])("%s bills as little as it can", async (_, call, billed) => {
     const { world, at } = createStage();
     world.store.execute(["SET", "x", 9]);
-    world.clock.at(999, () => Object.assign(world.store, { billed: 0 }));
-    at(1000, call);
+    at(1000, async (locks) => {
+      await locks.run("the first call, which also looks for a replica", () => {});
+      world.store.billed = 0;
+      await call(locks);
+    });
     await world.run();
     expect(world.store.billed).toBe(billed);
   });

@@ -172,8 +172,9 @@ test.each([300, 900, 1800])(
       at(500, holding("a", 25_000));
       const waiters = times(20, (index) => at(1000 + index, holding("a", 0, { wait: "1m" })));
       let asks = 0;
-      spoil(({ process }) => {
+      spoil(({ process, body }) => {
         if (!waiters.some((waiter) => waiter.process === process)) return 0;
+        if (body?.startsWith('["WAIT"')) return extra;
         asks++;
         return extra;
       });

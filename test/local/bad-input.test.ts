@@ -115,7 +115,7 @@ describe("one request cannot spoil the next", () => {
     "BLPOP list 0",
     "XREAD COUNT 1 block 0 STREAMS log $",
     "XREADGROUP GROUP streams me BLOCK 0 STREAMS log >",
-    "WAIT 1 0",
+    "WAITAOF 1 0 0",
     "QUIT",
     "POST",
     "SHUTDOWN",

@@ -165,3 +165,16 @@ test("a reply format that is not served is refused, not ignored", async () => {
     refused(400, /JSON only/),
   );
 });
+
+test("WAIT is answered at once as by a database without replicas, though it would wait for ever", async () => {
+  const { body } = await post("/pipeline", [
+    ["SET", "a", 1],
+    ["WAIT", 1, 0],
+    ["WAIT", "one", 0],
+  ]);
+  expect(body).toEqual([
+    { result: "OK" },
+    { result: 0 },
+    { error: expect.stringMatching(/^ERR WAIT takes/) },
+  ]);
+});

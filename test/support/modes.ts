@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 
 /** These need redis-server, Go or the git history, so `npm test` leaves them out. */
-const OWN_FOLDERS = ["tcp", "rolling", "gopher"];
+const OWN_FOLDERS = ["tcp", "failover", "rolling", "gopher"];
 
 const read = (file) => readFileSync(file, "utf8");
 const isIn = (file, ...folders) => folders.some((folder) => file.startsWith(`test/${folder}/`));
@@ -43,6 +43,7 @@ export const MODES = {
   ioredis: { engine: "redis", client: "ioredis", runs: testsCore },
   "node-redis": { engine: "redis", client: "node-redis", runs: testsCore },
   tcp: { engine: "embedded", runs: (file) => isIn(file, "tcp") },
+  failover: { engine: "embedded", runs: (file) => isIn(file, "failover") },
   rolling: { engine: "redis", runs: (file) => isIn(file, "rolling") },
   git: { engine: "embedded", runs: (file) => isIn(file, "package") && read(file).includes('MODE === "git"') },
 };

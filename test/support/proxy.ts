@@ -10,9 +10,12 @@ import { withFaults } from "./tcp.js";
 const nameOfScript = (script) =>
   Object.entries(scripts).find(([, { sha, text }]) => [sha, text].includes(script))?.[0];
 
+/** A script with a WAIT behind it, which a fault sees as the script alone. */
+const isWithWait = (url, body) => url === "/pipeline" && JSON.parse(body)[1]?.[0] === "WAIT";
+
 function nameOf(url, body) {
   if (url.startsWith("/subscribe")) return "subscribe";
-  const [command, script] = JSON.parse(body);
+  const [command, script] = isWithWait(url, body) ? JSON.parse(body)[0] : JSON.parse(body);
   return nameOfScript(script) ?? String(command).toLowerCase();
 }
 
@@ -49,10 +52,17 @@ export async function startProxy(store, { locks: lockOptions = {} } = {}) {
       upstream.on("response", (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers)));
       if (name === "subscribe") response.on("close", () => upstream.destroy());
     };
-    const apply = async () => text((await once(send(), "response"))[0]);
+    const hasWait = isWithWait(request.url, body);
+    const apply = async () => {
+      const reply = await text((await once(send(), "response"))[0]);
+      return hasWait ? JSON.stringify(JSON.parse(reply)[0]) : reply;
+    };
+    const withWait = (json) => (hasWait && /^\{"result":.*\}$/s.test(json) ? `[${json},{"result":0}]` : json);
     const answer = (status, reply) =>
-      response.writeHead(status).end(typeof reply === "string" ? reply : JSON.stringify(reply));
+      response.writeHead(status).end(withWait(typeof reply === "string" ? reply : JSON.stringify(reply)));
     const openSilently = () => response.writeHead(200).write("data: subscribe,channel,1\n\n");
+    // A look for a replica is no request of a call, and comes only where the machine was slow.
+    if (name === "wait") return pass();
     await route(name, { pass, apply, reset, answer, openSilently, response });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -62,6 +72,10 @@ export async function startProxy(store, { locks: lockOptions = {} } = {}) {
 
   const url = `http://127.0.0.1:${server.address().port}`;
   const redis = new Redis({ url, token: store.token });
+  // A process's first call finds out about replicas, with an event and a WAIT. This one leaves nothing in the store.
+  faults.push({ name: "forget", times: 1, spoil: ({ answer }) => answer(200, { result: ["lost"] }) });
+  await createLocks({ redis, onEvent() {} }).forget("first call");
+  requests.length = 0;
   const overTcp = store.transport && withFaults(store.transport, { route, nameOfScript });
   return {
     url,

@@ -1,3 +1,4 @@
+import { createLocks } from "lockstile";
 import { overTcp } from "lockstile/tcp";
 
 /** The client library that carries the locks of `useStore` and `startProxy`, in the mode of its name. */
@@ -6,6 +7,8 @@ export const TCP_LIBRARY = process.env.TEST_TCP_LIBRARY || undefined;
 export async function connectOverTcp(url) {
   const { LIBRARIES } = await import("../tcp/clients.js");
   const client = await LIBRARIES[TCP_LIBRARY].connect(url);
+  // The first call opens the connection, and finds out about replicas with an event.
+  await createLocks({ redis: overTcp(client), onEvent() {} }).forget("first call");
   return { transport: overTcp(client), close: () => LIBRARIES[TCP_LIBRARY].close(client) };
 }
 

@@ -21,7 +21,6 @@ describe("what is refused before anything is sent", () => {
     ["a URL", () => "redis://127.0.0.1:1"],
     ["the REST client", () => new UpstashRedis({ url: "http://127.0.0.1:1", token: "t" })],
     ["a pool", () => createClientPool({ socket: nowhere })],
-    ["node-redis's sentinel", () => createSentinel({ name: "a", sentinelRootNodes: [nowhere] })],
   ])("%s is no client for overTcp", (_, make) => {
     expect(() => overTcp(make())).toThrow(/overTcp takes ioredis's/);
   });
@@ -117,7 +116,7 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
       expect(await to.once(`once ${at}`, () => "second")).toEqual({ first: "é" });
 
       const { token } = await from.reservation(`seat ${at}`, "cart").take({ for: "1m" });
-      expect(await to.reservation(`seat ${at}`, "cart").run((step) => step.token)).toBe(token);
+      expect(await to.reservation(`seat ${at}`, "cart").run((step) => step.token)).toBeGreaterThan(token);
     }
   });
 
@@ -137,6 +136,22 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     }
     await holder.release();
     expect([await Promise.all(calls), batches]).toEqual([[0, 2, 4, 6], [[0, 1, 2, 3]]]);
+  });
+
+  test("the locks are in the database that the client has selected", async () => {
+    const client = await open(library, redis.url);
+    await client.select(5);
+    await createLocks({ redis: overTcp(client) }).run("a", (lease) => lease.commit([["SET", "x", "here"]]));
+    expect([await client.get("x"), await redis.admin.dbsize()]).toEqual(["here", 0]);
+  });
+
+  test("a blocking command on the client holds up no lock", async () => {
+    const client = await open(library, redis.url);
+    const popped = client.blpop?.("jobs", 0) ?? client.blPop("jobs", 0);
+    await createLocks({ redis: overTcp(client) }).run("a", (lease) =>
+      lease.commit([["RPUSH", "jobs", "one"]]),
+    );
+    expect(Object.values(await popped)).toEqual(["jobs", "one"]);
   });
 
   test("list takes a prefix literally, and pages through a large database", async () => {
@@ -197,6 +212,7 @@ test("a wrong password is named at once, and never shown", async () => {
 test.each([
   ["client", () => createClient({ url: redis.url })],
   ["cluster", () => createCluster({ rootNodes: [{ url: redis.url }] })],
+  ["sentinel", () => createSentinel({ name: "a", sentinelRootNodes: [nowhere] })],
 ])("a node-redis %s that was never connected is named at once", async (_, make) => {
   const locks = createLocks({ redis: overTcp(make()), prefix: "{a}", wait: Infinity });
   expect((await failure(locks.acquire("a"))).reason).toMatch(/never connected/);

@@ -9,12 +9,15 @@ const quiet = (client) => client.on("error", () => {});
 const ioredis = ({ Redis, Cluster }) => ({
   connect: async (url, options = {}) => quiet(new Redis(url, options)),
   connectCluster: async (url, options = {}) => quiet(new Cluster([url], options)),
+  connectSentinel: async ({ name, sentinels }) => quiet(new Redis({ name, sentinels })),
   close: (client) => client.disconnect(),
 });
 
-const nodeRedis = ({ createClient, createCluster }) => ({
+const nodeRedis = ({ createClient, createCluster, createSentinel }) => ({
   connect: (url, options = {}) => quiet(createClient({ url, ...options })).connect(),
   connectCluster: (url, options = {}) => quiet(createCluster({ rootNodes: [{ url }], ...options })).connect(),
+  connectSentinel: ({ name, sentinels }) =>
+    quiet(createSentinel({ name, sentinelRootNodes: sentinels })).connect(),
   close: (client) => client.isOpen && client.destroy(),
 });
 

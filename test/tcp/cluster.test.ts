@@ -1,9 +1,9 @@
 import { createLocks, path } from "lockstile";
 import { overTcp } from "lockstile/tcp";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { startCluster } from "../failover/servers.js";
 import { listed } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
-import { startCluster } from "./cluster-servers.js";
 import { holders, LIBRARY_NAMES, listen, open, queued, startProgram, until } from "./support.js";
 
 /** Their slots are on the first, the second and the third node. */
@@ -24,9 +24,9 @@ async function start(library, clientOptions = {}) {
 }
 
 describe.each(LIBRARY_NAMES)("with %s", (library) => {
-  test.each(["lockstile", "{}", "{}{a}", "}a{"])("the prefix %s is refused at once", async (prefix) => {
+  test.each(["{}", "{}{a}", "}a{"])("the prefix %s is refused at once", async (prefix) => {
     const { under } = await start(library);
-    expect(() => under(prefix)).toThrow(/prefix needs a hash tag/);
+    expect(() => under(prefix)).toThrow(/must start a hash tag/);
   });
 
   test("a read or a write outside the prefix's slot is refused by name, and nothing is written", async () => {
@@ -39,7 +39,7 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     await expect(locks.run("k", (lease) => lease.commit(writes))).rejects.toThrow(/"\{b\}:y" needs/);
     const batch = locks.batch({ name: "n", key: () => "k" }, () => ({ results: [1], writes }));
     await expect(batch(1)).rejects.toThrow(/"\{b\}:y" needs/);
-    const reading = locks.batch({ name: "n", key: () => "k", read: () => ["stock"] }, (inputs) => inputs);
+    const reading = locks.batch({ name: "m", key: () => "k", read: () => ["stock"] }, (inputs) => inputs);
     await expect(reading(1)).rejects.toThrow(/"stock" needs/);
     expect([await client.get("{a}:x"), await holders(locks, "k")]).toEqual([null, []]);
   });
@@ -162,13 +162,13 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     const { locks } = await start(library);
     const lease = await locks.acquire("k");
     const [from, to] = [cluster.nodes[2], cluster.nodes[0]];
-    await moveSlot("{a}", from, to);
+    await (await cluster.beginMove("{a}", from, to))();
     try {
       expect([await listed(locks), await locks.tryAcquire("k")]).toEqual([["k"], null]);
       await lease.commit([["SET", "{a}:x", 1]], { release: true });
       expect(await to.admin.get("{a}:x")).toBe("1");
     } finally {
-      await moveSlot("{a}", to, from);
+      await (await cluster.beginMove("{a}", to, from))();
     }
   });
 
@@ -194,14 +194,3 @@ test("ioredis's automatic pipelines take the locks of all nodes beside other com
   ]);
   expect(await Promise.all(calls)).toEqual(TAGS.flatMap(() => ["ran", "OK"]));
 });
-
-async function moveSlot(tag, from, to) {
-  const slot = await from.admin.cluster("KEYSLOT", tag);
-  const [fromId, toId] = [await from.admin.cluster("MYID"), await to.admin.cluster("MYID")];
-  await to.admin.cluster("SETSLOT", slot, "IMPORTING", fromId);
-  await from.admin.cluster("SETSLOT", slot, "MIGRATING", toId);
-  const keys = await from.admin.cluster("GETKEYSINSLOT", slot, 1000);
-  await from.admin.migrate("127.0.0.1", to.port, "", 0, 30_000, "KEYS", ...keys);
-  for (const { admin } of new Set([to, from, ...cluster.nodes]))
-    await admin.cluster("SETSLOT", slot, "NODE", toId);
-}

@@ -1,10 +1,11 @@
-// The connection drops, and the clients send what they kept when it is back.
+// The connection drops or falls silent, and is opened anew.
 import { createLocks } from "lockstile";
 import { overTcp } from "lockstile/tcp";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { scripts } from "../../src/core/lua.generated.js";
 import { failure } from "../support/promises.js";
 import { startRedisServer } from "../support/redis-server.js";
+import { LIBRARIES } from "./clients.js";
 import { startRelay } from "./relay.js";
 import { holders, LIBRARY_NAMES, open, queued, until, useRedis } from "./support.js";
 
@@ -19,7 +20,6 @@ async function start(library, options = {}, clientOptions = {}) {
   await client.ping();
   const events = [];
   const locks = createLocks({ redis: overTcp(client), onEvent: ({ type }) => events.push(type), ...options });
-  /** Resolves once the client has sent all that it kept, and that has been answered. */
   async function comeBack() {
     relay.comeBack();
     await until(() => client.isReady ?? client.status === "ready");
@@ -27,9 +27,6 @@ async function start(library, options = {}, clientOptions = {}) {
   }
   return { relay, client, locks, events, comeBack };
 }
-
-const timesRun = async (command) =>
-  Number((await redis.admin.info("commandstats")).match(`cmdstat_${command}:calls=(\\d+)`)?.[1] ?? 0);
 
 describe.each(LIBRARY_NAMES)("with %s", (library) => {
   test("a lock stays held while its connection is down, and is renewed after it", async () => {
@@ -51,10 +48,8 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     await using next = await redis.rest.acquire("a");
     expect(lease.signal.reason?.code).toBe("LOCK_LOST");
 
-    const before = await timesRun("evalsha");
     await comeBack();
-    await commit;
-    expect(await timesRun("evalsha")).toBeGreaterThan(before);
+    expect((await commit).code).toBe("LOCK_LOST");
     expect([await redis.admin.get("x"), await holders(redis.rest, "a")]).toMatchObject([
       null,
       [{ token: next.token }],
@@ -98,23 +93,25 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     await expect.poll(() => holders(redis.rest, "a")).toEqual([]);
   });
 
-  test.each([
-    ["knows the scripts", () => {}],
-    ["has forgotten the scripts", () => redis.admin.script("FLUSH")],
-  ])(
-    "an acquire that failed holds nothing when it is sent late to a server that %s",
-    async (_, meanwhile) => {
-      const { relay, locks, comeBack } = await start(library, { timeout: 200, ttl: "10m" });
-      relay.goDown();
-      expect((await failure(locks.tryAcquire("a"))).code).toBe("LOCK_UNAVAILABLE");
-      await meanwhile();
-      const before = await timesRun("evalsha");
-      await comeBack();
-      expect(await timesRun("evalsha")).toBeGreaterThan(before);
-      await locks.inspect("a");
-      await expect.poll(() => holders(redis.rest, "a")).toEqual([]);
-    },
-  );
+  test("an acquire that failed holds nothing when the network delivers it late", async () => {
+    const { relay, locks } = await start(library, { timeout: 200, ttl: "10m", wait: "1m" });
+    await locks.run("warm-up", () => {});
+    const swallowed = relay.swallow(scriptNamed("acquire"), { delivers: false });
+    relay.treatArrivals("drop");
+    expect((await failure(locks.tryAcquire("a"))).code).toBe("LOCK_UNAVAILABLE");
+    await (await swallowed)();
+    expect(await holders(redis.rest, "a")).toHaveLength(1);
+    relay.comeBack();
+    await expect.poll(() => holders(redis.rest, "a")).toEqual([]);
+  });
+
+  test("the library's connections end with the client", async () => {
+    const { relay, client, locks } = await start(library);
+    await locks.run("a", () => {});
+    expect(relay.count()).toBe(2);
+    LIBRARIES[library].close(client);
+    await expect.poll(relay.count).toBe(0);
+  });
 
   test("a restart that loses the data is a lost lease, and the next lock has a higher token", async () => {
     let server = await startRedisServer();
@@ -127,28 +124,4 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     expect(next.token).toBeGreaterThan(lease.token);
     expect((await failure(lease.commit([["SET", "x", 1]]))).code).toBe("LOCK_LOST");
   });
-});
-
-// It keeps unanswered commands for as long as the outage lasts, but drops those that it has not sent.
-test("an acquire that ioredis resends after it has dropped every release holds nothing", async () => {
-  const clientOptions = { maxRetriesPerRequest: 1, retryStrategy: () => 20 };
-  const { relay, client, locks, comeBack } = await start(
-    "ioredis",
-    { timeout: 200, ttl: "10m" },
-    clientOptions,
-  );
-  const swallowed = relay.swallow(scriptNamed("acquire"), { delivers: false });
-  vi.useFakeTimers({ toFake: ["Date", "performance"], shouldAdvanceTime: true });
-  onTestFinished(() => vi.useRealTimers());
-  const call = failure(locks.tryAcquire("a"));
-  await swallowed;
-  relay.goDown();
-  expect((await call).code).toBe("LOCK_UNAVAILABLE");
-
-  // Long enough for the lock to have stopped retrying its release.
-  vi.advanceTimersByTime(3_600_000);
-  for (let tries = 0; tries < 150; tries++) await new Promise((next) => client.once("reconnecting", next));
-  await comeBack();
-  expect(await redis.admin.exists("lockstile:lock-counter")).toBe(1);
-  await expect.poll(() => holders(redis.rest, "a")).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
+import { startCluster } from "../failover/servers.js";
 import { codeUnder, load, setEnv } from "../recipes/support.js";
-import { startCluster } from "./cluster-servers.js";
 import { useRedis } from "./support.js";
 
 const redis = useRedis();
@@ -21,7 +21,7 @@ test("the cluster's example sells what there is", async () => {
   const cluster = await startCluster();
   onTestFinished(cluster.stop);
   const { client, sellOne } = await example("Redis Cluster", cluster.url);
-  await client.set("{shop}:stock:tea", 2);
+  await client.set("stock:{tea}", 2);
   const sold = await Promise.all(["tea", "tea", "tea"].map(sellOne));
-  expect([sold.toSorted(), await client.get("{shop}:stock:tea")]).toEqual([[false, true, true], "0"]);
+  expect([sold.toSorted(), await client.get("stock:{tea}")]).toEqual([[false, true, true], "0"]);
 });

@@ -21,7 +21,7 @@ export async function startRelay(redisUrl) {
         const { delivers, sprung } = trap;
         trap = undefined;
         link.isSilent = true;
-        if (!delivers) return sprung();
+        if (!delivers) return sprung(() => once(upstream.end(chunk), "close"));
         upstream.once("data", sprung).write(chunk);
       }
       if (!link.isSilent) upstream.write(chunk);
@@ -52,7 +52,10 @@ export async function startRelay(redisUrl) {
       relay.cut();
     },
     comeBack: () => relay.treatArrivals("pass"),
-    /** Resolves once a matching request has come. Its connection is silent from then on, with or without delivering it. */
+    /**
+     * Resolves once a matching request has come. Its connection is silent from then on. Where the request is not
+     * delivered, it resolves to the function that delivers it late.
+     */
     swallow: (pattern, { delivers }) =>
       new Promise((sprung) => {
         trap = { pattern, delivers, sprung };

@@ -33,6 +33,8 @@ export class Keeper {
   readonly #sinceGrant: Stopwatch;
   readonly #loss = new AbortController();
   readonly #stopped = new AbortController();
+  readonly #stopWatching: (() => void) | undefined;
+  #awaitsStore = false;
   #term: Term;
   #timer: Timer | undefined;
   /** Why renewals have failed since the last that succeeded. */
@@ -42,6 +44,7 @@ export class Keeper {
     this.#attempt = attempt;
     this.#term = term;
     this.#sinceGrant = term.age;
+    this.#stopWatching = attempt.ticket.store.transport.onBreak?.(() => this.#renewWhenBack());
     this.#renewIn(attempt.settings.ttl / RENEWALS_PER_TTL - term.age());
   }
 
@@ -79,39 +82,57 @@ export class Keeper {
 
   stop(): void {
     clearTimeout(this.#timer);
+    this.#stopWatching?.();
     // A reason spares the cost of making an error that nobody sees.
     this.#stopped.abort("stopped");
   }
 
   /** A full ttl for an adopter, whatever limits the giver has. */
   async renewInFull(): Promise<void> {
-    const { ttl } = this.#attempt.settings;
-    const outcome = await this.#extend(() => startTerm({ ttl, deadline: Infinity, maxHold: Infinity }));
-    if (outcome === "lost") this.lose(NOT_IN_STORE);
+    const { ticket, settings } = this.#attempt;
+    const send = () => this.#extend({ ttl: settings.ttl, deadline: Infinity, maxHold: Infinity });
+    if ((await request(ticket.store, send, POLICIES.holder(settings))) === "lost") this.lose(NOT_IN_STORE);
   }
 
-  #extend(nextTerm: () => Term, signal?: AbortSignal): Promise<"done" | "lost"> {
-    const { ticket, settings } = this.#attempt;
-    const send = async (): Promise<"done" | "lost"> => {
-      const next = nextTerm();
-      const outcome = await ticket.renew(next);
-      this.noticeExpiry();
-      if (outcome === "done" && timeLeft(next) > timeLeft(this.#term)) this.#term = next;
-      return outcome;
+  /** Makes one try. */
+  async #extend(limits: Parameters<typeof startTerm>[0]): Promise<"done" | "lost"> {
+    const next = startTerm(limits);
+    const outcome = await this.#attempt.ticket.renew(next);
+    this.noticeExpiry();
+    if (outcome === "done" && timeLeft(next) > timeLeft(this.#term)) this.#term = next;
+    return outcome;
+  }
+
+  #tryRenewal(): Promise<"done" | "lost"> {
+    const { settings } = this.#attempt;
+    return this.#extend({ ...settings, maxHold: settings.maxHold - this.#sinceGrant() });
+  }
+
+  #noteRenewal(outcome: "done" | "lost"): void {
+    const { ticket, emit } = this.#attempt;
+    if (this.#stopped.signal.aborted) return;
+    this.#renewalError = undefined;
+    if (outcome === "done") emit({ type: "renewed", token: ticket.token });
+    else if (!this.expectsRelease) this.lose(NOT_IN_STORE);
+  }
+
+  /** A connection has broken, and the store that comes back may have lost the lease. */
+  #renewWhenBack(): void {
+    if (this.#awaitsStore) return;
+    this.#awaitsStore = true;
+    const renew = async (): Promise<void> => {
+      this.#noteRenewal(await this.#tryRenewal());
+      this.#awaitsStore = false;
     };
-    return request(ticket.store, send, { ...POLICIES.holder(settings), signal });
+    this.#attempt.ticket.store.cleanUp.add(renew, () => !this.#stopped.signal.aborted);
   }
 
   async #renew(): Promise<void> {
     const { ticket, settings, emit } = this.#attempt;
     const stopped = this.#stopped.signal;
-    const nextTerm = (): Term => startTerm({ ...settings, maxHold: settings.maxHold - this.#sinceGrant() });
     try {
-      const outcome = await this.#extend(nextTerm, stopped);
-      if (stopped.aborted) return;
-      this.#renewalError = undefined;
-      if (outcome === "done") emit({ type: "renewed", token: ticket.token });
-      else if (!this.expectsRelease) this.lose(NOT_IN_STORE);
+      const policy = { ...POLICIES.holder(settings), signal: stopped };
+      this.#noteRenewal(await request(ticket.store, () => this.#tryRenewal(), policy));
     } catch (error) {
       if (stopped.aborted) return;
       // No answer is not a loss: the next renewal tries again.

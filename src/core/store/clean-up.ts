@@ -14,7 +14,7 @@ interface Task {
 }
 
 /**
- * The requests that were to give something back to one store and failed. One at a time is tried until the store
+ * The requests that wait for one store to come back, mostly to give something back. One at a time is tried until it
  * answers, and then the rest follow. It keeps no process alive.
  */
 export class CleanUp {

@@ -11,7 +11,7 @@ export interface Home {
 }
 
 /** Redis Cluster places a key by the text between its first `{` and the next `}`, unless that is empty. */
-const hashTagOf = (key: string): string | undefined => /^[^{]*\{([^}]+)\}/.exec(key)?.[1];
+export const hashTagOf = (key: string): string | undefined => /^[^{]*\{([^}]+)\}/.exec(key)?.[1];
 
 /** A closing brace would end the tag early. */
 const tagOfPath = ([first = ""]: Segments): string => hashTagOf(first) ?? first.replaceAll("}", "%7D");

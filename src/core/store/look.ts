@@ -6,7 +6,7 @@ import type { Blocker, TicketInfo } from "../types.js";
 import type { Policy } from "./policies.js";
 import { type Busy, withoutMark } from "./replies.js";
 import { request } from "./request.js";
-import { type Store, StoreError } from "./store.js";
+import { type Store, StoreError, UNCONFIRMED } from "./store.js";
 import type { Ticket } from "./ticket.js";
 import { type KeyKind, KINDS, keyOf, tagOf } from "./wire.js";
 
@@ -49,7 +49,7 @@ function parseRecord(record: string, now: number): StoredTicket[] {
 
 async function look(store: Store, strings: readonly string[], below?: string) {
   const call = { preloaded: { strings }, declared: { below }, args: { most: MOST_DESCENDANTS + 1 } };
-  const [, now, ...marked] = await store.run(scripts.look, call);
+  const [, now, ...marked] = await store.run(scripts.look, call, UNCONFIRMED);
   const words = marked.map(withoutMark);
   return { now: Number(now), strings: words.slice(0, strings.length), members: words.slice(strings.length) };
 }

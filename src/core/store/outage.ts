@@ -1,4 +1,5 @@
 import { type Stopwatch, stopwatch } from "../time.js";
+import type { Transport } from "./transport.js";
 
 /** Three rounds of all that may be in flight, which a store that is only slow answers in time. */
 const MOST_UNANSWERED = 192;
@@ -14,13 +15,16 @@ const PROBE_FAILURE_EVERY = 100;
 export class Outage {
   /** A request that hangs keeps its socket, and the Upstash client cannot cancel one. */
   readonly #hangingCostsSockets: boolean;
+  /** In a cluster, a node that fails or a slot that moves says nothing of the others. */
+  readonly #failsAsOne: boolean;
   /** In the order in which they left. */
   readonly #unanswered = new Set<Stopwatch>();
   #failures = 0;
   #lastFailure: string | undefined;
   #sinceLastSent: Stopwatch = () => Infinity;
 
-  constructor({ multiplexed }: { multiplexed: boolean }) {
+  constructor({ multiplexed, isCluster }: Pick<Transport, "multiplexed" | "isCluster">) {
+    this.#failsAsOne = !isCluster;
     this.#hangingCostsSockets = !multiplexed;
   }
 
@@ -30,7 +34,7 @@ export class Outage {
     if (isSilent && this.#sinceLastSent() < PROBE_SILENCE_EVERY) {
       return `no reply to the last ${MOST_UNANSWERED} requests; check its URL and the network`;
     }
-    return this.#failures >= MOST_FAILURES && this.#sinceLastSent() < PROBE_FAILURE_EVERY
+    return this.#failsAsOne && this.#failures >= MOST_FAILURES && this.#sinceLastSent() < PROBE_FAILURE_EVERY
       ? this.#lastFailure
       : undefined;
   }

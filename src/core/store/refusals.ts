@@ -13,6 +13,12 @@ const REFUSAL = new RegExp(
 /** Whether asking again will not help, as with a wrong token or a spent quota. The same over REST and TCP. */
 export const isRefusal = (reason: string): boolean => REFUSAL.test(reason);
 
+export const EVICTS =
+  "the server evicts keys and its memory is nine tenths full, so it may drop a lock that is held. " +
+  "Set maxmemory-policy to noeviction, or pass allowEviction: true";
+
+export const isShortOfMemory = (reason: string): boolean => reason === EVICTS || /\bOOM\b/.test(reason);
+
 export const isTooLarge = (reason: string): boolean => /^ERR max request size/i.test(reason);
 
 const LONGEST_REASON = 200;

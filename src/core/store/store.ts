@@ -3,7 +3,9 @@ import type { Script } from "../lua.generated.js";
 import { CleanUp } from "./clean-up.js";
 import { type Layout, layoutOf } from "./home.js";
 import { Outage } from "./outage.js";
-import type { Failure, Transport } from "./transport.js";
+import { isShortOfMemory } from "./refusals.js";
+import { type ReplicaSettings, Replicas } from "./replicas.js";
+import type { Failure, ScriptCall, Transport } from "./transport.js";
 import { type Call, encodeCall } from "./wire.js";
 
 // Together they keep one `locks` under a hundred sockets. A Lambda function has 1,024 descriptors in all.
@@ -38,6 +40,25 @@ function locate({ sources }: Script, line: number): string {
   return source ? `lua/${source.file}:${line - source.firstLine + 1}` : `line ${line}`;
 }
 
+type ScriptBody = Pick<ScriptCall, "command" | "script">;
+
+export interface RunOptions {
+  /** Hears of each request. */
+  onSend?: () => void;
+  /** The statuses that promise nothing which a failover could take back. All others need a replica's confirmation. */
+  countsUnconfirmed?: readonly string[];
+  /** It will probably get one of those, and so goes without a WAIT. */
+  expectsUnconfirmed?: boolean;
+}
+
+/** For a script that only reads. */
+export const UNCONFIRMED: RunOptions = { countsUnconfirmed: ["done", "lost"], expectsUnconfirmed: true };
+
+export interface StoreSettings extends ReplicaSettings {
+  prefix: string;
+  allowEviction?: boolean | undefined;
+}
+
 /** One database under one prefix, and the bounds on what this process has open to it. */
 export class Store {
   readonly transport: Transport;
@@ -49,7 +70,11 @@ export class Store {
   readonly cleanUp: CleanUp;
   readonly outage: Outage;
 
-  constructor(transport: Transport, { prefix, timeout }: { prefix: string; timeout: number }) {
+  readonly #replicas: Replicas;
+  readonly #allowsEviction: boolean;
+
+  constructor(transport: Transport, settings: StoreSettings) {
+    const { prefix, timeout, allowEviction = false } = settings;
     const atMost = (count: number): number => (transport.multiplexed ? Infinity : sharedPlaces(count));
     this.transport = transport;
     this.prefix = prefix;
@@ -59,30 +84,67 @@ export class Store {
     this.streams = new Limiter(atMost(MOST_STREAMS));
     this.cleanUp = new CleanUp(this.requests);
     this.outage = new Outage(transport);
+    this.#replicas = new Replicas(settings);
+    this.#allowsEviction = allowEviction;
   }
 
-  /** Makes one try, and rejects with a `StoreError`. `onSend` hears of each request. */
-  async run(script: Script, call: Call, onSend?: () => void): Promise<RawReply> {
-    const { keys, args } = encodeCall(call);
-    const send = async (command: "EVALSHA" | "EVAL", body: string): Promise<unknown> => {
-      const { bar } = this.outage;
-      if (bar) throw new StoreError({ reason: bar, final: false });
-      onSend?.();
-      const noteEnd = this.outage.noteRequest();
-      try {
-        const reply = await this.transport.run({ command, script: body, keys, args });
-        noteEnd();
-        return reply;
-      } catch (cause) {
-        const error = this.#explain(cause, script);
-        noteEnd(error.final || isUnknownScript(error) ? undefined : error.reason);
-        throw error;
-      }
+  /** Makes one try, and rejects with a `StoreError`. */
+  async run(script: Script, call: Call, how: RunOptions = {}): Promise<RawReply> {
+    const wantsTurn = call.args?.intent === "queue" || call.args?.intent === "try";
+    try {
+      return await this.#runConfirmed(script, call, how, wantsTurn && !this.#allowsEviction);
+    } catch (error) {
+      if (!isShortOfMemory((error as StoreError).reason)) throw error;
+      // Nothing was written. A server that is short of memory grants no more, but what has begun may end.
+      const args = { ...call.args, isFull: true, ...(wantsTurn && { intent: "leave" }) };
+      const reply = await this.#runConfirmed(script, { ...call, args }, how, false);
+      if (wantsTurn && reply[0] === "busy") throw error;
+      return reply;
+    }
+  }
+
+  async #runConfirmed(
+    script: Script,
+    call: Call,
+    how: RunOptions,
+    avoidsEviction: boolean,
+  ): Promise<RawReply> {
+    const { onSend, countsUnconfirmed = [], expectsUnconfirmed = false } = how;
+    const attempt = async (body: ScriptBody, isExpected: boolean) => {
+      const { plan, verdict } = this.#replicas.confirmation(isExpected);
+      const sent = { ...body, ...encodeCall(call), timeout: this.timeout, avoidsEviction, planWait: plan };
+      const reply = await this.#send(script, sent, onSend);
+      return { reply, verdict: countsUnconfirmed.includes(reply[0]) ? "counts" : verdict() };
     };
-    const reply = await send("EVALSHA", script.sha).catch((error: StoreError) => {
-      if (!isUnknownScript(error)) throw error;
-      return send("EVAL", script.text);
-    });
+    const bySha = { command: "EVALSHA", script: script.sha } as const;
+    const send = (isExpected: boolean) =>
+      attempt(bySha, isExpected).catch((error: StoreError) => {
+        if (!isUnknownScript(error)) throw error;
+        return attempt({ command: "EVAL", script: script.text }, isExpected);
+      });
+
+    const first = await send(!expectsUnconfirmed);
+    // A WAIT that followed alone could reach a new primary, and vouch for a write that it never had.
+    const { reply, verdict } = first.verdict === "unasked" ? await send(true) : first;
+    if (verdict === "counts") return reply;
+    const reason = verdict === "unasked" ? "no replica has confirmed the reply" : verdict.reason;
+    throw new StoreError({ reason, final: false });
+  }
+
+  async #send(script: Script, call: ScriptCall, onSend: RunOptions["onSend"]): Promise<RawReply> {
+    const { bar } = this.outage;
+    if (bar) throw new StoreError({ reason: bar, final: false });
+    onSend?.();
+    const noteEnd = this.outage.noteRequest();
+    let reply: unknown;
+    try {
+      reply = await this.transport.run(call);
+      noteEnd();
+    } catch (cause) {
+      const error = this.#explain(cause, script);
+      noteEnd(error.final || isUnknownScript(error) ? undefined : error.reason);
+      throw error;
+    }
     // An Upstash client whose own signal has aborted makes up a result.
     if (!Array.isArray(reply) || !STATUS.test(reply[0])) {
       throw new StoreError({ reason: "unexpected reply", final: false });
@@ -104,7 +166,7 @@ export class Store {
       reason: reason
         .replace(SCRIPT_LINE, (_, line) => locate(script, Number(line)))
         .replace(/ script: [0-9a-f]{40}.*/s, ""),
-      final: final || reason.includes("unknown lock record format"),
+      final: final || isShortOfMemory(reason) || reason.includes("unknown lock record format"),
     });
   }
 }

@@ -19,7 +19,7 @@ import {
   toOutcome,
   toValue,
 } from "./replies.js";
-import type { RawReply, Store } from "./store.js";
+import { type RawReply, type RunOptions, type Store, UNCONFIRMED } from "./store.js";
 import type { HintListener } from "./transport.js";
 import {
   type Call,
@@ -47,6 +47,8 @@ export interface Ask {
   announces?: boolean;
   /** It is likely to be granted, so the keys to read are fetched with the rest. */
   isFirst?: boolean;
+  /** If not, it will probably be told to wait, and goes without a WAIT for a replica. By default it does. */
+  expectsGrant?: boolean;
 }
 
 export interface BatchAsk {
@@ -177,7 +179,10 @@ export class Ticket {
   }
 
   combine(settings: Settings, ask: Ask, { group, ...args }: BatchAsk): Promise<TurnReply | FollowerReply> {
+    // A caller who is told that it has left, or who has its input, concludes from that whether it can still be served.
+    const countsUnconfirmed = args.taker === undefined ? ["queued"] : ["taken"];
     return this.#ask(scripts.combine, settings, ask, {
+      countsUnconfirmed,
       preloaded: {
         answer: this.key("answer", this.owner),
         granted: this.key("granted", this.owner),
@@ -212,7 +217,11 @@ export class Ticket {
     const once = this.#once;
     const preloaded = { begun: once && this.#keysOfRequest(once.id).begun };
     return doneOrLost(
-      await this.#run(scripts.renew, { preloaded, args: { ttl, recordLasts: once?.recordLasts } }),
+      await this.#run(scripts.renew, {
+        countsUnconfirmed: ["lost"],
+        preloaded,
+        args: { ttl, recordLasts: once?.recordLasts },
+      }),
     );
   }
 
@@ -223,6 +232,7 @@ export class Ticket {
   /** The first of the keys, as many as fit in `maxBytes`. */
   async read(keys: readonly string[], maxBytes: number): Promise<StoredValue[] | "lost"> {
     const [status, ...words] = await this.#run(scripts.read, {
+      ...UNCONFIRMED,
       preloaded: { reads: keys },
       args: { maxBytes },
     });
@@ -295,8 +305,8 @@ export class Ticket {
   async #ask<Expected extends Outcome>(
     script: Script,
     { capacity, minHold, maxWaiters, label, read }: Settings,
-    { isFirst, ...ask }: Ask,
-    own: Partial<Call>,
+    { isFirst, expectsGrant = true, ...ask }: Ask,
+    { countsUnconfirmed = ["queued", "busy"], ...own }: Partial<Call> & RunOptions,
   ): Promise<Expected> {
     const stalls = this.#names.map((name) => this.key("stall", name));
     const fences = this.#names.map((name) => this.key("fence", name));
@@ -304,6 +314,8 @@ export class Ticket {
     const readsFences = !isFirst || script === scripts.beginStep;
     const full = this.#names.slice(0, this.paths.length).map((name) => this.key("full", name));
     const reply = await this.#run(script, {
+      countsUnconfirmed,
+      expectsUnconfirmed: !expectsGrant,
       preloaded: {
         counter: counterKey(this.home.prefix),
         stalls,
@@ -337,7 +349,10 @@ export class Ticket {
     return outcome;
   }
 
-  #run(script: Script, { preloaded, declared, args, lists }: Partial<Call> = {}): Promise<RawReply> {
+  #run(
+    script: Script,
+    { preloaded, declared, args, lists, ...how }: Partial<Call> & RunOptions = {},
+  ): Promise<RawReply> {
     const { owner, token, paths } = this;
     const perPath = (kind: "lock" | "marker" | "below"): string[] =>
       this.#names.map((name) => this.key(kind, name));
@@ -365,7 +380,7 @@ export class Ticket {
       },
       ...(lists && { lists }),
     };
-    return this.store.run(script, call, () => this.requests++);
+    return this.store.run(script, call, { ...how, onSend: () => this.requests++ });
   }
 }
 

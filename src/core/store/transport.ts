@@ -1,3 +1,5 @@
+import type { Finding } from "./replicas.js";
+
 // Registered, so that a transport works with `createLocks` from another copy of the library.
 export const TRANSPORT: unique symbol = Symbol.for("lockstile.transport");
 
@@ -7,6 +9,42 @@ export interface ScriptCall {
   script: string;
   keys: readonly string[];
   args: readonly string[];
+  /** The caller sends it again after this long without a reply. */
+  timeout?: number;
+  /** It is not sent to a server that is about to evict, and fails with the reason `EVICTS`. */
+  avoidsEviction?: boolean;
+  /** Called once the server is known. Returns the WAIT that is to follow the script on its connection, if any. */
+  planWait?(primary: Primary): Wait | undefined;
+}
+
+/** How many replicas have confirmed, or why the server does not say. */
+export type WaitAnswer = number | { refusal: string };
+
+export interface Wait {
+  replicas: number;
+  ms: number;
+  /** Called before the script's reply is given, and also where that is an error. */
+  onAnswer(answer: WaitAnswer): void;
+}
+
+/** What a server says of its replication. */
+export interface Listing {
+  /** Those that can confirm. */
+  replicas: number;
+  /** The id of its history, and of the one that it followed until it was promoted. */
+  history: string | undefined;
+  formerHistory: string | undefined;
+}
+
+/** The server that runs a script. */
+export interface Primary {
+  /** The same for every `locks` of this process. */
+  readonly finding: Finding;
+  readonly listing?: Listing | undefined;
+  /** Sends a WAIT that holds up no other request. */
+  wait(replicas: number, ms: number): Promise<WaitAnswer>;
+  /** Later requests go on a new connection, which may lead to another server. */
+  reopen?(): void;
 }
 
 export interface Failure {
@@ -34,6 +72,8 @@ export interface Transport {
   scan(start: string, cursor: string): Promise<[cursor: string, keys: string[]]>;
   /** Returns the function that ends the subscription. */
   subscribe?(channel: string, listener: HintListener): () => void;
+  /** Tells of each connection that is given up, after which the store may be another. Returns the function that ends that. */
+  onBreak?(listener: () => void): () => void;
   explain(error: unknown): Failure;
 }
 

@@ -1,7 +1,16 @@
 import { randomId } from "../text.js";
 import type { UpstashClient } from "../types.js";
 import { isRefusal, withoutSecrets } from "./refusals.js";
-import { escapeGlob, type Failure, SCAN_PAGE, TRANSPORT, type Transport } from "./transport.js";
+import { Finding } from "./replicas.js";
+import {
+  escapeGlob,
+  type Failure,
+  type Primary,
+  SCAN_PAGE,
+  TRANSPORT,
+  type Transport,
+  type Wait,
+} from "./transport.js";
 import { streamsOf } from "./upstash-stream.js";
 
 export function explain(error: unknown): Failure {
@@ -14,12 +23,77 @@ export function explain(error: unknown): Failure {
 const uniquePattern = (start: string): string =>
   `${escapeGlob(start.slice(0, -1))}[${escapeGlob(start.slice(-1))}${randomId()}]*`;
 
-/** Uses `exec`, which stays out of the client's batches, where one failure would reject unrelated calls. */
+/** The SDK's own way to the database, which keeps its sync token. Its pipelines have no method for WAIT. */
+interface Requester {
+  baseUrl?: string;
+  request(request: { path: string[]; body: string[][] }): Promise<Answer | Answer[]>;
+}
+
+type Words = [name: string, ...args: (string | number)[]];
+
+interface Answer {
+  result?: unknown;
+  error?: string | undefined;
+}
+
+const requesterOf = (redis: UpstashClient): Requester | undefined => (redis as { client?: Requester }).client;
+
+const MOST_DATABASES = 1000;
+/** By address, since a Worker may make a new client for each request. */
+const findings = new Map<string | UpstashClient, Finding>();
+
+function findingOf(redis: UpstashClient): Finding {
+  const database = requesterOf(redis)?.baseUrl || redis;
+  const finding = findings.get(database) ?? new Finding();
+  findings.set(database, finding);
+  const [oldest] = findings.keys();
+  if (oldest && findings.size > MOST_DATABASES) findings.delete(oldest);
+  return finding;
+}
+
+/** One pipeline, so that both reach the same server. */
+async function runAndWait(redis: UpstashClient, command: Words, wait: Wait): Promise<unknown> {
+  const runAlone = async (refusal: string): Promise<unknown> => {
+    wait.onAnswer({ refusal });
+    return redis.exec(command);
+  };
+  const requester = requesterOf(redis);
+  if (!requester?.request) return runAlone("this client cannot send a pipeline");
+
+  const body = [command, ["WAIT", wait.replicas, wait.ms]].map((words) => words.map(String));
+  let answers: Answer[];
+  try {
+    const answer = await requester.request({ path: ["pipeline"], body });
+    if (!Array.isArray(answer)) throw new Error(answer?.error ?? "unexpected reply");
+    answers = answer;
+  } catch (error) {
+    // A store may refuse the whole pipeline for one command that it does not serve.
+    const { reason } = explain(error);
+    if (/\bWAIT\b|['"`]wait['"`]/.test(reason)) return runAlone(reason);
+    throw error;
+  }
+  const [script, { result: count, error: refusal = "unexpected reply" } = {}] = answers;
+  // What has refused both, such as a spent quota, says nothing about replicas.
+  if (typeof count === "number") wait.onAnswer(count);
+  else if (refusal !== script?.error) wait.onAnswer({ refusal: withoutSecrets(String(refusal)) });
+  if (script?.error) throw new Error(script.error);
+  return script?.result;
+}
+
+/** Stays out of the client's batches, where one failure would reject unrelated calls. */
 export function overRest(redis: UpstashClient): Transport {
+  const primary: Primary = {
+    finding: findingOf(redis),
+    wait: async (replicas, ms) => Number(await redis.exec(["WAIT", replicas, ms])),
+  };
   return {
     [TRANSPORT]: true,
     multiplexed: false,
-    run: ({ command, script, keys, args }) => redis.exec([command, script, keys.length, ...keys, ...args]),
+    run({ command, script, keys, args, planWait }) {
+      const words: Words = [command, script, keys.length, ...keys, ...args];
+      const wait = planWait?.(primary);
+      return wait ? runAndWait(redis, words, wait) : redis.exec(words);
+    },
     async scan(start, cursor) {
       const scan = ["MATCH", uniquePattern(start), "COUNT", SCAN_PAGE];
       const [next, keys] = await redis.exec<[string, unknown[]]>(["SCAN", cursor, ...scan]);

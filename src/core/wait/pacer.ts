@@ -35,6 +35,7 @@ export interface Pacing {
 export interface AskOptions extends Pick<AskState, "waitLeft" | "lastRoundTrip"> {
   echo: boolean;
   announces: boolean;
+  expectsGrant: boolean;
 }
 
 /** Spaces one waiter's asks as the plan says, and keeps what the plan needs: the queue's progress, and the hints. */
@@ -71,15 +72,18 @@ export class Pacer {
     const isOnTime = hints.handOff.take();
     // On one plain key, nothing else can be in the way of a waiter who has been called.
     const isCalled = hints.ahead === 0 || (isOnTime && plan?.isShortTurn);
-    const expectsGrant = isCalled && this.#attempt.ticket.lineage.length === 1;
+    const isSureOfGrant = isCalled && this.#attempt.ticket.lineage.length === 1;
+    // For the caller of a batch, the next holder's taking its input is as good as a grant.
+    const expectsGrant = !plan || hints.ahead === 0 || isOnTime || plan.hurries || this.goal === "batch";
     hints.reset();
     const reply = send({
       waitLeft: this.waitLeft,
       lastRoundTrip: plan && this.#progress.latestRoundTrip,
-      echo: hints.stream === "open" && !plan?.hurries && !expectsGrant && !isOnTime,
+      echo: hints.stream === "open" && !plan?.hurries && !isSureOfGrant && !isOnTime,
+      expectsGrant,
       announces: this.#mayHandOff && plan !== undefined && hints.stream !== "failed",
     });
-    if (expectsGrant) {
+    if (isSureOfGrant) {
       // Closing a connection takes time, which costs nothing while the request is on its way.
       await within(TIME_TO_SEND, reply);
       hints.close();

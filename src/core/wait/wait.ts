@@ -67,7 +67,7 @@ export async function waitForLock<Reply extends HasStatus>(
 function ask<Reply extends HasStatus>(
   { ticket, settings }: Attempt,
   { send }: Waiting<Reply>,
-  { waitLeft, lastRoundTrip, echo, announces }: AskOptions,
+  { waitLeft, lastRoundTrip, echo, announces, expectsGrant }: AskOptions,
 ): Promise<Termed<Reply>> {
   const isFirst = lastRoundTrip === undefined;
   let isLast = false;
@@ -75,7 +75,7 @@ function ask<Reply extends HasStatus>(
     isLast ||= waitLeft() <= 0;
     const intent = isLast ? "try" : "queue";
     const reply = await sendWithTerm(settings, (ttl) =>
-      send({ intent, ttl, echo: echo && !isLast, announces, isFirst }),
+      send({ intent, ttl, echo: echo && !isLast, announces, isFirst, expectsGrant }),
     );
     // Once the last try is out, an earlier one's place in the queue is no longer true.
     return isLast && reply.status === "queued" ? undefined : reply;

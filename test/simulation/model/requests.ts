@@ -2,12 +2,17 @@
 import { readRequest } from "../wire.js";
 import { NOTES_LAST } from "./rules.js";
 
+/** A pipeline is a script and its WAIT. */
+const firstCommand = (body) => (Array.isArray(body[0]) ? body[0] : body);
+
 /** Ties an owner id to its claim when it first leaves the client, since the cancel may reach the store first. */
 export function noteRequest(run, exchange) {
   const { body, process, subscribes } = exchange;
-  const request = subscribes ? { action: "subscribe" } : readRequest(JSON.parse(body));
+  const command = subscribes ? ["SUBSCRIBE"] : firstCommand(JSON.parse(body));
+  const isScript = command[0].startsWith("EVAL");
+  const request = isScript ? readRequest(command) : { action: command[0].toLowerCase() };
   exchange.request = request;
-  if (subscribes) return;
+  if (!isScript) return;
   run.history.check(!run.bodies.has(body), "unique requests", process.name, `repeated a ${request.action}`);
   run.bodies.add(body);
 

@@ -77,7 +77,7 @@ export class Network {
   #serve(url, headers, exchange) {
     const run = (command) => {
       const reply = this.store.execute(command);
-      this.onCommand(command, reply, exchange);
+      if (command[0] !== "WAIT") this.onCommand(command, reply, exchange);
       if (reply instanceof Error) return { error: reply.message };
       return { result: headers["Upstash-Encoding"] === "base64" ? toBase64(reply) : reply };
     };

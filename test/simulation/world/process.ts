@@ -1,5 +1,7 @@
 import { Redis } from "@upstash/redis";
 
+let processes = 0;
+
 export const EPOCH = Date.UTC(2030, 0, 1);
 export const CREDENTIAL = "simulated-credential";
 
@@ -102,6 +104,9 @@ export class SimulatedProcess {
     return new Promise((resolve) => this.setTimeout(resolve, ms));
   }
 
+  /** The library keeps what it knows of replicas by address, and no process may learn from another, or an earlier run. */
+  #url = `http://127.0.0.1/${processes++}`;
+
   /** The real SDK, which finds the simulated network through `fetch`. */
   connect(options = {}) {
     // The SDK's default delays. Asking for one gives away that the next timer is its own.
@@ -110,6 +115,6 @@ export class SimulatedProcess {
       return 50 * Math.exp(resends);
     };
     const settings = { retry: { backoff }, enableTelemetry: false, ...options };
-    return new Redis({ url: "http://127.0.0.1", token: CREDENTIAL, ...settings });
+    return new Redis({ url: this.#url, token: CREDENTIAL, ...settings });
   }
 }

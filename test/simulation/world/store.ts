@@ -98,6 +98,8 @@ export class Store {
   }
 
   #run([name, ...args]) {
+    // It has no replica, and says so at once.
+    if (name === "WAIT") return engine.RedisValue.integer(0);
     if (/^eval(sha)?$/i.test(name)) return this.#evaluate(name.length > 4, args);
     try {
       return executor.executePlanSync(executor.plan(name, args.map(toBuffer)), this.#context).value;

@@ -13,6 +13,8 @@ overTcp(new ioredis6.Cluster([]));
 overTcp(nodeRedis5.createClient());
 overTcp(nodeRedis5.createClient({ RESP: 3 }));
 overTcp(nodeRedis5.createCluster({ rootNodes: [] }));
+overTcp(nodeRedis5.createSentinel({ name: "a", sentinelRootNodes: [] }));
+overTcp(nodeRedis6.createSentinel({ name: "a", sentinelRootNodes: [] }));
 overTcp(nodeRedis6.createClient());
 overTcp(nodeRedis6.createCluster({ rootNodes: [] }));
 overTcp(await nodeRedis6.createClient().connect());
