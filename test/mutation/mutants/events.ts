@@ -7,16 +7,19 @@ export const EVENT_MUTANTS = [
       name: "a call ends in two events",
       find: "    this.#hasEnded = true;\n",
       put: "",
+      tryFirst: "events",
     },
     {
       name: "a call that fails ends in no event",
       find: "      this.endWith(error);\n",
       put: "",
+      tryFirst: "events",
     },
     {
       name: "a cancelled call is reported as failed",
       find: "signal?.aborted && error === signal.reason",
       put: "false",
+      tryFirst: "events",
     },
   ]),
   ...inFile("src/core/hold.ts", [
@@ -24,6 +27,7 @@ export const EVENT_MUTANTS = [
       name: "a failed commit that the work caught is reported as a success",
       find: "if (tenure.commitError) report",
       put: "if (false) report",
+      tryFirst: "events",
     },
   ]),
 ];

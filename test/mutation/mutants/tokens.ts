@@ -21,6 +21,7 @@ export const TOKEN_MUTANTS = [
       name: "a step draws no token of its own",
       find: "Fences.drawOutOfTurn(paths, ticket.commits + 1)",
       put: "ticket.commits + 1",
+      tryFirst: "step-tokens",
     },
   ]),
   ...inFile("lua/include/turn.lua", [
@@ -28,6 +29,7 @@ export const TOKEN_MUTANTS = [
       name: "a waiter keeps a token below those of the steps before it",
       find: "if isOvertaken then",
       put: "if false then",
+      tryFirst: "step-tokens",
     },
   ]),
   ...inFile("lua/include/fences.lua", [
@@ -35,6 +37,7 @@ export const TOKEN_MUTANTS = [
       name: "a waiter overlooks the steps below its path",
       find: "path.locked and tonumber(note.below) or 0",
       put: "0",
+      tryFirst: "step-tokens",
     },
   ]),
   ...inFile("src/core/lease/tenure.ts", [
@@ -42,11 +45,13 @@ export const TOKEN_MUTANTS = [
       name: "the work gets its ticket's token",
       find: "Math.max(grant.token, grant.commits)",
       put: "grant.token",
+      tryFirst: "step-tokens",
     },
     {
       name: "a transfer drops the fencing token",
       find: "fence: this.token",
       put: "fence: token",
+      tryFirst: "step-tokens",
     },
   ]),
 ];
