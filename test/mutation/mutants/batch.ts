@@ -45,7 +45,7 @@ export const BATCH_MUTANTS = [
       name: "a resent grant takes another batch",
       find: "if not turn.isNewGrant then",
       put: "if false then",
-      tryFirst: "batch-delivery",
+      tryFirst: "batch-grant",
     },
     {
       name: "followers stay in the queue",

@@ -62,6 +62,7 @@ export const LEASE_MUTANTS = [
       name: "a throw under a limit gives up the minimum hold",
       find: " && this.capacity <= 1",
       put: "",
+      tryFirst: "rate-cap",
     },
     {
       name: "renewal goes on after a release",
