@@ -6,10 +6,20 @@ export const TIMEOUT = 3000;
 
 export type RawCommand = [name: string, ...args: (string | number)[]];
 
+export interface Primary {
+  host: string;
+  /** On a cluster, a hash tag whose keys lie on it. */
+  tag?: string;
+  info(): Promise<string>;
+}
+
 /** The database that a command works on, over REST or TCP. */
 export interface Database {
   host: string;
+  isTcp: boolean;
   transport: Transport;
+  /** All of a cluster's, or the one that has this key. */
+  primaries(key?: string): Promise<Primary[]>;
   /** For `doctor`, which tries commands outside a script. */
   send(command: RawCommand): Promise<unknown>;
   /** The variables that had quotes or white space around their value. */

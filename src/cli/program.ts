@@ -68,6 +68,6 @@ function runOn(
     case "result":
       return result(target, request, terminal);
     case "doctor":
-      return doctor(database, request.prefix, terminal, host.catchInterrupt());
+      return doctor(database, target.store, terminal, host.catchInterrupt());
   }
 }

@@ -42,6 +42,8 @@ export function openRest(url: Variable, token: Variable): Database {
   });
   return {
     host,
+    isTcp: false,
+    primaries: async () => [{ host, info: async () => String(await redis.exec(["INFO"])) }],
     transport: overRest(redis),
     send: (command) => redis.exec(command),
     untidy: untidyNames(url, token),

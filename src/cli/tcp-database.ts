@@ -2,9 +2,13 @@ import type { Cluster, Redis } from "ioredis";
 import { connect } from "../local/connect.js";
 import { checkRedisUrl } from "../local/redis-url.js";
 import { overTcp } from "../tcp/index.js";
-import { type Database, TIMEOUT } from "./database.js";
+import { slotOf } from "../tcp/slot.js";
+import { type Database, type Primary, TIMEOUT } from "./database.js";
 import { UsageError } from "./exit.js";
 import { untidyNames, type Variable } from "./variables.js";
+
+/** Each slot has a number below this that hashes to it. */
+const TAGS_FOR_EVERY_SLOT = 110_000;
 
 interface Connection {
   redis: Redis | Cluster;
@@ -22,6 +26,9 @@ export async function openTcp(url: Variable): Promise<Database> {
   const { redis, close } = await connectToAll(url.value);
   return {
     host,
+    isTcp: true,
+    primaries: async (key) =>
+      "nodes" in redis ? primariesOf(redis, key) : [{ host, info: () => redis.info() }],
     transport: overTcp(redis),
     // ioredis finds a command's keys by its name in lower case.
     send: ([name, ...args]) => redis.call(name.toLowerCase(), args),
@@ -30,6 +37,19 @@ export async function openTcp(url: Variable): Promise<Database> {
       /^NOPERM/.test(reason) ? `The user in ${url.name} may not do this: ${reason}` : reason,
     close,
   };
+}
+
+function primariesOf(cluster: Cluster, key: string | undefined): Primary[] {
+  const hostOf = (name: string): string | undefined => cluster.slots[slotOf(name)]?.[0];
+  return cluster.nodes("master").flatMap((node) => {
+    const host = `${node.options.host}:${node.options.port}`;
+    if (key !== undefined && hostOf(key) !== host) return [];
+    for (let tag = 0; tag < TAGS_FOR_EVERY_SLOT; tag++) {
+      if (hostOf(`${tag}`) === host) return [{ host, tag: `${tag}`, info: () => node.info() }];
+    }
+    // It has no slot, and so no lock.
+    return [];
+  });
 }
 
 /** One node of a cluster would show only the locks that happen to be on it. */

@@ -316,6 +316,24 @@ describe("only warns when", () => {
     ]);
   });
 
+  test("WAIT is refused", async () => {
+    const { code, named } = await doctor(await flawed((command) => command));
+    expect([code, named.replicas]).toMatchObject([
+      0,
+      { status: "warning", detail: expect.stringMatching(/^WAIT is refused/) },
+    ]);
+  });
+
+  test("no replica confirms, and the database does not list them", async () => {
+    const proxy = await startProxy(store);
+    proxy.always("info", ({ answer }) => answer(200, { result: btoa("maxmemory_policy:noeviction") }));
+    const { code, named } = await doctor(proxy.url);
+    expect([code, named.replicas]).toMatchObject([
+      0,
+      { status: "warning", detail: expect.stringMatching(/^No replica confirms/) },
+    ]);
+  });
+
   test("a sweep is slow", async () => {
     const slow = await flawed((command) => (command.includes("sweep") ? sleep(1500, command) : command));
     const { code, named } = await doctor(slow);

@@ -8,9 +8,9 @@ import { Cluster, Redis } from "ioredis";
 import { createLocks } from "lockstile";
 import { overTcp } from "lockstile/tcp";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { startCluster } from "../failover/servers.js";
 import { freePort, startRedisServer } from "../support/redis-server.js";
 import { useStore } from "../support/store.js";
-import { startCluster } from "../failover/servers.js";
 import { envOf, lockstile } from "./support.js";
 
 const store = useStore();
@@ -167,8 +167,8 @@ describe.runIf(process.env.TEST_ENGINE === "redis")("on Redis Cluster", () => {
     });
   });
 
-  test("a prefix without a hash tag is refused", async () => {
-    const { code, stderr } = await lockstile(["ls", "--redis-url", cluster.url]);
-    expect([code, stderr]).toEqual([2, expect.stringMatching(/needs a hash tag.*--prefix/)]);
+  test("a prefix with half a hash tag is refused", async () => {
+    const { code, stderr } = await lockstile(["ls", "--prefix", "{app", "--redis-url", cluster.url]);
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/must start a hash tag.*--prefix/)]);
   });
 });

@@ -1,6 +1,6 @@
 import type { Store } from "../../core/store/store.js";
 import { isLockError, type Locks } from "../../index.js";
-import type { Database } from "../database.js";
+import type { Database, Primary } from "../database.js";
 
 /** Outlasts any check, and ends the scratch keys if the clean-up fails. */
 export const LIFETIME = 60_000;
@@ -11,6 +11,12 @@ export interface Scratch {
   prefix: string;
   locks: Locks;
   store: Store;
+  places: Place[];
+}
+
+/** A primary on which the user's locks can lie, with a scratch prefix whose keys lie there too. */
+export interface Place extends Primary {
+  prefix: string;
 }
 
 export interface Check {
@@ -24,7 +30,15 @@ export interface Check {
 }
 
 /** The database answered, but not as it should. */
-export class Fault extends Error {}
+export class Fault extends Error {
+  /** For one that means something else than its check's other faults. */
+  readonly instead: Pick<Check, "weight" | "consequence"> | undefined;
+
+  constructor(message: string, instead?: Fault["instead"]) {
+    super(message);
+    this.instead = instead;
+  }
+}
 
 export function ensure(holds: unknown, otherwise: string): asserts holds {
   if (!holds) throw new Fault(otherwise);

@@ -1,4 +1,4 @@
-// The connection and the database's settings.
+// The connection to the database.
 import { type Check, ensure, LIFETIME, timeOf } from "./check.js";
 
 /** A quarter of the default timeout. */
@@ -35,18 +35,6 @@ export const CONNECTION_CHECKS: Check[] = [
       const seen = `${median.toFixed(1)} ms from here (median of 5, from ${fastest.toFixed(1)} to ${slowest.toFixed(1)}).`;
       ensure(median < SLOW_ROUND_TRIP, seen);
       return seen;
-    },
-  },
-  {
-    name: "eviction",
-    weight: "advice",
-    consequence:
-      "If eviction is on, a full database may drop a held lock. Turn it off: in the Upstash console, or with maxmemory-policy noeviction.",
-    async run({ database }) {
-      const [, policy] = /^maxmemory_policy:(\S+)/m.exec(String(await database.send(["INFO"]))) ?? [];
-      ensure(policy, "The database does not report its eviction policy.");
-      ensure(policy === "noeviction", `The eviction policy is ${policy}.`);
-      return "The database reports that it evicts no keys.";
     },
   },
 ];

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Store } from "../../core/store/store.js";
 import { type Database, explain } from "../database.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import type { Terminal } from "../terminal.js";
@@ -9,6 +10,7 @@ import { CROWD_CHECKS } from "./crowd-checks.js";
 import { LOCK_CHECKS } from "./lock-checks.js";
 import { openScratch } from "./scratch.js";
 import { SCRIPT_CHECKS } from "./script-checks.js";
+import { primariesCheck, SERVER_CHECKS } from "./server-checks.js";
 import { WRITE_CHECKS } from "./write-checks.js";
 
 /** Together these run every script. */
@@ -16,6 +18,7 @@ const CHECKS = [
   ...CONNECTION_CHECKS,
   COMPILER_CHECK,
   ...SCRIPT_CHECKS,
+  ...SERVER_CHECKS,
   ...LOCK_CHECKS,
   ...WRITE_CHECKS,
   ...CROWD_CHECKS,
@@ -28,9 +31,12 @@ interface Outcome {
   consequence?: string;
 }
 
+/** `blocks`: the later checks are pointless. */
+type Finding = Outcome & { blocks?: boolean };
+
 export async function doctor(
   database: Database,
-  userPrefix: string,
+  { prefix: userPrefix, layout: { isSpread } }: Store,
   terminal: Terminal,
   interrupt: AbortSignal,
 ): Promise<ExitCode> {
@@ -39,18 +45,18 @@ export async function doctor(
 
   // Inside the user's prefix, so that an ACL which allows only that allows this too.
   const prefix = `${userPrefix}:doctor-${randomUUID()}`;
-  const { scratch, cleanUp } = openScratch(database, prefix);
+  const { scratch, cleanUp } = await openScratch(database, prefix, isSpread);
   terminal.progress(`Checking ${database.host} under the prefix ${prefix}`);
 
   const checks: Outcome[] = [];
   let blocker: string | undefined;
-  for (const check of [...CHECKS, cleanUp]) {
+  for (const check of [...CHECKS, ...(isSpread ? [primariesCheck(prefix)] : []), cleanUp]) {
     if (interrupt.aborted) blocker = "Interrupted.";
-    const outcome: Outcome =
+    const { blocks, ...outcome }: Finding =
       blocker && check !== cleanUp
         ? { name: check.name, status: "skipped", detail: blocker }
         : await perform(check, scratch);
-    if (outcome.status === "failed" && check.weight === "basic") blocker = `Needs ${check.name}.`;
+    if (blocks) blocker = `Needs ${check.name}.`;
     checks.push(outcome);
     terminal.progress(`${outcome.status.padEnd(9)}${outcome.name.padEnd(17)}${outcome.detail}`);
     if (outcome.consequence) terminal.progress(`${"".padEnd(26)}${outcome.consequence}`);
@@ -69,11 +75,20 @@ export async function doctor(
   return interrupt.aborted ? EXIT.interrupted : EXIT.no;
 }
 
-async function perform({ name, weight, consequence, run }: Check, scratch: Scratch): Promise<Outcome> {
+async function perform(check: Check, scratch: Scratch): Promise<Finding> {
+  const { name } = check;
   try {
-    return { name, status: "ok", detail: await run(scratch) };
+    return { name, status: "ok", detail: await check.run(scratch) };
   } catch (error) {
-    const detail = error instanceof Fault ? error.message : explain(scratch.database, error);
-    return { name, status: weight === "advice" ? "warning" : "failed", detail, consequence };
+    const fault = error instanceof Fault ? error : undefined;
+    const detail = fault?.message ?? explain(scratch.database, error);
+    const { weight, consequence } = fault?.instead ?? check;
+    return {
+      name,
+      status: weight === "advice" ? "warning" : "failed",
+      detail,
+      consequence,
+      blocks: weight === "basic",
+    };
   }
 }

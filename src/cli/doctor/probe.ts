@@ -3,11 +3,11 @@ import type { ScriptCall } from "../../core/store/transport.js";
 import { encodeCall } from "../../core/store/wire.js";
 import type { Scratch } from "./check.js";
 
-export const probeKey = ({ prefix }: Scratch): string => `${prefix}:probe`;
+export const probeKey = ({ prefix }: { prefix: string }): string => `${prefix}:probe`;
 
 /** The call of one of the probes in lua/probe.lua. */
-export function probeCall(scratch: Scratch, name: string, input: string | number = ""): ScriptCall {
-  const key = probeKey(scratch);
+export function probeCall(place: { prefix: string }, name: string, input: string | number = ""): ScriptCall {
+  const key = probeKey(place);
   return {
     command: "EVAL",
     script: scripts.probe.text,

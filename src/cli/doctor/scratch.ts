@@ -3,7 +3,11 @@ import { targetOf } from "../target.js";
 import type { Check, Scratch } from "./check.js";
 
 /** Notes every key that is sent, so that cleaning up needs no SCAN of a database that may be large. */
-export function openScratch(database: Database, prefix: string): { scratch: Scratch; cleanUp: Check } {
+export async function openScratch(
+  database: Database,
+  prefix: string,
+  isSpread: boolean,
+): Promise<{ scratch: Scratch; cleanUp: Check }> {
   const keys = new Set<string>();
   const note = (words: readonly (string | number)[]): void => {
     for (const word of words.map(String)) if (word.startsWith(`${prefix}:`)) keys.add(word);
@@ -22,18 +26,21 @@ export function openScratch(database: Database, prefix: string): { scratch: Scra
       },
     },
   };
+  const places = (await database.primaries(isSpread ? undefined : prefix)).map((primary) => ({
+    ...primary,
+    prefix: isSpread ? `${prefix}:{${primary.tag}}` : prefix,
+  }));
+  // A check's keys have to be in one slot.
+  const inOneSlot = isSpread ? `${prefix}:{doctor}` : prefix;
   return {
-    scratch: {
-      database: watched,
-      prefix,
-      ...targetOf(watched, prefix),
-    },
+    scratch: { database: watched, prefix: inOneSlot, places, ...targetOf(watched, inOneSlot) },
     cleanUp: {
       name: "clean-up",
       weight: "advice",
       consequence: `Keys that start with ${prefix} may be left. They are safe to delete.`,
       async run() {
-        if (keys.size > 0) await database.send(["DEL", ...keys]);
+        const groups = isSpread ? [...keys].map((key) => [key]) : [[...keys]];
+        if (keys.size > 0) await Promise.all(groups.map((group) => database.send(["DEL", ...group])));
         return "The scratch keys are deleted.";
       },
     },
