@@ -1,98 +1,70 @@
 -- Runs a commit's commands, all or none. The client's plan says what could make one of them fail after the first.
 --
--- Keys   backedUp, the keys to restore then; backups, a scratch key for each
--- Args   checks, how many of the lists are checks; unproven, where no check can rule a failure out
--- Lists  each check as what it expects and the command that finds out; then each command
+-- Args   checks, how many of the lists are checks; unproven, how many of the first commands no check covers
+-- Lists  each check, and then each command. A check is: the number of its command; whether that is sure to fail if the
+--        check does not pass; the number of the last command that relies on it; how many keys are written before that
+--        one; what it expects; and the command that finds out
 
 local call = require("call")
+local Checks = require("checks")
 
 local Writes = {}
 
--- Short enough that no commit can add its way to an overflow.
-local NUMBERS = {
-  integer = { pattern = "^%-?[1-9]%d*$", longest = 18 },
-  float = { pattern = "^%-?%d+%.?%d*$", longest = 64 },
-}
-
-local function errorOf(result)
-  return type(result) == "table" and result.err or nil
-end
-
-local function passes(check)
-  local expected, found = check[1], redis.pcall(unpack(check, 2))
-  local number = NUMBERS[expected]
-  if errorOf(found) then
-    return false
-  elseif number then
-    return not found or found == "0" or #found <= number.longest and found:find(number.pattern) ~= nil
-  end
-  local kind = type(found) == "table" and found.ok or found
-  return kind == "none" or kind == expected
-end
-
-local function allPass(checks, count)
-  for index = 1, count do
-    if not passes(checks[index]) then
-      return false
+-- Returns the failure that is sure to come, or nil and the check in doubt that reaches furthest, if any.
+local function foresee(lists, checkCount)
+  -- The unproven commands may be unknown to Redis, which makes asking about them an error. They can be undone.
+  for number = call.number("unproven") + 1, #lists - checkCount do
+    local command = lists[checkCount + number]
+    if Checks.isForbidden(command) then
+      local why = "NOPERM this user may not run " .. command[1]:upper() .. " with these arguments"
+      return { number = number, error = why, applied = 0 }
     end
   end
-  return true
-end
 
-local function dropBackups()
-  call.inParts(call.keys.backups, function(...)
-    redis.call("UNLINK", ...)
-  end)
-end
-
--- A copy keeps any type and its expiry, but takes as long as the key is large. Returns which keys existed.
-local function backUp()
-  local existed = {}
-  for index, key in ipairs(call.keys.backedUp) do
-    local result = redis.pcall("COPY", key, call.keys.backups[index], "REPLACE")
-    if errorOf(result) then
-      dropBackups()
-      return nil, errorOf(result)
-    end
-    existed[index] = result == 1
-  end
-  return existed
-end
-
-local function restore(existed)
-  for index, key in ipairs(call.keys.backedUp) do
-    if existed[index] then
-      redis.call("RENAME", call.keys.backups[index], key)
-    else
-      redis.call("DEL", key)
+  local doubt
+  for index = 1, checkCount do
+    local check = lists[index]
+    local number, covers = tonumber(check[1]), tonumber(check[3])
+    local passes, why = Checks.run(unpack(check, 5))
+    if not passes and why and check[2] == "true" then
+      return { number = number, error = why, applied = 0 }
+    elseif not passes and (not doubt or covers > doubt.covers) then
+      doubt = { number = number, covers = covers, copies = tonumber(check[4]) }
     end
   end
+  return nil, doubt
 end
 
 -- Returns nothing, or a failure: the `number` of the command, its `error`, and how many stay `applied`.
 function Writes.run()
   local lists, checkCount = call.lists(), call.number("checks")
+  local failure, doubt = foresee(lists, checkCount)
+  if failure then
+    return failure
+  end
 
-  local existed, backupError
-  if call.flag("unproven") or not allPass(lists, checkCount) then
-    existed, backupError = backUp()
-    if backupError then
-      return { number = 1, error = backupError, applied = 0 }
+  local existed, refusal
+  if doubt then
+    existed, refusal = require("backup").make(doubt.copies)
+    if refusal then
+      return { number = doubt.number, error = refusal, applied = 0 }
     end
   end
 
   for number = 1, #lists - checkCount do
-    local failure = errorOf(redis.pcall(unpack(lists[checkCount + number])))
-    if failure and existed then
-      restore(existed)
-    end
-    if failure then
-      return { number = number, error = failure, applied = existed and 0 or number - 1 }
+    local why = Checks.errorOf(redis.pcall(unpack(lists[checkCount + number])))
+    if why and doubt and number <= doubt.covers then
+      require("backup").restore(existed)
+      return { number = number, error = why, applied = 0 }
+    elseif why then
+      failure = { number = number, error = why, applied = number - 1 }
+      break
     end
   end
-  if existed then
-    dropBackups()
+  if doubt then
+    require("backup").drop(existed)
   end
+  return failure
 end
 
 return Writes

@@ -1,16 +1,14 @@
 // A commit is all or nothing.
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { keysOf } from "../../src/core/store/command-keys.js";
 import { planCommit } from "../../src/core/store/commit-plan.js";
 import { connect, forAll } from "../properties/support.js";
 import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
+import { anyCommit, commands, KEYS, SETUP, TEMPLATES, TRICKY, words } from "./commit-cases.js";
 
 const store = useStore();
 const commit = (commands) => store.locks.run("a", (lease) => lease.commit(commands, { release: true }));
-const words = (text) => text.split(" ");
-const commands = (text) => text.split("; ").map(words);
 
 const READERS = {
   none: () => ["PING"],
@@ -60,51 +58,35 @@ test("a command that cannot be undone is refused beside others", async () => {
   await expect(commit(commands("FLUSHDB; SET x 1"))).rejects.toThrow(/Command 1 .*alone/);
 });
 
-const KEYS = ["text", "number", "huge", "hash", "list", "set", "ranks", "missing"];
-const SETUP = commands(
-  "SET text tea EX 900; SET number 7; SET huge 9223372036854775806; HSET hash number 1 text tea; EXPIRE hash 900; " +
-    "RPUSH list one; SADD set one; ZADD ranks 1 one",
-);
-const TEMPLATES = (
-  "SET k v; SET k v EX v; SET k v NX; SET k v GET; SETNX k v; MSET k v k v; DEL k k; EXPIRE k 900; PERSIST k; APPEND k v; " +
-  "INCR k; INCRBY k v; INCRBYFLOAT k v; HSET k f v; HSET k f; HDEL k f; HINCRBY k f v; HINCRBYFLOAT k f v; RPUSH k v; " +
-  "LPOP k; LTRIM k v v; SADD k one; SREM k one; ZADD k v one; ZINCRBY k v one; ZREM k one; RENAME k k; COPY k k REPLACE; " +
-  "SMOVE k k one; SUNIONSTORE k k k; LSET k v one; NO-SUCH k"
-).split("; ");
-const CHOICES = {
-  k: fc.constantFrom(...KEYS),
-  v: fc.constantFrom("900", "900", "-900", "1.5", "tea", "007"),
-  f: fc.constantFrom("number", "text", "new"),
-};
-const anyCommand = fc
-  .constantFrom(...TEMPLATES)
-  .chain((template) => fc.tuple(...words(template).map((word) => CHOICES[word] ?? fc.constant(word))));
-
 test("any commands leave what they would leave one by one, or else nothing", async () => {
   const seen = { applied: 0, failed: 0 };
-  async function reset() {
-    await store.redis.del(...KEYS);
-    for (const command of SETUP) await store.redis.exec(command);
-  }
-  await forAll(fc.array(anyCommand, { minLength: 2, maxLength: 3 }), 120, async (given) => {
+  async function check(given) {
+    const keys = KEYS.filter((key) => given.flat().includes(key));
+    async function reset() {
+      await store.redis.del(...KEYS);
+      for (const command of SETUP) if (keys.includes(command[1])) await store.redis.exec(command);
+    }
     await reset();
-    const before = await snapshot(KEYS);
+    const before = await snapshot(keys);
     let fails = false;
     for (const command of given)
       fails ||= await store.redis.exec(command).then(
         () => false,
         () => true,
       );
-    const expected = fails ? before : await snapshot(KEYS);
+    const expected = fails ? before : await snapshot(keys);
     await reset();
     const error = await commit(given).catch((error) => error);
-    expect([error?.applied, await snapshot(KEYS)]).toEqual([fails ? 0 : undefined, expected]);
+    expect([error?.applied, await snapshot(keys)]).toEqual([fails ? 0 : undefined, expected]);
     seen[fails ? "failed" : "applied"]++;
-  });
+  }
+  await forAll(anyCommit(TEMPLATES, KEYS, 3), 80, check, TRICKY);
   expect(Math.min(seen.applied, seen.failed)).toBeGreaterThan(5);
 });
 
 describe("the plan", () => {
+  const probesOf = (plan) => plan.checks.map((check) => check.slice(4).join(" "));
+
   test.each([
     ["a lone command of any kind", "JSON.SET doc $ {}", []],
     [
@@ -113,22 +95,29 @@ describe("the plan", () => {
       [],
     ],
     ["writes to a key that was just deleted", "DEL h; HSET h a 1; HINCRBY h b 1", []],
+    ["a key that is built and renamed", "DEL new; RPUSH new x; RENAME new live", []],
     ["pushes", "SET a 1; RPUSH l x; LTRIM l 0 9", ["list TYPE l"]],
     ["adds", "INCR a; DECRBY b 2; HINCRBYFLOAT h f 0.5", ["integer GET b", "float HGET h f"]],
-  ])("proves %s without a copy", (_, given, checks) => {
-    expect(planCommit(commands(given))).toMatchObject({ unproven: false, checks: checks.map(words) });
+    ["a sliding window", "ZADD z 5 x; ZREMRANGEBYSCORE z -inf (4; EXPIRE z 60 NX", ["expireFlags"]],
+    ["one unknown command, which runs first", "RPUSH l x; JSON.SET doc $ {}", ["list TYPE l"]],
+  ])("proves %s without a copy", (_, given, probes) => {
+    expect(probesOf(planCommit(commands(given)))).toEqual(probes);
   });
 
   test.each([
-    "SET a 1; JSON.SET doc $ {}",
-    "SET a 1; SET b 1 EX 0",
+    "SET a 1; SET a 1 EX 0",
     "SET a text; INCR a",
-    "SET a 1; XADD s 1-1 f v",
+    "XADD a 1-1 f v; XADD s 1-1 f v",
     "HSET a f text; HINCRBY a f 1",
     "INCRBYFLOAT a 0.5; INCR a",
     "RPUSH a x; SADD a x",
-  ])("copies the keys of earlier commands for %s", (given) => {
-    expect(planCommit(commands(given))).toMatchObject({ unproven: true, backedUp: ["a"] });
+    "SET a 1; SORT l BY * STORE b",
+    "SET a 1; NEW.MERGE b a",
+    "RPUSH other x; SET a text; INCR a; SET after 1",
+  ])("copies only the key a for %s", (given) => {
+    const plan = planCommit(commands(given));
+    const [, , , copies] = plan.checks.find((check) => check[4] === "nothing");
+    expect(plan.backedUp.slice(0, copies)).toEqual(["a"]);
   });
 });
 
@@ -151,6 +140,8 @@ test.each([
 test("a commit declares every key that it writes", async () => {
   const { locks, sent } = connect(store);
   await locks.run("a", (lease) => lease.commit(commands("MSET one 1 two 2; RENAME two three; SET four 4")));
-  const [, , keyCount, ...rest] = sent.findLast((command) => command.includes("RENAME"));
+  const [, , keyCount, ...rest] = sent.findLast((command) =>
+    command.some((word) => String(word).includes("RENAME")),
+  );
   expect(rest.slice(0, keyCount)).toEqual(expect.arrayContaining(["one", "two", "three", "four"]));
 });

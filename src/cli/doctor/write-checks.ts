@@ -24,13 +24,13 @@ export const WRITE_CHECKS: Check[] = [
     weight: "required",
     consequence: "Do not commit several commands here: one that fails may leave the others applied.",
     async run({ locks, prefix }) {
-      const [text, list] = [`${prefix}:text`, `${prefix}:list`];
+      const text = `${prefix}:text`;
       await using lease = await locks.acquire("undo");
       await lease.commit([["SET", text, "before", "PX", LIFETIME]]);
-      // No check can foresee that LSET fails, so this commit needs its backup.
+      // No check can foresee that INCR fails on text that is yet to be written, so this commit needs its backup.
       const failing = lease.commit([
         ["APPEND", text, " and after"],
-        ["LSET", list, 0, "item"],
+        ["INCR", text],
       ]);
       ensure(await isRefused(failing, "LOCK_COMMIT_FAILED"), "A commit with a failing command passed.");
       await lease.release();

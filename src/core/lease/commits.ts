@@ -20,15 +20,22 @@ export type CommitOutcome =
 /** What is left once a loss has been thrown. */
 export type OutcomeUnderLease = Exclude<CommitOutcome, { status: "lost" }>;
 
+/** From lua/include/backup.lua: the number of the largest key, and the limit. */
+const TOO_LARGE_TO_COPY = /^TOOLARGE (\d+) (\d+)$/;
+
 function toFailure(
   plan: CommitPlan,
   failure: NonNullable<(CommitReply & { status: "done" })["failure"]>,
 ): CommitOutcome {
-  const position = plan.positions[failure.position] ?? 0;
+  const [, keyNumber, mostItems] = TOO_LARGE_TO_COPY.exec(failure.error) ?? [];
+  const position = plan.copiedFor[Number(keyNumber) - 1] ?? plan.positions[failure.position] ?? 0;
   // Some of Redis's errors quote the key.
   const keys = keysOf(plan.commands[failure.position] ?? []);
   const reason = keys.reduce((text, key) => text.replaceAll(`'${key}'`, "'...'"), failure.error);
-  const message = `Command ${position + 1} failed: ${withoutSecrets(reason)}`;
+  const message = mostItems
+    ? `Command ${position + 1} was refused: no check shows that it will succeed, and the keys that would have to be ` +
+      `copied to undo the commit hold more than ${mostItems} items. Commit it alone`
+    : `Command ${position + 1} failed: ${withoutSecrets(reason)}`;
   return { status: "failed", error: new LockCommitError(message, failure.applied), position };
 }
 

@@ -1,90 +1,222 @@
-// What the usual write commands need of their key in order to succeed, given sound arguments.
+// What the usual write commands need of their keys in order to succeed, and what they leave there.
+import {
+  ANY,
+  type Args,
+  are,
+  areCombineOptions,
+  areExpireFlags,
+  areGetExOptions,
+  arePairs,
+  arePlaces,
+  areScoredMembers,
+  areSetOptions,
+  areSome,
+  areStreamIds,
+  areTrimOptions,
+  FLOAT,
+  firstOfPairs,
+  has,
+  INTEGER,
+  type IsSound,
+  isCountIfAny,
+  isNewStreamEntry,
+  LEX_BOUND,
+  OFFSET,
+  POSITIVE,
+  SCORE_BOUND,
+} from "./command-arguments.js";
 
-export type Need =
-  /** It succeeds whatever the key holds, and `leaves` the key gone, as a string, or of the type that it had. */
-  | { leaves: "nothing" | "string" | "same" }
-  /** The key must be missing or of this type. It `sets` these fields, or adds to the `number` in one. */
-  | { type: string; sets?: readonly string[]; number?: { kind: "integer" | "float"; field: string } };
+/** What a string or a hash's field must hold for a command to add to it. */
+export type Content = "integer" | "float" | "hyperloglog";
+
+/** One command's use of one key. */
+export interface Need {
+  key: string;
+  /** The key must be missing or of this type. */
+  type?: string;
+  /** Except that the command may never look, as when it has nothing to move there. */
+  mayIgnoreType?: boolean;
+  addsTo?: { field: string; content: Content };
+  /** The key must exist, and a list must have an item at `index`. */
+  finds?: { index?: string };
+  /** Redis 6.2 does not know its options. */
+  hasExpireFlags?: boolean;
+
+  /** "fills" leaves a key that exists. Only "shrinks" may take anything away. */
+  effect: "fills" | "keeps" | "shrinks";
+  /** The fields that get any text. */
+  sets?: readonly string[];
+  /** What was there is gone. The key is now missing or of this type, which may be "nothing" or "any". */
+  becomes?: string;
+}
 
 /** The field that stands for the whole of a string. */
-const WHOLE_STRING = "";
+const WHOLE = "";
+const SIDE = /^(LEFT|RIGHT)$/i;
+const NEW_TEXT = { becomes: "string", sets: [WHOLE] };
 
-// All are short enough that no commit can add its way to an overflow.
-const INTEGER = /^(0|-?[1-9]\d{0,11})$/;
-const POSITIVE = /^[1-9]\d{0,12}$/;
-const FLOAT = /^-?\d{1,16}(\.\d{1,20})?$/;
-const SET_OPTIONS =
-  /^((NX|XX)( |$))?((EX|PX|EXAT|PXAT) [1-9]\d{0,12}|KEEPTTL)?$|^(EX|PX|EXAT|PXAT) [1-9]\d{0,12} (NX|XX)$/i;
-const ANY = /^/;
+/** Gets the words after the command's name. Returns false if they may be at fault themselves. */
+type Rule = (key: string, args: Args) => Need[] | false;
 
-type Args = readonly string[];
-/** Gets the words after the key. Returns nothing if they may be at fault themselves. */
-type Rule = (args: Args) => Need | false;
-
-const are = (args: Args, ...patterns: RegExp[]): boolean =>
-  args.length === patterns.length && patterns.every((pattern, index) => pattern.test(args[index] as string));
-const arePairs = (args: Args): boolean => args.length > 0 && args.length % 2 === 0;
-const firstOfPairs = (args: Args): Args => args.filter((_, index) => index % 2 === 0);
-const areWords = (args: Args): boolean => args.every((word) => /^\w+$/.test(word));
-
-function areScoredMembers(args: Args): boolean {
-  const pairs = /^(NX|XX|GT|LT|CH)$/i.test(args[0] ?? "") ? args.slice(1) : args;
-  return arePairs(pairs) && firstOfPairs(pairs).every((score) => FLOAT.test(score));
-}
-
-function isNewStreamEntry(args: Args): boolean {
-  const idAt = args.indexOf("*");
-  const options = args.slice(0, idAt);
-  const isCapped = are(options, /^MAXLEN$/i, POSITIVE) || are(options, /^MAXLEN$/i, /^[~=]$/, POSITIVE);
-  return (idAt === 0 || (idAt > 0 && isCapped)) && arePairs(args.slice(idAt + 1));
-}
-
-const typed =
-  (type: string, isSound: (args: Args) => boolean): Rule =>
-  (args) =>
-    isSound(args) && { type };
-const adds =
-  (kind: "integer" | "float", ...patterns: RegExp[]): Rule =>
-  (args) =>
-    are(args, ...patterns) && { type: "string", number: { kind, field: WHOLE_STRING } };
+const oneKey =
+  (isSound: IsSound, need: Omit<Need, "key">): Rule =>
+  (key, args) =>
+    isSound(args) && [{ key, ...need }];
+const typed = (type: string, effect: Need["effect"], isSound: IsSound): Rule =>
+  oneKey(isSound, { type, effect });
+const editsText = (effect: Need["effect"], isSound: IsSound): Rule =>
+  oneKey(isSound, { type: "string", effect, sets: [WHOLE] });
+const adds = (content: Content, isSound: IsSound): Rule =>
+  oneKey(isSound, { type: "string", effect: "fills", addsTo: { field: WHOLE, content } });
 const addsToField =
-  (kind: "integer" | "float", amount: RegExp): Rule =>
-  (args) =>
-    are(args, ANY, amount) && { type: "hash", number: { kind, field: args[0] as string } };
-const some = (args: Args): boolean => args.length > 0;
+  (content: Content, amount: RegExp): Rule =>
+  (key, args) =>
+    are(ANY, amount)(args) && [
+      { key, type: "hash", effect: "fills", addsTo: { field: args[0] as string, content } },
+    ];
+const setsFields =
+  (isSound: IsSound): Rule =>
+  (key, args) =>
+    isSound(args) && [{ key, type: "hash", effect: "fills", sets: firstOfPairs(args) }];
+const setsAll =
+  (need: Omit<Need, "key">): Rule =>
+  (key, args) =>
+    arePairs([key, ...args]) && firstOfPairs([key, ...args]).map((key) => ({ key, ...need }));
+const moves =
+  (type: string, isSound: IsSound): Rule =>
+  (key, args) =>
+    isSound(args) && [
+      { key, type, effect: "shrinks" },
+      { key: args[0] as string, type, mayIgnoreType: true, effect: "keeps" },
+    ];
+const renames =
+  (sourceBecomes: string): Rule =>
+  (key, args) =>
+    are(ANY)(args) && [
+      { key, finds: {}, effect: "shrinks", becomes: sourceBecomes },
+      { key: args[0] as string, effect: "fills", becomes: "any" },
+    ];
+
+const combines = (type: string, target: string, sources: Args): Need[] => [
+  ...sources.map((key): Need => ({ key, type, mayIgnoreType: true, effect: "keeps" })),
+  { key: target, effect: "shrinks", becomes: type },
+];
+
+const set: Rule = (key, [value, ...options]) =>
+  value !== undefined &&
+  areSetOptions(options) && [
+    {
+      key,
+      ...NEW_TEXT,
+      ...(has(options, /^(NX|XX)$/i) && { becomes: "any" }),
+      ...(has(options, /^GET$/i) && { type: "string" }),
+      effect: has(options, /^(XX|EXAT|PXAT)$/i) ? "shrinks" : "fills",
+    },
+  ];
+
+const expires =
+  (isRelative: boolean): Rule =>
+  (key, [time = "", ...flags]) =>
+    (POSITIVE.test(time) || INTEGER.test(time)) &&
+    (!flags.length || areExpireFlags(flags)) && [
+      {
+        key,
+        hasExpireFlags: flags.length > 0,
+        effect: isRelative && POSITIVE.test(time) ? "keeps" : "shrinks",
+      },
+    ];
 
 const RULES: [names: string, rule: Rule][] = [
   [
-    "SET",
-    ([value, ...rest]) =>
-      value !== undefined && areWords(rest) && SET_OPTIONS.test(rest.join(" ")) && { leaves: "string" },
+    "DEL UNLINK",
+    (key, args) => [key, ...args].map((key) => ({ key, effect: "shrinks", becomes: "nothing" })),
   ],
-  ["SETNX", (args) => are(args, ANY) && { leaves: "string" }],
-  ["SETEX PSETEX", (args) => are(args, POSITIVE, ANY) && { leaves: "string" }],
-  ["MSET", (args) => args.length % 2 === 1 && { leaves: "string" }],
-  ["DEL UNLINK", () => ({ leaves: "nothing" })],
-  ["EXPIRE PEXPIRE EXPIREAT PEXPIREAT", (args) => are(args, POSITIVE) && { leaves: "same" }],
-  ["PERSIST", (args) => are(args) && { leaves: "same" }],
-  ["PUBLISH", (args) => are(args, ANY) && { leaves: "same" }],
-  ["APPEND", (args) => are(args, ANY) && { type: "string", sets: [WHOLE_STRING] }],
-  ["INCR DECR", adds("integer")],
-  ["INCRBY DECRBY", adds("integer", INTEGER)],
-  ["INCRBYFLOAT", adds("float", FLOAT)],
-  ["HSET HMSET", (args) => arePairs(args) && { type: "hash", sets: firstOfPairs(args) }],
-  ["HSETNX", (args) => are(args, ANY, ANY) && { type: "hash", sets: firstOfPairs(args) }],
-  ["HDEL", typed("hash", some)],
+  ["EXPIRE PEXPIRE", expires(true)],
+  ["EXPIREAT PEXPIREAT", expires(false)],
+  ["PERSIST", oneKey(are(), { effect: "keeps" })],
+  ["RENAME", renames("nothing")],
+  ["RENAMENX", renames("any")],
+  [
+    "COPY",
+    (key, [target, ...options]) =>
+      target !== undefined &&
+      target !== key &&
+      (!options.length || are(/^REPLACE$/i)(options)) && [
+        { key, effect: "keeps" },
+        { key: target, effect: "keeps", becomes: "any" },
+      ],
+  ],
+  ["PUBLISH", (_, args) => are(ANY)(args) && []],
+
+  ["SET", set],
+  ["SETNX", oneKey(are(ANY), { effect: "fills", becomes: "any" })],
+  ["SETEX PSETEX", oneKey(are(POSITIVE, ANY), { effect: "fills", ...NEW_TEXT })],
+  ["MSET", setsAll({ effect: "fills", ...NEW_TEXT })],
+  ["MSETNX", setsAll({ effect: "keeps", becomes: "any" })],
+  ["GETSET", editsText("fills", are(ANY))],
+  ["GETDEL", oneKey(are(), { type: "string", effect: "shrinks", becomes: "nothing" })],
+  ["GETEX", typed("string", "shrinks", areGetExOptions)],
+  ["APPEND", editsText("fills", are(ANY))],
+  ["SETRANGE", editsText("keeps", are(OFFSET, ANY))],
+  ["SETBIT", editsText("fills", are(/^(0|[1-9]\d{0,7})$/, /^[01]$/))],
+  ["INCR DECR", adds("integer", are())],
+  ["INCRBY DECRBY", adds("integer", are(INTEGER))],
+  ["INCRBYFLOAT", adds("float", are(FLOAT))],
+  ["PFADD", adds("hyperloglog", () => true)],
+
+  ["HSET HMSET", setsFields(arePairs)],
+  ["HSETNX", setsFields(are(ANY, ANY))],
+  ["HDEL", typed("hash", "shrinks", areSome)],
   ["HINCRBY", addsToField("integer", INTEGER)],
   ["HINCRBYFLOAT", addsToField("float", FLOAT)],
-  ["LPUSH RPUSH LPUSHX RPUSHX", typed("list", some)],
-  ["LPOP RPOP", typed("list", (args) => are(args) || are(args, POSITIVE))],
-  ["LTRIM", typed("list", (args) => are(args, INTEGER, INTEGER))],
-  ["LREM", typed("list", (args) => are(args, INTEGER, ANY))],
-  ["SADD SREM", typed("set", some)],
-  ["ZADD", typed("zset", areScoredMembers)],
-  ["ZINCRBY", typed("zset", (args) => are(args, FLOAT, ANY))],
-  ["ZREM", typed("zset", some)],
-  ["ZREMRANGEBYRANK", typed("zset", (args) => are(args, INTEGER, INTEGER))],
-  ["XADD", typed("stream", isNewStreamEntry)],
+
+  ["LPUSH RPUSH", typed("list", "fills", areSome)],
+  ["LPUSHX RPUSHX", typed("list", "keeps", areSome)],
+  ["LINSERT", typed("list", "keeps", are(/^(BEFORE|AFTER)$/i, ANY, ANY))],
+  [
+    "LSET",
+    (key, args) =>
+      are(INTEGER, ANY)(args) && [
+        { key, type: "list", finds: { index: args[0] as string }, effect: "fills" },
+      ],
+  ],
+  ["LPOP RPOP", typed("list", "shrinks", isCountIfAny)],
+  ["LTRIM", typed("list", "shrinks", are(INTEGER, INTEGER))],
+  ["LREM", typed("list", "shrinks", are(INTEGER, ANY))],
+  ["LMOVE", moves("list", are(ANY, SIDE, SIDE))],
+  ["RPOPLPUSH", moves("list", are(ANY))],
+
+  ["SADD", typed("set", "fills", areSome)],
+  ["SREM", typed("set", "shrinks", areSome)],
+  ["SPOP", typed("set", "shrinks", isCountIfAny)],
+  ["SMOVE", moves("set", are(ANY, ANY))],
+  ["SUNIONSTORE SINTERSTORE SDIFFSTORE", (key, args) => areSome(args) && combines("set", key, args)],
+
+  [
+    "ZADD",
+    (key, args) =>
+      areScoredMembers(args) && [{ key, type: "zset", effect: has(args, /^XX$/i) ? "keeps" : "fills" }],
+  ],
+  ["GEOADD", typed("zset", "keeps", arePlaces)],
+  ["ZINCRBY", typed("zset", "fills", are(FLOAT, ANY))],
+  ["ZREM", typed("zset", "shrinks", areSome)],
+  ["ZPOPMIN ZPOPMAX", typed("zset", "shrinks", isCountIfAny)],
+  ["ZREMRANGEBYRANK", typed("zset", "shrinks", are(INTEGER, INTEGER))],
+  ["ZREMRANGEBYSCORE", typed("zset", "shrinks", are(SCORE_BOUND, SCORE_BOUND))],
+  ["ZREMRANGEBYLEX", typed("zset", "shrinks", are(LEX_BOUND, LEX_BOUND))],
+  [
+    "ZUNIONSTORE ZINTERSTORE",
+    (key, [count = "", ...rest]) =>
+      POSITIVE.test(count) &&
+      Number(count) <= rest.length &&
+      areCombineOptions(rest.slice(Number(count))) &&
+      combines("zset", key, rest.slice(0, Number(count))),
+  ],
+
+  ["XADD", typed("stream", "keeps", isNewStreamEntry)],
+  ["XTRIM", typed("stream", "keeps", areTrimOptions)],
+  ["XDEL", typed("stream", "keeps", areStreamIds)],
+  ["XACK", typed("stream", "keeps", ([_group, ...ids]) => areStreamIds(ids))],
 ];
 
 const BY_NAME = new Map(
@@ -92,6 +224,6 @@ const BY_NAME = new Map(
 );
 
 /** Returns nothing for a command that could fail in some other way. */
-export function needOf([name = "", key, ...args]: readonly string[]): Need | undefined {
-  return (key !== undefined && BY_NAME.get(name.toUpperCase())?.(args)) || undefined;
+export function needsOf([name = "", key, ...args]: readonly string[]): Need[] | undefined {
+  return (key !== undefined && BY_NAME.get(name.toUpperCase())?.(key, args)) || undefined;
 }

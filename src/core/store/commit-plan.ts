@@ -4,7 +4,7 @@ import { check, MOST_REDIS_KEY_BYTES } from "../options.js";
 import { isLongerThan, isText } from "../text.js";
 import type { Command } from "../types.js";
 import { keysOf } from "./command-keys.js";
-import { type Need, needOf } from "./command-needs.js";
+import { type Check, findChecks } from "./commit-checks.js";
 
 type Words = readonly string[];
 
@@ -14,13 +14,27 @@ export interface CommitPlan {
   /** For each of those, its index as it was given. */
   positions: number[];
   written: string[];
-  /** Each is what to expect, followed by the command that finds out. */
+  /** In the form that lua/include/writes.lua describes. */
   checks: Words[];
-  /** A command may fail in a way that no check rules out. */
-  unproven: boolean;
-  /** The keys to copy first, if it is unproven or a check does not pass. */
+  /** How many of the first commands no check covers. */
+  unproven: number;
+  /** The keys that may need a copy: for the unproven commands, or for a check that is left in doubt. */
   backedUp: string[];
+  /** For each of those that an unproven command needs, the index of that command as it was given. */
+  copiedFor: (number | undefined)[];
 }
+
+interface PlacedCheck extends Check {
+  /** Of the command that is blamed, counted from 1 in the order in which they run. */
+  number: number;
+  /** The number of the last command that relies on it. */
+  covers: number;
+  /** How many keys are written before that one. */
+  copies: number;
+}
+
+/** It never passes. */
+const NO_PROOF: Check = { probe: ["nothing"], isDecisive: false };
 
 /** Lua cannot pass many more to one command. */
 const MOST_WORDS = 4096;
@@ -43,78 +57,84 @@ export function toWords(command: unknown, name: string, { isAlone }: { isAlone: 
   return words;
 }
 
-/** What the commands so far say about one key. */
-interface Known {
-  /** The type that it has or lacks, "nothing" once it is deleted, or "any" once that cannot be told. */
-  type: string;
-  /** It no longer holds what a check before the first command would find. */
-  isNew: boolean;
-  /** By field: the kind of number that was added to it, or "text" once it was set. */
-  fields: Map<string, string>;
+interface Planned {
+  words: Words;
+  /** Its index as it was given. */
+  position: number;
+  checks: Check[] | undefined;
 }
 
-/** Returns the check that a command needs, "safe" if it needs none, or "unproven". Updates what is known. */
-function examine(
-  words: Words,
-  need: Need | undefined,
-  known: Map<string, Known>,
-): Words | "safe" | "unproven" {
-  if (!need || "leaves" in need) {
-    const type = need?.leaves === "nothing" ? "nothing" : "any";
-    for (const key of need?.leaves === "same" ? [] : keysOf(words))
-      known.set(key, { type, isNew: true, fields: new Map() });
-    return need ? "safe" : "unproven";
+const isNamed = (name: string, { words }: Planned): boolean => words[0]?.toUpperCase() === name;
+
+/**
+ * Finds the commands that no check covers, and those that must come before them. If they run first, only their keys
+ * need a copy. `copiedFor` has for each such key the position of the command that it is copied for.
+ */
+function findUnproven(commands: readonly Planned[]): {
+  unproven: Set<Planned>;
+  copiedFor: Map<string, number>;
+} {
+  const unproven = new Set<Planned>();
+  const copiedFor = new Map<string, number>();
+  let sortAt: number | undefined;
+  for (const command of [...commands].reverse()) {
+    const { words, position, checks } = command;
+    // Any word of an unknown command may be a key.
+    const keys = checks ? keysOf(words) : words;
+    const shared = keys.map((key) => copiedFor.get(key)).find((cause) => cause !== undefined);
+    const cause = checks ? (shared ?? (keys.length ? sortAt : undefined)) : position;
+    if (cause === undefined) continue;
+    unproven.add(command);
+    for (const key of keys) copiedFor.set(key, cause);
+    // Its patterns can read any key.
+    if (isNamed("SORT", command)) sortAt = position;
   }
-
-  const key = words[1] as string;
-  const before = known.get(key);
-  const { type, sets = [], number } = need;
-  const after: Known = { type, isNew: before?.isNew ?? false, fields: before?.fields ?? new Map() };
-  const earlierUse = number && after.fields.get(number.field);
-  known.set(key, after);
-  for (const field of sets) after.fields.set(field, "text");
-  if (number) after.fields.set(number.field, number.kind);
-
-  if (before && before.type !== "nothing" && before.type !== type) return "unproven";
-  if (!number) return before ? "safe" : [type, "TYPE", key];
-  if (earlierUse && earlierUse !== number.kind) return "unproven";
-  if (after.isNew) return "safe";
-  return type === "hash" ? [number.kind, "HGET", key, number.field] : [number.kind, "GET", key];
+  return { unproven, copiedFor };
 }
-
-const isPublish = ([name = ""]: Words): boolean => name.toUpperCase() === "PUBLISH";
-const distinctKeys = (commands: Words[]): string[] => [...new Set(commands.flatMap(keysOf))];
 
 export function planCommit(given: readonly Command[]): CommitPlan {
   check(Array.isArray(given), "commands", "an array");
   const asGiven = Array.from(given, (command, index) =>
     toWords(command, `Command ${index + 1}`, { isAlone: given.length === 1 }),
   );
+  const planned = findChecks(asGiven).map((checks, position) => ({
+    words: asGiven[position] as Words,
+    position,
+    checks,
+  }));
+  const { unproven, copiedFor } = findUnproven(planned);
   // A message cannot be taken back, so messages go out last.
-  const positions = [...asGiven.keys()].sort(
-    (one, other) => Number(isPublish(asGiven[one] as Words)) - Number(isPublish(asGiven[other] as Words)),
-  );
-  const commands = positions.map((position) => asGiven[position] as Words);
+  const rank = (command: Planned): number =>
+    unproven.has(command) ? 0 : isNamed("PUBLISH", command) ? 2 : 1;
+  planned.sort((one, other) => rank(one) - rank(other));
 
-  const known = new Map<string, Known>();
-  const checks = new Map<string, Words>();
-  let unproven = false;
-  let lastThatMayFail = 0;
-  for (const [index, words] of commands.entries()) {
-    const finding = examine(words, needOf(words), known);
+  const written = new Set<string>();
+  const checks = new Map<string, PlacedCheck>();
+  let mostCopies = 0;
+  for (const [index, command] of planned.entries()) {
+    const number = index + 1;
+    const needed = number > unproven.size ? command.checks : number === unproven.size ? [NO_PROOF] : [];
     // If the first command fails, nothing has been written.
-    if (index === 0 || finding === "safe") continue;
-    lastThatMayFail = index;
-    if (finding === "unproven") unproven = true;
-    else checks.set(JSON.stringify(finding), finding);
+    for (const { probe, isDecisive } of (index > 0 && needed) || []) {
+      const name = JSON.stringify(probe);
+      const earlier = checks.get(name);
+      const blame = earlier?.isDecisive ? earlier : { number, isDecisive };
+      mostCopies = written.size;
+      checks.set(name, { ...blame, probe, covers: number, copies: mostCopies });
+    }
+    for (const key of keysOf(command.words)) written.add(key);
   }
 
+  const backedUp = [...written].slice(0, mostCopies);
   return {
-    commands,
-    positions,
-    written: distinctKeys(commands),
-    checks: unproven ? [] : [...checks.values()],
-    unproven,
-    backedUp: distinctKeys(commands.slice(0, lastThatMayFail)),
+    commands: planned.map(({ words }) => words),
+    positions: planned.map(({ position }) => position),
+    written: [...written],
+    checks: [...checks.values()].map(({ number, isDecisive, covers, copies, probe }) =>
+      [number, isDecisive, covers, copies, ...probe].map(String),
+    ),
+    unproven: unproven.size,
+    backedUp,
+    copiedFor: backedUp.map((key) => copiedFor.get(key)),
   };
 }

@@ -98,12 +98,4 @@ export const CLIENT_MUTANTS = [
       tryFirst: "atomic",
     },
   ]),
-  ...inFile("src/core/store/commit-plan.ts", [
-    {
-      name: "a command that nothing proves runs without a copy",
-      find: 'return need ? "safe" : "unproven";',
-      put: 'return "safe";',
-      tryFirst: "atomic",
-    },
-  ]),
 ];

@@ -1,5 +1,6 @@
 import { BATCH_MUTANTS } from "./batch.js";
 import { CLIENT_MUTANTS } from "./client.js";
+import { COMMIT_MUTANTS } from "./commits.js";
 import { EVENT_MUTANTS } from "./events.js";
 import { LEASE_MUTANTS } from "./lease.js";
 import { ONCE_MUTANTS } from "./once.js";
@@ -12,6 +13,7 @@ export const MUTANTS = [
   ...QUEUE_MUTANTS,
   ...SCRIPT_MUTANTS,
   ...LEASE_MUTANTS,
+  ...COMMIT_MUTANTS,
   ...CLIENT_MUTANTS,
   ...ONCE_MUTANTS,
   ...BATCH_MUTANTS,

@@ -26,32 +26,6 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "reservation",
     },
   ]),
-  ...inFile("lua/include/writes.lua", [
-    {
-      name: "commands run on after one has failed",
-      find: "    if failure then\n      return {",
-      put: "    if failure and number == #lists - checkCount then\n      return {",
-      tryFirst: "commit",
-    },
-    {
-      name: "a failed commit is not undone",
-      find: "      restore(existed)\n",
-      put: "",
-      tryFirst: "atomic",
-    },
-    {
-      name: "a key that a failed commit made stays",
-      find: '      redis.call("DEL", key)\n',
-      put: "",
-      tryFirst: "commit",
-    },
-    {
-      name: "checks always pass",
-      find: "if not passes(checks[index]) then",
-      put: "if false then",
-      tryFirst: "atomic",
-    },
-  ]),
   ...inFile("lua/adopt.lua", [
     {
       name: "a transfer can be adopted twice",

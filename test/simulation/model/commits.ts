@@ -26,7 +26,7 @@ export const SOUND_SHAPES = {
 export const FAILING_SHAPES = {
   "fails first": (writes) => [["INCR", TEXT], ...writes],
   "fails a check": (writes) => [...writes, ["INCR", TEXT]],
-  "fails unforeseen": (writes) => [...writes, ["LSET", "data:missing", 0, "x"]],
+  "fails unforeseen": (writes) => [...writes, ["INCR", LAST_COMMIT]],
 };
 
 /** A commit signs its name with an expiry of its own, and adds one to the counter that it read. */

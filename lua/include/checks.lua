@@ -1,0 +1,74 @@
+-- Finds out, before a commit writes anything, whether one of its commands will fail.
+--
+-- Keys  backups, of which none exists yet
+
+local call = require("call")
+
+local Checks = {}
+
+local WRONG_TYPE = "WRONGTYPE Operation against a key holding the wrong kind of value"
+-- Short enough that no commit can add its way to an overflow.
+local LONGEST_INTEGER, LONGEST_FLOAT = 18, 64
+
+function Checks.errorOf(result)
+  return type(result) == "table" and result.err or nil
+end
+
+function Checks.typeName(result)
+  return type(result) == "table" and result.ok or result
+end
+
+-- Redis 7 can tell. Elsewhere a missing permission shows only when the command runs.
+function Checks.isForbidden(words)
+  return redis.acl_check_cmd ~= nil and not redis.acl_check_cmd(unpack(words))
+end
+
+-- Each returns whether the command will succeed. If not, also the error that it will fail with, where that is known.
+local JUDGES = {
+  integer = function(found)
+    if not found or found == "0" or found:find("^%-?[1-9]%d*$") then
+      return not found or #found <= LONGEST_INTEGER
+    end
+    return false, "ERR value is not an integer or out of range"
+  end,
+  float = function(found)
+    if found and not found:find("%d") then
+      return false, "ERR value is not a valid float"
+    end
+    return not found or #found <= LONGEST_FLOAT and found:find("^%-?%d+%.?%d*$") ~= nil
+  end,
+  hyperloglog = function()
+    return true
+  end,
+  key = function(found)
+    return found == 1, "ERR no such key"
+  end,
+  item = function(found)
+    return type(found) == "string", "ERR no such key, or index out of range"
+  end,
+}
+
+local function knowsExpireFlags()
+  local scratch = call.keys.backups[1]
+  return redis.acl_check_cmd ~= nil
+    or scratch and not Checks.errorOf(redis.pcall("EXPIRE", scratch, "1", "NX"))
+end
+
+-- Returns as a judge does. `expected` names a judge, a type, "expireFlags" or "nothing", which never passes.
+function Checks.run(expected, ...)
+  if expected == "nothing" or expected == "expireFlags" then
+    return expected == "expireFlags" and knowsExpireFlags()
+  end
+  local found = redis.pcall(...)
+  local refusal = Checks.errorOf(found)
+  if refusal then
+    -- Any other, such as a permission that only the check lacks, says nothing of the command.
+    return false, refusal:find("WRONGTYPE", 1, true) and refusal
+  elseif JUDGES[expected] then
+    return JUDGES[expected](found)
+  end
+  local name = Checks.typeName(found)
+  return name == "none" or name == expected, WRONG_TYPE
+end
+
+return Checks
