@@ -1,6 +1,6 @@
 // The one event in which every public call ends.
 import type { Context } from "./attempt.js";
-import { isLockError, type LockErrorCode } from "./errors.js";
+import { isLockError, type LockErrorCode, ReservationOverError } from "./errors.js";
 import { emitter } from "./events.js";
 import { type Segments, toPaths } from "./keys.js";
 import { splitWork } from "./options.js";
@@ -17,6 +17,12 @@ const OUTCOMES: Record<LockErrorCode, CallOutcome> = {
   LOCK_MISMATCH: "mismatch",
   LOCK_RESULT_MISSING: "resultMissing",
 };
+
+function outcomeOf(error: unknown): CallOutcome {
+  // A caller who comes too late for a reservation is no cause for alarm.
+  if (error instanceof ReservationOverError) return "expired";
+  return isLockError(error) ? OUTCOMES[error.code] : "failed";
+}
 
 type Given = Pick<LockOptions, "label" | "signal"> | undefined;
 
@@ -53,7 +59,7 @@ export class Report {
   endWith(error: unknown): void {
     const signal = this.#given?.signal;
     if (signal?.aborted && error === signal.reason) this.end("cancelled", error);
-    else this.end(isLockError(error) ? OUTCOMES[error.code] : "failed", error);
+    else this.end(outcomeOf(error), error);
   }
 
   /** For a part of the call, which ends the call only by failing. */

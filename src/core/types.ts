@@ -139,7 +139,7 @@ export type CallName =
 
 /** `"failed"` is a throw of the work or an answer of 500 or more, and `"declined"` a 4xx under `once`. */
 export type CallOutcome =
-  | ("ok" | "replayed" | "declined" | "cancelled" | "busy" | "mismatch" | "badKey")
+  | ("ok" | "replayed" | "declined" | "cancelled" | "busy" | "expired" | "mismatch" | "badKey")
   | ("failed" | "unavailable" | "lost" | "commitFailed" | "batchFailed" | "resultMissing");
 
 /** `waited`, `held` and `duration` are milliseconds. */

@@ -108,9 +108,9 @@ const CASES = [
   ["reservation.run", "ok", "a step", (locks) => seat(locks).run(nothing), reserve],
   ["reservation.run", "failed", "a step that throws", (locks) => seat(locks).run(fail), reserve],
   ["reservation.run", "failed", "no work", (locks) => seat(locks).run({}), reserve],
-  ["reservation.run", "lost", "no reservation", (locks) => seat(locks).run(nothing)],
+  ["reservation.run", "expired", "no reservation", (locks) => seat(locks).run(nothing)],
   ["reservation.extend", "ok", "a reservation", (locks) => seat(locks).extend("1h"), reserve],
-  ["reservation.extend", "lost", "no reservation", (locks) => seat(locks).extend("1h")],
+  ["reservation.extend", "expired", "no reservation", (locks) => seat(locks).extend("1h")],
   ["reservation.release", "ok", "a reservation", (locks) => seat(locks).release(), reserve],
   [
     "reservation.release",

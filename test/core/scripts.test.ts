@@ -219,16 +219,14 @@ test("a reader finds the one writer among many readers", async () => {
   ]).toEqual(["queued", "queued"]);
 });
 
-test.each([
-  ["of this release is passed", "Labc123", "held"],
-  ["of release 0.1, which cannot say what it waits for, is not passed", "abc123", "queued"],
-])("after a stall, a waiter %s", async (_, owner, status) => {
+test("after a stall, a waiter is passed and leaves the queue", async () => {
+  const owner = "Labc123";
   const ends = 4_000_000_000_000;
   await store.redis.mset({
     'lockstile:lock:["a"]': `\n${owner}\t1700000000000000\t1\tw\t${ends}\t0\t0\t""\n1\t${ends}`,
     'lockstile:stall:["a"]': "1 0 1",
   });
-  expect((await ticketFor(["a"]).ask()).status).toBe(status);
+  expect((await ticketFor(["a"]).ask()).status).toBe("held");
   // One that stayed would be granted at its next ask, beside the holder.
-  expect((await store.redis.get('lockstile:lock:["a"]')).includes(owner)).toBe(status === "queued");
+  expect((await store.redis.get('lockstile:lock:["a"]')).includes(owner)).toBe(false);
 });

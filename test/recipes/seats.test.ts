@@ -102,6 +102,15 @@ test("a cancel during the payment is refused, and does not take the seats from a
   expect(await owners()).toEqual(["first", "first", null]);
 });
 
+test("a buyer who has paid gets the receipt while another step of the cart is running", async () => {
+  const { reserve, pay } = await start();
+  await reserve(cart);
+  await pay(cart);
+  const hold = store.locks.reservation(cart.seats, cart.id);
+  await hold.take({ for: "10m" });
+  expect(await hold.run(() => pay(cart))).toEqual({ receipt: "receipt 1" });
+});
+
 test("a pay whose answer was never stored is repeated without a second charge", async () => {
   const { reserve, pay, bank, charged } = await start();
   await reserve(cart);

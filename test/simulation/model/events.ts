@@ -25,6 +25,7 @@ const OUTCOMES = {
 
 /** What the caller got. A commit that failed shows even where the work has caught its error. */
 function trueOutcomes(claim, { value, error }) {
+  if (error?.statusCode === 410) return ["expired"];
   if (error?.code) return [OUTCOMES[error.code]];
   if (error && error === claim?.abortReason) return ["cancelled"];
   if (claim?.declines && claim.token && !error) return ["declined"];
