@@ -99,7 +99,8 @@ const renames =
 
 const combines = (type: string, target: string, sources: Args): Need[] => [
   ...sources.map((key): Need => ({ key, type, mayIgnoreType: true, effect: "keeps" })),
-  { key: target, effect: "shrinks", becomes: type },
+  // Redis replaces a target of another type, but the embedded engine refuses it.
+  { key: target, type, mayIgnoreType: true, effect: "shrinks", becomes: type },
 ];
 
 const set: Rule = (key, [value, ...options]) =>

@@ -17,16 +17,16 @@ const FAR_OFF = EPOCH + 86_400_000;
 
 export const counterKey = (place) => `data:count:${place}`;
 
-/** What a commit may have besides its two writes. Some can be checked beforehand, and others need a backup. */
+/** What a commit may have besides its two writes. Some can be checked beforehand, and SORT needs a backup. */
 export const SOUND_SHAPES = {
   plain: (writes) => writes,
   "with a check": (writes) => [...writes, ["INCR", "data:tally"]],
-  "with a backup": (writes) => [...writes, ["SETRANGE", "data:scratch", 0, "x"]],
+  "with a backup": (writes) => [...writes, ["SORT", "data:missing", "STORE", "data:scratch"]],
 };
 export const FAILING_SHAPES = {
   "fails first": (writes) => [["INCR", TEXT], ...writes],
   "fails a check": (writes) => [...writes, ["INCR", TEXT]],
-  "fails unforeseen": (writes) => [...writes, ["INCR", LAST_COMMIT]],
+  "fails unforeseen": (writes) => [...writes, ["SORT", TEXT, "STORE", "data:scratch"]],
 };
 
 /** A commit signs its name with an expiry of its own, and adds one to the counter that it read. */
