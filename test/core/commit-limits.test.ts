@@ -90,5 +90,6 @@ test.skipIf(process.env.TEST_TCP_LIBRARY)(
       message: expect.stringMatching(/larger/),
     });
     expect([await store.redis.exists("x"), (await store.locks.inspect("a")).holders]).toEqual([0, []]);
+    if (store.gopher) await expect(store.gopher.check()).rejects.toThrow(/max request size/);
   },
 );
