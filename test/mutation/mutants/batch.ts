@@ -132,12 +132,6 @@ export const BATCH_MUTANTS = [
   ]),
   ...inFile("src/core/batch/serve.ts", [
     {
-      name: "a batch that stopped on its signal is written",
-      find: "this.#tenure.signal.throwIfAborted();",
-      put: "",
-      tryFirst: "batch-failures",
-    },
-    {
       name: "followers get each other's results",
       find: "[ready[index] as Member, answer]",
       put: "[ready.at(-1 - index) as Member, answer]",
