@@ -1,3 +1,4 @@
+import { errorResponse } from "./http-answer.js";
 import type { Path } from "./keys.js";
 import type { Blocker } from "./types.js";
 
@@ -35,6 +36,11 @@ export abstract class LockError extends Error {
   /** Whether an HTTP caller may see the message. */
   readonly expose: boolean = false;
   readonly headers: Record<string, string> = {};
+
+  /** The answer that the adapters give for this error, which is logged unless it is routine. Hono calls this. */
+  getResponse(): Response {
+    return errorResponse(this);
+  }
 }
 
 /** A key, an id or an input is missing, empty, of another type or past a limit. Nothing was sent. */

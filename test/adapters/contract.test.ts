@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { LockBusyError, path } from "lockstile";
+import { createLocks, LockBusyError, path } from "lockstile";
 import { describe, expect, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
@@ -10,7 +10,7 @@ import { isHeld, refusedLocks, useErrorLog } from "./support.js";
 const store = useStore();
 const logged = useErrorLog();
 
-describe.each(drivers)("$name", ({ make, http = false, hasLease = true, hasOnBusy = true }) => {
+describe.each(drivers)("$name", ({ name, make, http = false, hasLease = true, hasOnBusy = true }) => {
   const adapt = (options, work) => make({ locks: store.locks, key: "k", ...options }, work);
   const held = (key) => isHeld(store.locks, key);
 
@@ -81,7 +81,7 @@ describe.each(drivers)("$name", ({ make, http = false, hasLease = true, hasOnBus
     const locks = await refusedLocks(store, { onEvent: (event) => events.push(event) });
     const { message, reason } = await failure(adapt({ locks }, vi.fn())({}));
     const quote = expect.stringContaining("WRONGPASS");
-    expect(events).toMatchObject([{ type: "unavailable", error: { reason: quote } }]);
+    expect(events).toMatchObject([{ type: "unavailable", error: { reason: quote } }, { type: "ended" }]);
     // An error that is thrown is logged by whoever catches it.
     expect({ logged, reason }).toEqual(http ? { logged: [quote] } : { logged: [], reason: quote });
     if (http) expect(message).toBe("The lock store is unavailable");
@@ -94,15 +94,102 @@ describe.each(drivers)("$name", ({ make, http = false, hasLease = true, hasOnBus
       statusCode: 409,
       retryAfter: "1",
       code: "LOCK_BUSY",
-      message: "The lock is held by someone else",
+      message: "The lock is held",
     });
     expect(logged).toEqual([]);
   });
 
-  test.runIf(http)("a typo in the key function is logged with the place where it is", async () => {
+  test.runIf(http)("a field that the key function misses is logged with the place where it is", async () => {
     const keyWithTypo = (input) => input.itme.sku;
     await expectRefusal(adapt({ key: keyWithTypo }, vi.fn())({ item: { sku: "tea" } }), "LOCK_BAD_KEY", 400);
     expect(logged).toEqual([expect.stringMatching(/reading 'sku'.*keyWithTypo/s)]);
+  });
+
+  test.each([
+    ["calls a method that does not exist", ({ sku }) => sku.toLowercase()],
+    ["constructs what is no class", ({ sku }) => new sku.length()],
+    ["writes to a frozen object", (input) => (Object.freeze(input).sku = "jam")],
+  ])("a key function that %s is the server's fault, and its error is passed on", async (_, key) => {
+    const error = await failure(adapt({ key }, vi.fn())({ sku: "tea" }));
+    expect([error.name, error.statusCode]).toEqual(["TypeError", undefined]);
+  });
+
+  test.each([
+    ["missing", () => undefined],
+    ["the Redis client", () => store.redis],
+  ])("refuses locks that is %s when it is made", (_, locks) => {
+    expect(() => adapt({ locks: locks() }, vi.fn())).toThrow("locks must come from createLocks()");
+  });
+
+  test("a step on a reservation that is over is a 410", async () => {
+    const error = await failure(adapt({}, () => store.locks.reservation("seat", "order-1").run(vi.fn()))({}));
+    expect(error).toMatchObject({ code: "LOCK_LOST", statusCode: 410 });
+    // The Hono driver has an error handler of its own.
+    expect(error.answered ?? false).toBe(http && name !== "Hono");
+    expect(await held()).toBe(false);
+  });
+
+  describe("ends in one event", () => {
+    const boom = new Error("boom");
+
+    async function endings(options, work) {
+      const events = [];
+      const locks = createLocks({ redis: store.redis, onEvent: (event) => events.push(event) });
+      await adapt({ locks, wait: 0, ...options }, work)({}).catch(() => {});
+      return events.filter(({ type }) => type === "ended");
+    }
+
+    test("ok, for work that returns", async () => {
+      expect(await endings({}, () => "done")).toMatchObject([{ call: "run", outcome: "ok", keys: ["k"] }]);
+    });
+
+    test("failed, with the error that the work threw", async () => {
+      expect(await endings({}, () => Promise.reject(boom))).toMatchObject([
+        { outcome: "failed", error: boom },
+      ]);
+    });
+
+    test.runIf(http)("failed for a 5xx, and ok for a 4xx", async () => {
+      expect(await endings({}, () => ({ status: 502 }))).toMatchObject([{ outcome: "failed" }]);
+      expect(await endings({}, () => ({ status: 404 }))).toMatchObject([{ outcome: "ok" }]);
+    });
+
+    test("busy, also where onBusy answers", async () => {
+      await store.locks.acquire("k");
+      const onBusy = hasOnBusy ? () => "later" : undefined;
+      expect(await endings({ onBusy }, vi.fn())).toMatchObject([{ outcome: "busy" }]);
+    });
+
+    test("lost, for work that returns after a loss", async () => {
+      expect(await endings({}, () => store.locks.forceRelease("k"))).toMatchObject([{ outcome: "lost" }]);
+    });
+
+    test.runIf(hasLease)("commitFailed, also where the work catches the error", async () => {
+      await store.redis.set("text", "a");
+      for (const onError of [undefined, () => {}]) {
+        const work = (_, lease) => lease.commit([["INCR", "text"]]).catch(onError);
+        expect(await endings({}, work)).toMatchObject([{ outcome: "commitFailed" }]);
+      }
+    });
+
+    test("failed, for a key function that throws", async () => {
+      expect(await endings({ key: () => Promise.reject(boom) }, vi.fn())).toMatchObject([
+        { outcome: "failed", error: boom },
+      ]);
+    });
+
+    test("badKey, where the key is missing or its function trips over the input", async () => {
+      expect(await endings({ key: ({ item }) => item.sku }, vi.fn())).toMatchObject([{ outcome: "badKey" }]);
+      expect(await endings({ key: () => undefined }, vi.fn())).toMatchObject([{ outcome: "badKey" }]);
+    });
+  });
+
+  test("with a limit, a run that throws keeps its minHold", async () => {
+    const work = vi.fn().mockRejectedValue(new Error("boom"));
+    const call = adapt({ limit: 2, minHold: "10m" }, work);
+    for (const _ of [1, 2]) await expect(call({})).rejects.toThrow("boom");
+    await expectRefusal(call({}), "LOCK_BUSY", 409);
+    expect(work).toHaveBeenCalledTimes(2);
   });
 
   test("with maxWaiters, a call that finds the queue full is busy without waiting", async () => {
@@ -203,7 +290,7 @@ describe.each(drivers)("$name", ({ make, http = false, hasLease = true, hasOnBus
     const proxy = await startProxy(store, { locks: { onEvent: ({ type }) => events.push(type) } });
     proxy.always("release", ({ answer }) => answer(401, { error: "WRONGPASS" }));
     expect(await adapt({ locks: proxy.locks }, () => "done")({})).toBe("done");
-    expect(events).toEqual(["acquired", "releaseFailed"]);
+    expect(events).toEqual(["acquired", "releaseFailed", "ended"]);
   });
 
   test("when skips the lock only where it returns false", async () => {

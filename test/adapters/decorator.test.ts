@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
+import { locked } from "lockstile/decorator";
 import { of } from "rxjs";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { useStore } from "../support/store.js";
 import { compileFixture } from "./compile.js";
-import { isHeld } from "./support.js";
+import { feed, isHeld, lambdaContext } from "./support.js";
 
 const store = useStore();
 const held = (key) => isHeld(store.locks, key);
@@ -66,4 +67,39 @@ describe.each([
       expect(() => misuses[name](store.locks)).toThrow("What @locked decorates must be an async method");
     },
   );
+});
+
+const decorate = (options, method) =>
+  locked({ locks: store.locks, key: "k", ...options })(method, { kind: "method", name: "handle" });
+
+describe("with a Lambda context among the arguments", () => {
+  test("the lease ends with the invocation, and is labelled with it", async () => {
+    const handle = decorate({ ttl: "1h" }, () => store.locks.inspect("k"));
+    const [{ timeLeft, label }] = (await handle({}, lambdaContext(20_000))).holders;
+    expect([timeLeft <= 22_000, label]).toEqual([true, "shop r-1"]);
+  });
+
+  test("the wait ends in time to say that the lock is busy", async () => {
+    await store.locks.acquire("k", { ttl: "1h" });
+    await expect(decorate({ wait: "1h" }, vi.fn())({}, lambdaContext(3000))).rejects.toMatchObject({
+      code: "LOCK_BUSY",
+    });
+  });
+});
+
+test("a route's streamed Response keeps the lock until it ends", async () => {
+  const source = feed();
+  const response = await decorate(
+    {},
+    async () => new Response(source.stream),
+  )(new Request("http://127.0.0.1/"));
+  expect(await held("k")).toBe(true);
+  source.send("a");
+  source.end();
+  expect([await response.text(), await held("k")]).toEqual(["a", false]);
+});
+
+test("outside a route, a Response is returned as it is, after the release", async () => {
+  const response = new Response(feed().stream);
+  expect([(await decorate({}, async () => response)()) === response, await held("k")]).toEqual([true, false]);
 });

@@ -28,6 +28,15 @@ test("a thrown Response, as some frameworks redirect with, passes through", asyn
   expect(await isHeld(store.locks)).toBe(false);
 });
 
+test("a thrown redirect is a success, which keeps its minHold", async () => {
+  const redirect = Object.assign(new Error("NEXT_REDIRECT"), {
+    digest: "NEXT_REDIRECT;replace;/thanks;307;",
+  });
+  const handler = adapt({ minHold: "10m" }, () => Promise.reject(redirect));
+  await expect(handler(post())).rejects.toBe(redirect);
+  expect((await handler(post())).status).toBe(409);
+});
+
 test("another library's error with one of our codes passes through", async () => {
   const foreign = Object.assign(new Error("row is locked"), { code: "LOCK_BUSY" });
   await expect(Promise.reject(foreign).catch(toResponse)).rejects.toBe(foreign);
@@ -35,7 +44,7 @@ test("another library's error with one of our codes passes through", async () =>
 });
 
 test("a handler may return nothing", async () => {
-  expect(await adapt({ holdUntil: "body" }, () => {})(post())).toBeUndefined();
+  expect(await adapt({}, () => {})(post())).toBeUndefined();
   expect(await isHeld(store.locks)).toBe(false);
 });
 

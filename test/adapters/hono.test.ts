@@ -82,9 +82,9 @@ test("of two locks on a route, the outer is released when the inner is busy", as
   expect([(await app.request("/")).status, await held()]).toEqual([409, false]);
 });
 
-test('holdUntil: "body" covers the work of streamText, and keeps each cookie once', async () => {
+test("the lock covers the work of streamText, and each cookie is kept once", async () => {
   const resume = gate();
-  const app = new Hono().get("/", ours({ holdUntil: "body" }), (c) => {
+  const app = new Hono().get("/", ours(), (c) => {
     c.header("Set-Cookie", "a=1", { append: true });
     c.header("Set-Cookie", "b=2", { append: true });
     return streamText(c, async (stream) => {
@@ -97,6 +97,77 @@ test('holdUntil: "body" covers the work of streamText, and keeps each cookie onc
   expect([response.headers.getSetCookie(), await held()]).toEqual([["a=1", "b=2"], true]);
   resume.open();
   expect([await response.text(), await held()]).toEqual(["committed", false]);
+});
+
+describe("streamText that does the protected work", () => {
+  function shop(pause) {
+    const seen = { inside: 0, most: 0 };
+    const app = new Hono().get("/", ours({ wait: "50s" }), (c) =>
+      streamText(c, async (stream) => {
+        seen.most = Math.max(seen.most, ++seen.inside);
+        const count = Number(await store.redis.get("count")) + 1;
+        await stream.write("order ");
+        await pause;
+        await store.redis.set("count", count);
+        await stream.write(`${count}`);
+        seen.inside--;
+      }),
+    );
+    return { app, seen };
+  }
+
+  test("runs for one of five requests at a time, though no client reads until all are answered", async () => {
+    const { app, seen } = shop();
+    const responses = await Promise.all(Array.from({ length: 5 }, () => app.request("/")));
+    const texts = await Promise.all(responses.map((response) => response.text()));
+    expect([texts.sort(), seen.most]).toEqual([[1, 2, 3, 4, 5].map((count) => `order ${count}`), 1]);
+  });
+
+  test("is not joined by the next request when its client hangs up", async () => {
+    const pause = gate();
+    const { app, seen } = shop(pause);
+    await (await app.request("/")).body.cancel();
+    const next = app.request("/");
+    await store.queued("k", 1);
+    pause.open();
+    expect([await (await next).text(), seen.most]).toEqual(["order 2", 1]);
+  });
+});
+
+describe("a lock's error that a plain handler throws", () => {
+  async function answer(work) {
+    const response = await new Hono().get("/", work).request("/");
+    return [response.status, response.headers.get("Retry-After"), await response.json()];
+  }
+
+  test("is a 409 for a busy lock, with no key in it and nothing logged", async () => {
+    await store.locks.acquire("secret");
+    expect(await answer(() => store.locks.run("secret", { wait: 0 }, vi.fn()))).toEqual([
+      409,
+      "1",
+      { code: "LOCK_BUSY", message: "The lock is held" },
+    ]);
+    expect(logged).toEqual([]);
+  });
+
+  test("is a 410 for a reservation that is over", async () => {
+    expect(await answer(() => store.locks.reservation("seat", "order-1").run(vi.fn()))).toMatchObject([
+      410,
+      null,
+      { code: "LOCK_LOST" },
+    ]);
+    expect(logged).toEqual([]);
+  });
+
+  test("is a logged 500 for a failed commit, without the store's words", async () => {
+    await store.redis.set("text", "a");
+    expect(await answer(() => store.locks.run("k", (lease) => lease.commit([["INCR", "text"]])))).toEqual([
+      500,
+      null,
+      { code: "LOCK_COMMIT_FAILED", message: "Internal Server Error" },
+    ]);
+    expect(logged).toEqual([expect.stringContaining("Command 1 failed")]);
+  });
 });
 
 describe("hono/timeout", () => {
@@ -170,7 +241,8 @@ test("the app's error handler hears of a throw once", async () => {
 test("an outage in a call that the handler makes is logged once, and hidden from the caller", async () => {
   const locks = await refusedLocks(store);
   const app = new Hono().use(ours()).get("/", () => locks.run("other", vi.fn()));
-  expect(await (await app.request("/")).text()).toBe("Internal Server Error");
+  const response = await app.request("/");
+  expect([response.status, (await response.json()).message]).toEqual([503, "The lock store is unavailable"]);
   expect(logged).toEqual([expect.stringContaining("WRONGPASS")]);
 });
 

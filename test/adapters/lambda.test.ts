@@ -14,6 +14,12 @@ test("declares two parameters, as the Node 24 runtime demands", () => {
   expect(adapt((_event, _context, _third) => {})).toHaveLength(2);
 });
 
+test("a handler that ends by returning a fetched Response has released by then", async () => {
+  const response = new Response(new ReadableStream());
+  expect(await adapt(() => response)({}, lambdaContext())).toBe(response);
+  expect(await isHeld(store.locks)).toBe(false);
+});
+
 test("serves an async handler to which an older runtime passes a callback", async () => {
   expect(await adapt(async (_event, _context) => "done")({}, lambdaContext(), vi.fn())).toBe("done");
 });
@@ -53,9 +59,8 @@ test("deadlineOf a context with no clock is no deadline, and of no context an er
   expect(() => deadlineOf(undefined)).toThrow("context must be");
 });
 
-test("refuses a missing handler and locks of another make", async () => {
+test("refuses a missing handler", () => {
   expect(() => adapt(undefined)).toThrow("handler");
-  await expect(adapt(vi.fn(), { locks: store.redis })({}, lambdaContext())).rejects.toThrow("createLocks");
 });
 
 test("releases in the last second too, since it knows that the handler has ended", async () => {
@@ -85,7 +90,7 @@ describe.each(middies)("inside the handler of $version", ({ middy }) => {
       .handler(adapt(() => store.locks.run("secret", { wait: 0 }, vi.fn())));
     expect(await handler(httpEvents.v2(), lambdaContext())).toMatchObject({
       statusCode: 409,
-      body: "The lock is held by someone else",
+      body: "The lock is held",
     });
   });
 

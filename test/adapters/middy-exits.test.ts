@@ -74,7 +74,7 @@ describe.each(middies)("$version", ({ middy }) => {
       );
 
       const endsChain = hook === "before" && move !== "does nothing" && move !== "sets the response";
-      const expected = place === "last" && endsChain ? [] : ["acquired", "released"];
+      const expected = place === "last" && endsChain ? [] : ["acquired", "released", "ended"];
       // The one exit that no hook can hold up.
       if (place === "last" || hook !== "onError" || move !== "throws" || handler !== fail) {
         expect(events).toEqual(expected);
@@ -88,7 +88,7 @@ describe.each(middies)("$version", ({ middy }) => {
     ])("the release is sent when another onError %s", async (_, onError) => {
       const { middleware, events } = await watched();
       await failure(chain(middleware, { onError }).handler(fail)({}, lambdaContext()));
-      await expect.poll(() => events).toEqual(["acquired", "released"]);
+      await expect.poll(() => events).toEqual(["acquired", "released", "ended"]);
     });
 
     test("a handler that throws before its first await is released", async () => {
@@ -97,7 +97,7 @@ describe.each(middies)("$version", ({ middy }) => {
         throw boom;
       });
       expect(await failure(handler({}, lambdaContext()))).toBe(boom);
-      expect(events).toEqual(["acquired", "released"]);
+      expect(events).toEqual(["acquired", "released", "ended"]);
     });
 
     test("a loss is reported though another after answers early", async () => {

@@ -3,6 +3,7 @@ import httpErrorHandler from "@middy/http-error-handler";
 import jsonBodyParser from "@middy/http-json-body-parser";
 import router from "@middy/http-router";
 import warmup from "@middy/warmup";
+import { withLock } from "lockstile/lambda";
 import { lock } from "lockstile/middy";
 import { describe, expect, test, vi } from "vitest";
 import { startProxy } from "../support/proxy.js";
@@ -31,7 +32,7 @@ describe.each(middies)("$version", ({ middy }) => {
       const response = await chain(ours({ locks }), theirs, handler)(event, lambdaContext());
       return { response, events: [...events] };
     }
-    const ifReached = place === "first" ? ["acquired", "released"] : [];
+    const ifReached = place === "first" ? ["acquired", "released", "ended"] : [];
 
     describe.each([
       ["cors", () => [withCors()]],
@@ -96,7 +97,7 @@ describe.each(middies)("$version", ({ middy }) => {
         await store.locks.acquire("secret");
         expect(await answer(ours(), inner(store.locks))).toMatchObject({
           statusCode: 409,
-          body: "The lock is held by someone else",
+          body: "The lock is held",
         });
         expect(logged).toEqual([expect.stringContaining("secret")]);
       });
@@ -105,7 +106,7 @@ describe.each(middies)("$version", ({ middy }) => {
     test("an ordinary answer passes through cors", async () => {
       expect(await invoke([withCors()], ok, httpEvents.v2())).toMatchObject({
         response: { statusCode: 200, headers: allowed },
-        events: ["acquired", "released"],
+        events: ["acquired", "released", "ended"],
       });
     });
 
@@ -123,11 +124,21 @@ describe.each(middies)("$version", ({ middy }) => {
       });
     });
 
+    test.runIf(place === "first")(
+      "a warm-up that takes the lock ends as cancelled, not as failed",
+      async () => {
+        const onEvent = vi.fn();
+        const { locks } = await startProxy(store, { locks: { onEvent } });
+        await chain(ours({ locks }), [warmup()], ok)({ source: "serverless-plugin-warmup" }, lambdaContext());
+        expect(onEvent.mock.lastCall).toMatchObject([{ type: "ended", outcome: "cancelled" }]);
+      },
+    );
+
     test("the error handler answers for a handler that throws, after the release", async () => {
       const work = () => Promise.reject(Object.assign(new Error("No such item"), { statusCode: 404 }));
       expect(await invoke([errorHandler()], work, httpEvents.v2())).toMatchObject({
         response: { statusCode: 404, body: "No such item" },
-        events: ["acquired", "released"],
+        events: ["acquired", "released", "ended"],
       });
     });
 
@@ -156,6 +167,51 @@ describe.each(middies)("$version", ({ middy }) => {
     expect(await post("{")).toMatchObject({ statusCode: 422 });
     expect(requests).toEqual([]);
     expect(await post('{"sku":"tea"}')).toBe(true);
+  });
+
+  test("with no lock in the chain, a busy locks.run shows the public no key, token or label", async () => {
+    await store.locks.acquire("secret", { label: "alice" });
+    const handler = middy()
+      .use(errorHandler())
+      .handler(() => store.locks.run("secret", { wait: 0 }, ok));
+    expect(await handler(httpEvents.v2(), lambdaContext())).toMatchObject({
+      statusCode: 409,
+      body: "The lock is held",
+    });
+  });
+
+  describe("two locks under one contextKey", () => {
+    const inner = () => ours({ key: "inner" });
+
+    test.each([
+      ["in one chain", (work) => middy().use([ours(), inner()]).handler(work)],
+      [
+        "in a chain within a chain",
+        (work) => middy().use(ours()).handler(middy().use(inner()).handler(work)),
+      ],
+      [
+        "with withLock inside",
+        (work) =>
+          middy()
+            .use(ours())
+            .handler(withLock({ locks: store.locks, key: "inner" }, work)),
+      ],
+    ])("are refused %s, and leave nothing locked", async (_, make) => {
+      const work = vi.fn();
+      await expect(make(work)({}, lambdaContext())).rejects.toThrow(/context\.lease.*contextKey/);
+      expect([work.mock.calls, await isHeld(store.locks), await isHeld(store.locks, "inner")]).toEqual([
+        [],
+        false,
+        false,
+      ]);
+    });
+
+    test("are served where when picks one, or where one follows the other", async () => {
+      const context = lambdaContext();
+      const picked = middy().use([ours({ when: () => false }), inner()]);
+      expect(await picked.handler(ok)({}, context)).toEqual({ statusCode: 200 });
+      expect(await middy().use(ours()).handler(ok)({}, context)).toEqual({ statusCode: 200 });
+    });
   });
 
   describe("with the router", () => {

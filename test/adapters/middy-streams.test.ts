@@ -1,4 +1,4 @@
-import { Readable, Writable } from "node:stream";
+import { PassThrough, Readable, Writable } from "node:stream";
 import { executionModeStreamifyResponse } from "@middy/core/StreamifyResponse";
 import { withLock } from "lockstile/lambda";
 import { lock } from "lockstile/middy";
@@ -21,7 +21,7 @@ describe.each(middies)("$version", ({ version, middy }) => {
   const plugin =
     version === "Middy 6" ? { streamifyResponse: true } : { executionMode: executionModeStreamifyResponse };
 
-  function invoke(options, work, { outer = [], inner = [] } = {}) {
+  function invoke(options, work, { outer = [], inner = [], wrapped = false } = {}) {
     const client = new Writable({
       write(chunk, _, done) {
         client.text += chunk;
@@ -31,11 +31,12 @@ describe.each(middies)("$version", ({ version, middy }) => {
     client.text = "";
     const common = { locks: store.locks, key: "k" };
     const handle = async (_, { lease }) => work(lease);
-    const handler = options?.once
-      ? middy(plugin).handler(withLock({ ...common, ...options }, handle))
-      : middy(plugin)
-          .use([...outer, lock({ ...common, holdUntil: "body", ...options }), ...inner])
-          .handler(handle);
+    const handler =
+      options?.once || wrapped
+        ? middy(plugin).handler(withLock({ ...common, ...options }, handle))
+        : middy(plugin)
+            .use([...outer, lock({ ...common, ...options }), ...inner])
+            .handler(handle);
     const ended = handler(httpEvents.functionUrl(), client, lambdaContext());
     // The test may look at the outcome only after other steps.
     ended.catch(() => {});
@@ -54,8 +55,8 @@ describe.each(middies)("$version", ({ version, middy }) => {
       return { source, ...invocation };
     }
 
-    test("is written after the release by default", async () => {
-      const { source, ended } = await streaming({ holdUntil: undefined });
+    test("is written after the release with holdUntil: 'return'", async () => {
+      const { source, ended } = await streaming({ holdUntil: "return" });
       expect(await held()).toBe(false);
       source.end();
       await ended;
@@ -63,6 +64,7 @@ describe.each(middies)("$version", ({ version, middy }) => {
 
     test.each([
       ["the only middleware", {}],
+      ["withLock around the handler", { wrapped: true }],
       ["outside an after that answers early", { inner: [{ after: ({ response }) => response }] }],
       ["inside an after that answers early", { outer: [{ after: ({ response }) => response }] }],
     ])("keeps the lock, as %s, and has released when the invocation ends", async (_, chain) => {
@@ -73,7 +75,7 @@ describe.each(middies)("$version", ({ version, middy }) => {
       source.send("b");
       source.end();
       await ended;
-      expect([client.text, events]).toEqual(["ab", ["acquired", "released"]]);
+      expect([client.text, events]).toEqual(["ab", ["acquired", "released", "ended"]]);
     });
 
     test("is read under the lock by withLock with once, and replayed", async () => {
@@ -124,14 +126,12 @@ describe.each(middies)("$version", ({ version, middy }) => {
   });
 
   test("a generator's step that is under way ends before the lock is released for a client that went", async () => {
-    const [stepping, resume, cleaned] = [gate(), gate(), gate()];
+    const [resume, cleaned] = [gate(), gate()];
     const events = [];
     const { locks } = await startProxy(store, { locks: { onEvent: ({ type }) => events.push(type) } });
     async function* rows(lease) {
       try {
         yield "a";
-        await stepping;
-        yield "b";
         await resume;
         await lease.commit([["SET", "row", "c"]]);
         yield "c";
@@ -146,12 +146,34 @@ describe.each(middies)("$version", ({ version, middy }) => {
     });
     await received("a");
     client.destroy(new Error("gone"));
-    stepping.open();
     await expect.poll(() => body.destroyed).toBe(true);
     resume.open();
     await cleaned;
     expect(await store.redis.get("row")).toBe("c");
-    await expect.poll(() => events).toEqual(["acquired", "lost", "released"]);
+    await expect.poll(() => events).toEqual(["acquired", "released", "ended"]);
+  });
+
+  test("a middleware further out still gets a Node stream where the handler gave one", async () => {
+    const outer = [
+      {
+        after: (request) =>
+          void Object.assign(request, { response: request.response.pipe(new PassThrough()) }),
+      },
+    ];
+    const { client, ended } = invoke({}, () => Readable.from(["a", "b"]), { outer });
+    await ended;
+    expect([client.text, await held()]).toEqual(["ab", false]);
+  });
+
+  test("a stream under once keeps the lock past 1 MB", async () => {
+    const source = feed();
+    source.send("a".repeat(1_100_000));
+    const { client, ended } = invoke({ once: { caller: false } }, () => source.stream);
+    await expect.poll(() => client.text.length).toBe(1_100_000);
+    expect(await held()).toBe(true);
+    source.end();
+    await ended;
+    expect(await held()).toBe(false);
   });
 
   test("a text body is released at once", async () => {

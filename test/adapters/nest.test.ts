@@ -52,3 +52,15 @@ test("an outage is a 503 that does not quote the store", async () => {
   expect(status).toBe(503);
   expect(JSON.stringify(body)).not.toContain("WRONGPASS");
 });
+
+test("a busy call is a 409 that shows no key, token or label", async () => {
+  const { post } = await startApp();
+  await store.locks.acquire("tea", { label: "alice" });
+  expect(await post("above/tea")).toEqual([409, { statusCode: 409, message: "The lock is held" }]);
+});
+
+test("a step on a reservation that is over is a 410", async () => {
+  const { post, work } = await startApp();
+  work.mockImplementation(() => store.locks.reservation("seat", "order-1").run(vi.fn()));
+  expect((await post("above/tea"))[0]).toBe(410);
+});

@@ -153,8 +153,10 @@ describe("Lambda's results", () => {
 
   test("a stream past the limit reaches the first caller whole", async () => {
     const body = new Blob(Array(30).fill("a".repeat(100_000))).stream();
-    const [first, repeat] = await answersTo(httpEvents.functionUrl(), { statusCode: 200, body });
+    const handler = withLock(options(), () => ({ statusCode: 200, body }));
+    const first = await handler(httpEvents.functionUrl(), lambdaContext());
     expect((await new Response(first.body).text()).length).toBe(3_000_000);
+    const repeat = await handler(httpEvents.functionUrl(), lambdaContext());
     expect([repeat.statusCode, JSON.parse(repeat.body).code]).toEqual([500, "LOCK_RESULT_MISSING"]);
   });
 });

@@ -1,5 +1,5 @@
 // What `once` promises, through every adapter.
-import { LockBusyError } from "lockstile";
+import { createLocks, LockBusyError } from "lockstile";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
@@ -39,6 +39,30 @@ describe.each(onceDrivers)(
     }
     const expectMismatch = (call) => expectRefusal(call, "LOCK_MISMATCH", 422);
     const expectNoResult = (call) => expectRefusal(call, "LOCK_RESULT_MISSING", 500);
+
+    test("each call ends in one event that tells its outcome", async () => {
+      const events = [];
+      const locks = createLocks({ redis: store.redis, onEvent: (event) => events.push(event) });
+      const work = ({ id, status }) => (id === "throws" ? Promise.reject(new Error("boom")) : { status });
+      const call = adapt({ locks, once: { id: ({ id }) => id } }, work);
+      const cases = [
+        [{ id: 1 }, "ok"],
+        [{ id: 1 }, "replayed"],
+        [{ id: 1, other: true }, "mismatch"],
+        [{ id: "throws" }, "failed"],
+        [{}, "badKey"],
+        ...(http
+          ? [
+              [{ id: 2, status: 403 }, "declined"],
+              [{ id: 3, status: 502 }, "failed"],
+            ]
+          : []),
+      ];
+      for (const [input] of cases) await call(input).catch(() => {});
+      expect(events.filter(({ type }) => type === "ended")).toMatchObject(
+        cases.map(([, outcome]) => ({ call: "once", outcome })),
+      );
+    });
 
     describe("a repeat", () => {
       test("a repeat gets the first answer in one request, and another key its own", async () => {

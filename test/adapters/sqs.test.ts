@@ -169,7 +169,10 @@ describe("records behind one that waited in vain", () => {
     const onEvent = vi.fn();
     const options = { locks: await refusedLocks(store, { onEvent }), reportBatchItemFailures: false };
     await expect(consume(batch("a", "a", "a"), options).failed).rejects.toThrow(/^3 of 3 .*WRONGPASS/);
-    expect(onEvent).toHaveBeenCalledOnce();
+    expect(onEvent.mock.calls.flat()).toMatchObject([
+      { type: "unavailable" },
+      ...Array(3).fill({ type: "ended", outcome: "unavailable" }),
+    ]);
   });
 
   test("run when it was the first one's handler that found a lock busy", async () => {

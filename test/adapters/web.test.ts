@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Hono } from "hono";
+import { createLocks } from "lockstile";
 import * as edge from "lockstile/edge";
 import * as hono from "lockstile/hono";
 import { describe, expect, test, vi } from "vitest";
@@ -62,7 +64,7 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
       "content-type": "application/json",
       "retry-after": "1",
     });
-    expect(await response.json()).toEqual({ code: "LOCK_BUSY", message: "The lock is held by someone else" });
+    expect(await response.json()).toEqual({ code: "LOCK_BUSY", message: "The lock is held" });
   });
 
   test("onBusy gets the handler's arguments", async () => {
@@ -224,31 +226,65 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
       expect([source.cancelled, await (await send({ once }, ok)).text()]).toEqual([true, "ok"]);
     });
 
+    test.each([
+      ["ends", (source) => source.end()],
+      ["fails", (source) => source.fail(new Error("boom"))],
+    ])("a stream that passes 1 MB keeps the lock until it %s, and is not made again", async (_, end) => {
+      const source = feed();
+      source.send("a".repeat(1_100_000));
+      const first = send({ once }, () => new Response(source.stream));
+      const reading = (await first).text().catch(() => {});
+      expect(await held()).toBe(true);
+      end(source);
+      await Promise.all([reading, ...first.runs]);
+      expect(await held()).toBe(false);
+      expect(await (await send({ once }, ok)).json()).toMatchObject({ code: "LOCK_RESULT_MISSING" });
+    });
+
+    test("a finished body over 1 MB is released before it is returned", async () => {
+      const response = await send({ once }, () => new Response(new Uint8Array(3_000_000)));
+      expect([await held(), (await bytesOf(response)).length]).toEqual([false, 3_000_000]);
+    });
+
     test("an endless stream goes on for the first caller until it leaves, and is not made again", async () => {
       const cancel = vi.fn();
       const pull = (controller) => controller.enqueue(new Uint8Array(100_000).fill(97));
       const work = vi.fn(() => new Response(new ReadableStream({ pull, cancel })));
       let size = 0;
-      for await (const chunk of (await send({ once }, work)).body) {
+      const first = send({ once }, work);
+      for await (const chunk of (await first).body) {
         size += chunk.length;
         if (size > 3_000_000) break;
       }
+      await first.runs[0];
       expect(await (await send({ once }, work)).json()).toMatchObject({ code: "LOCK_RESULT_MISSING" });
       expect([size, work.mock.calls.length, cancel.mock.calls.length]).toEqual([3_100_000, 1, 1]);
     });
   });
 
-  test("a streamed body outlives the lock by default", async () => {
+  test('with holdUntil: "return", a streamed body outlives the lock', async () => {
     const response = new Response(feed().stream);
-    expect((await send({}, () => response)).body).toBe(response.body);
+    expect((await send({ holdUntil: "return" }, () => response)).body).toBe(response.body);
     expect(await held()).toBe(false);
   });
 
-  describe('holdUntil: "body"', () => {
+  test.each([
+    ["text", () => "tea", 3],
+    ["5 MB of bytes", () => new Uint8Array(5_000_000), 5_000_000],
+    ["a stream that has ended", () => ReadableStream.from([new Uint8Array(2), new Uint8Array(3)]), 5],
+  ])("a finished body of %s is released before anybody reads it", async (_, body, size) => {
+    const response = await send({}, () => new Response(body()));
+    expect([await held(), (await response.arrayBuffer()).byteLength]).toEqual([false, size]);
+  });
+
+  describe("a body that is still being produced", () => {
     async function streaming(options, init) {
       const source = feed();
-      const respond = () => new Response(source.stream, { status: 201, headers: { "X-Shop": "tea" } });
-      const sending = send({ holdUntil: "body", ...options }, respond, init);
+      const respond = (lease) => {
+        source.lease = lease;
+        return new Response(source.stream, { status: 201, headers: { "X-Shop": "tea" } });
+      };
+      const sending = send(options, respond, init);
       return { source, response: await sending, run: sending.runs[0] };
     }
 
@@ -282,21 +318,94 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
       await text;
     });
 
-    test("a cancelled body cancels its source and releases", async () => {
+    test("is released at its end though its client has read nothing, and is still whole", async () => {
       const { source, response, run } = await streaming();
-      await response.body.cancel();
+      for (let part = 0; part < 10; part++) source.send("a".repeat(100_000));
+      source.end();
       await run;
-      expect([source.cancelled, await held()]).toEqual([true, false]);
+      expect([await held(), (await response.text()).length]).toEqual([false, 1_000_000]);
     });
 
-    test("work that ignores the cancel hears of it by its signal", async () => {
-      let signal;
-      const response = await send({ holdUntil: "body" }, (lease) => {
-        signal = lease.signal;
-        return new Response(new ReadableStream());
+    function chunks(count) {
+      const source = { made: 0, cancel: vi.fn() };
+      const pull = (controller) =>
+        source.made++ < count ? controller.enqueue(new Uint8Array(50_000)) : controller.close();
+      source.respond = () => new Response(new ReadableStream({ pull, cancel: source.cancel }));
+      return source;
+    }
+
+    test("is read 1 MB ahead, and cancelled once it has then gone unread for a ttl", async () => {
+      const source = chunks(Infinity);
+      const sending = send({ ttl: "2s" }, source.respond);
+      const response = await sending;
+      expect(await held()).toBe(true);
+      await sending.runs[0];
+      expect([source.cancel.mock.calls.length, await held()]).toEqual([1, false]);
+      // Each stream on the way keeps a chunk of its own.
+      expect(source.made * 50_000).toSatisfy((bytes) => bytes > 1_000_000 && bytes < 1_300_000);
+      await expect(response.text()).rejects.toThrow("unread");
+    });
+
+    test("is not cancelled under a client that reads slowly for longer than a ttl", async () => {
+      let count = 0;
+      for await (const _ of (await send({ ttl: "3s" }, chunks(80).respond)).body) {
+        if (++count <= 40) await sleep(100);
+      }
+      expect([count, await held()]).toEqual([80, false]);
+    });
+
+    describe.each([
+      ["cancels the body", ({ response }) => response.body.cancel()],
+      ["aborts the request", ({ client }) => client.abort()],
+    ])("where a client leaves and the server %s", (_, leave) => {
+      async function deserted(options) {
+        const client = new AbortController();
+        const stream = await streaming(options, { signal: client.signal });
+        await leave({ ...stream, client });
+        return stream;
+      }
+
+      test("the source may finish under the lock", async () => {
+        const { source, run } = await deserted({ ttl: "1h" });
+        source.send("a");
+        expect([await held(), source.lease.signal.aborted]).toEqual([true, false]);
+        source.end();
+        await run;
+        expect([await held(), source.cancelled]).toEqual([false, false]);
       });
-      await response.body.cancel();
-      expect([signal.reason?.code, await held()]).toEqual(["LOCK_LOST", false]);
+
+      test("a source that has not finished within a ttl is cancelled, and hears of it by its signal", async () => {
+        const { source, run } = await deserted({ ttl: "2s" });
+        await run;
+        expect([source.cancelled, source.lease.signal.reason.code, await held()]).toEqual([
+          true,
+          "LOCK_LOST",
+          false,
+        ]);
+      });
+
+      test("a source that makes over 1 MB more is cancelled at once", async () => {
+        const { source, run } = await deserted({ ttl: "1h" });
+        for (let part = 0; part < 12; part++) source.send("a".repeat(100_000));
+        await run;
+        expect([source.cancelled, await held()]).toEqual([true, false]);
+      });
+    });
+
+    test.each([
+      ["ok", "ends", ({ source }) => source.end()],
+      ["failed", "fails", ({ source }) => source.fail(new Error("boom"))],
+      ["cancelled", "is given up by its client", ({ response }) => response.body.cancel()],
+      ["lost", "ends after a loss", ({ source }) => store.locks.forceRelease("k").then(source.end)],
+    ])("the call ends in one event, %s, when its body %s", async (outcome, _, end) => {
+      const events = [];
+      const locks = createLocks({ redis: store.redis, ttl: "3s", onEvent: (event) => events.push(event) });
+      const endings = () => events.filter(({ type }) => type === "ended");
+      const stream = await streaming({ locks });
+      expect(endings()).toEqual([]);
+      await end(stream);
+      await stream.run;
+      expect(endings()).toMatchObject([{ outcome }]);
     });
 
     test("a body that fails releases, even under minHold", async () => {
@@ -326,13 +435,13 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
         client.abort();
         return new Response(source.stream);
       };
-      await send({ holdUntil: "body" }, respond, { signal: client.signal });
+      await send({ ttl: "2s" }, respond, { signal: client.signal }).runs[0];
       expect([source.cancelled, await held()]).toEqual([true, false]);
     });
 
     test("a client that leaves later ends a body that its server does not cancel", async () => {
       const client = new AbortController();
-      const { source, response, run } = await streaming({}, { signal: client.signal });
+      const { source, response, run } = await streaming({ ttl: "2s" }, { signal: client.signal });
       client.abort();
       await run;
       expect([source.cancelled, await held()]).toEqual([true, false]);
@@ -350,16 +459,17 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
       expect([await held(), requests]).toEqual([true, ["acquire", "release"]]);
     });
 
-    test("the answer to HEAD releases at once", async () => {
-      const { source, response } = await streaming({}, { method: "HEAD" });
-      expect([response.body, source.cancelled, await held()]).toEqual([null, true, false]);
+    test("the answer to HEAD, which nobody reads, leaves no lock", async () => {
+      const { source, run } = await streaming({ ttl: "2s" }, { method: "HEAD" });
+      await run;
+      expect([source.cancelled, await held()]).toEqual([true, false]);
     });
 
     test.each([
       ["no body", () => new Response(null, { status: 204 })],
       ["a 5xx", () => new Response("failed", { status: 500 })],
     ])("an answer with %s releases at once", async (_, respond) => {
-      await send({ holdUntil: "body" }, respond);
+      await send({}, respond);
       expect(await held()).toBe(false);
     });
 
@@ -369,7 +479,7 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
         response.body.getReader();
         return response;
       };
-      await expect(send({ holdUntil: "body" }, respond)).rejects.toThrow(TypeError);
+      await expect(send({}, respond)).rejects.toThrow(TypeError);
       expect(await held()).toBe(false);
     });
   });

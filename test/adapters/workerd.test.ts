@@ -163,9 +163,24 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
     });
   });
 
-  test('holdUntil: "body" holds while the stream works', async () => {
+  test("a finished body is released before it is sent, and keeps its length", async () => {
     const { open } = await startWorker(adapter);
-    const [response] = await once(open("body", { action: "stream" }), "response");
+    const [response] = await once(open("default", { action: "large" }), "response");
+    expect([await held(), response.headers["content-length"]]).toEqual([false, "20000000"]);
+    expect((await text(response)).length).toBe(20_000_000);
+  });
+
+  test("a stream whose client stops reading gives the lock up", async () => {
+    const { open } = await startWorker(adapter);
+    const [response] = await once(open("brief", { action: "flood" }), "response");
+    response.on("error", () => {});
+    expect(await held()).toBe(true);
+    await expect.poll(held).toBe(false);
+  });
+
+  test("holds while a stream works", async () => {
+    const { open } = await startWorker(adapter);
+    const [response] = await once(open("default", { action: "stream" }), "response");
     expect(await held()).toBe(true);
     await resume();
     expect([await text(response), await count(), await held()]).toEqual(["started counted", 1, false]);
@@ -183,6 +198,23 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
     await expect.poll(held).toBe(false);
   });
 });
+
+test.each([
+  ["off", []],
+  ["on", ["enable_request_signal"]],
+])(
+  "with request signals %s, streamText works for one of five requests at a time, though the first hangs up",
+  async (_, flags) => {
+    const { open, send, reset } = await startWorker("hono", flags);
+    const first = open("text");
+    await expect.poll(() => store.redis.exists("paused")).toBe(1);
+    const others = many(4, () => send("text"));
+    await store.queued("k", 4);
+    await reset(first);
+    await resume();
+    expect((await Promise.all(others)).sort()).toEqual([2, 3, 4, 5].map((count) => [200, `order ${count}`]));
+  },
+);
 
 test("calls that workerd stops in the queue of a module-level locks hold up none of the rest", async () => {
   const { open, send } = await startWorker("bare");

@@ -107,7 +107,7 @@ describe("Middy's response streaming", () => {
     return { invocation };
   }
 
-  describe.each(["web", "node"])('with holdUntil: "body" and a %s stream', (kind) => {
+  describe.each(["web", "node"])("with a %s stream", (kind) => {
     test("holds the lock while the body streams, and has released before the freeze", async () => {
       const { invocation } = await streaming("handlers.streamsHeld", { kind });
       expect(await app.holders("k")).toBe(1);
@@ -134,7 +134,7 @@ describe("Middy's response streaming", () => {
     await expect(store.locks.run("k", BEFORE_TTL, () => "taken")).resolves.toBe("taken");
   });
 
-  test("releases before the body by default", async () => {
+  test("releases before the body with holdUntil: 'return'", async () => {
     await streaming("handlers.streamsFree");
     expect(await app.holders("k")).toBe(0);
   });

@@ -47,6 +47,14 @@ describe("a server action", () => {
     await app.noStreamOpen();
   });
 
+  test("that calls redirect() inside locks.once runs for one of three submits, and all are redirected", async () => {
+    const responses = [...(await Promise.all([submit("pay"), submit("pay")])), await submit("pay")];
+    expect(responses.map(({ status, headers }) => [status, headers.get("Location")])).toEqual(
+      Array(3).fill([303, "/receipt"]),
+    );
+    expect(await app.notes()).toEqual(["paid"]);
+  });
+
   test("that commits and then calls redirect() keeps its minHold, so a second submit is refused", async () => {
     const [first, second] = [await submit("order"), await submit("order")];
     expect([first, second].map(({ headers }) => headers.get("Location"))).toEqual([

@@ -1,11 +1,14 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { runHeld } from "../../core/hold.js";
+import { type Hold, holdsOf } from "../../core/hold.js";
 import type { Jsonified } from "../../core/json.js";
 import { check, checkNames } from "../../core/options.js";
 import type { Locks } from "../../core/types.js";
+import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
-import { type Admission, enter } from "../shared/enter.js";
+import { type Admission, enter, prepare, runAdmitted } from "../shared/enter.js";
+import { inLambda, isLambdaContext } from "../shared/lambda-context.js";
 import type { WithOnce } from "../shared/once/options.js";
+import { isResponse } from "../shared/once/thrown.js";
 import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
@@ -13,14 +16,16 @@ import {
   checkFunctions,
   isHandler,
 } from "../shared/options.js";
+import { holdResponse } from "../shared/web-body.js";
 import { methodFormat } from "./format.js";
-import { methodSource } from "./source.js";
+import { methodSource, webRequestOf } from "./source.js";
 import { type AnyMethod, standIn } from "./stand-in.js";
 
-const DECORATOR_OPTIONS = [...ADAPTER_OPTIONS, "onBusy"];
+const DECORATOR_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil"];
 
 export interface LockedOptions<Args extends unknown[], This = unknown, Result = unknown>
-  extends AdapterOptions<Args, This> {
+  extends AdapterOptions<Args, This>,
+    HoldUntilOption {
   locks: Locks;
   /** Its result is returned instead of throwing `LockBusyError`. Not called when the store is down. */
   onBusy?: ((this: This, error: LockBusyError, ...args: Args) => Awaitable<Result>) | undefined;
@@ -70,13 +75,19 @@ export function locked<This, Method extends AsyncMethod>(
 ): LockedDecorator<This, Method>;
 export function locked(options: LockedOptions<unknown[]>): unknown {
   checkNames(options, DECORATOR_OPTIONS);
-  const { locks, onBusy, ...shared } = options;
+  const { locks, onBusy, holdUntil, ...shared } = options;
+  holdsOf(locks);
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
+  const untilBody = holdsBody(holdUntil);
 
   function wrap(method: AnyMethod, name: string | symbol): AnyMethod {
     return standIn(method, async function (...args) {
-      const claim = await claimOf(args, () => methodSource(this, String(name), args), this);
+      const claim = await prepare(options, async () => {
+        const claim = await claimOf(args, () => methodSource(this, String(name), args), this);
+        const context = args.find(isLambdaContext);
+        return claim && context ? inLambda(claim, context) : claim;
+      });
       if (!claim) return method.apply(this, args);
       let entry: Admission<unknown>;
       try {
@@ -86,14 +97,16 @@ export function locked(options: LockedOptions<unknown[]>): unknown {
         throw error;
       }
       if (!entry.hold) return entry.answer;
-      const { hold, record } = entry;
-      return runHeld(hold, () =>
-        record(() => {
-          const result = method.apply(this, args);
-          checkMethod(!isObservable(result));
-          return result;
-        }),
-      );
+      const handle = (): unknown => {
+        const result = method.apply(this, args);
+        checkMethod(!isObservable(result));
+        return result;
+      };
+      // Outside a route, a `Response` is more likely one that the method has fetched.
+      const request = args.map(webRequestOf).find(Boolean);
+      const holdBody = (hold: Hold, result: unknown) =>
+        isResponse(result) && (request || claim.once) ? holdResponse(hold, result, request) : undefined;
+      return (await runAdmitted(entry, handle, untilBody && holdBody)).answer;
     });
   }
 

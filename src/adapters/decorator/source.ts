@@ -34,10 +34,13 @@ function nodeSource({ method, url, originalUrl = url, headers, body }: NodeReque
   });
 }
 
+/** The request itself, or the one in Hono's context. */
+export const webRequestOf = (arg: unknown): Request | undefined =>
+  [arg, Object(arg).req?.raw].find(isWebRequest);
+
 function sourceOf(arg: unknown): Source {
-  if (isWebRequest(arg)) return webSource(arg);
-  const { req: ofHono } = Object(arg) as { req?: CachedBody & { raw?: unknown } };
-  if (isWebRequest(ofHono?.raw)) return webSource(ofHono.raw, ofHono);
+  const request = webRequestOf(arg);
+  if (request) return webSource(request, (arg as { req?: CachedBody }).req);
   return isNodeRequest(arg) ? nodeSource(arg) : lambdaSource(arg, {});
 }
 

@@ -1,10 +1,11 @@
 import { check } from "../../core/options.js";
 import type { Lease } from "../../core/types.js";
+import { isReservationOver } from "../shared/http.js";
 import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
 import { webSource } from "../shared/once/web-source.js";
 import { type Awaitable, checkHandler } from "../shared/options.js";
 import { rereadable } from "../shared/rereadable.js";
-import { lockRequests, type Platform, type WebLockOptions } from "../shared/web.js";
+import { lockRequests, type Platform, toResponse, type WebLockOptions } from "../shared/web.js";
 
 export { toResponse } from "../shared/web.js";
 
@@ -77,6 +78,6 @@ export function withLock(
         if (lease) Object.defineProperty(request, LEASE, { value: lease, configurable: true });
         return handler.call(this, request as never, ...rest);
       },
-    });
+    }).catch((error: unknown) => (isReservationOver(error) ? toResponse(error) : Promise.reject(error)));
   };
 }

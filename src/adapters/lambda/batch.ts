@@ -4,7 +4,7 @@ import { type Segments, toPaths } from "../../core/keys.js";
 import { Limiter } from "../../core/limiter.js";
 import type { Lease, Locks } from "../../core/types.js";
 import type { Claim, ClaimOf } from "../shared/claim.js";
-import { type Admission, enter } from "../shared/enter.js";
+import { type Admission, enter, reportRefusal } from "../shared/enter.js";
 import { inLambda, lastMoments } from "../shared/lambda-context.js";
 import type { AnswerFormat } from "../shared/once/format.js";
 import { functionOf, messageContent } from "../shared/once/lambda-source.js";
@@ -27,6 +27,7 @@ export interface SqsRecord {
 /** What is the same for every batch. */
 export interface Consumer {
   locks: Locks;
+  once: boolean;
   claimOf: ClaimOf<[SqsRecord, object], unknown>;
   handler(record: SqsRecord, lease: Lease | undefined, context: object): unknown;
   concurrency: number;
@@ -67,6 +68,8 @@ export class SqsBatch {
   readonly #keyOrder = new KeyOrder();
   readonly #refusals = new Refusals();
   readonly #errors = new Map<SqsRecord, unknown>();
+  /** Records that got as far as their lock, which reports how they end, or that need none. */
+  readonly #started = new Set<SqsRecord>();
 
   constructor(consumer: Consumer, context: object) {
     this.#consumer = consumer;
@@ -119,18 +122,21 @@ export class SqsBatch {
     this.#checkTime();
     const { handler } = this.#consumer;
     if (!claim) {
+      this.#started.add(record);
       await handler(record, undefined, this.#context);
       return;
     }
-    const entry = await this.#enter(claim, paths);
+    const entry = await this.#enter(record, claim, paths);
     if (!entry.hold) return;
     await runHeld(entry.hold, (lease) => entry.record(() => handler(record, lease, this.#context)));
   }
 
-  async #enter(claim: Claim, paths: Segments[]): Promise<Admission<unknown>> {
+  async #enter(record: SqsRecord, claim: Claim, paths: Segments[]): Promise<Admission<unknown>> {
     this.#refusals.throwIfBlocked(paths);
+    const timed = inLambda(claim, this.#context);
+    this.#started.add(record);
     try {
-      return await enter(this.#consumer.locks, inLambda(claim, this.#context), doneFormat);
+      return await enter(this.#consumer.locks, timed, doneFormat);
     } catch (error) {
       this.#refusals.add(paths, error);
       throw error;
@@ -144,6 +150,7 @@ export class SqsBatch {
 
   async #fail(record: SqsRecord, error: unknown): Promise<false> {
     this.#errors.set(record, error);
+    if (!this.#started.has(record)) reportRefusal(this.#consumer, error);
     try {
       await this.#consumer.onError?.(error, record);
     } catch {

@@ -1,7 +1,7 @@
 import { marksOf } from "../../core/hold.js";
+import { describeError } from "../../core/http-answer.js";
 import type { Marks } from "../../core/marks.js";
 import { resolveKeep } from "../../core/once/index.js";
-import { describeError } from "../shared/http.js";
 import { functionOf } from "../shared/once/lambda-source.js";
 import type { Consumer, SqsRecord } from "./batch.js";
 

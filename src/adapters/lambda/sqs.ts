@@ -1,7 +1,8 @@
+import { holdsOf } from "../../core/hold.js";
+import { describeError } from "../../core/http-answer.js";
 import { check, checkNames } from "../../core/options.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
-import { describeError } from "../shared/http.js";
 import type { LambdaContext } from "../shared/lambda-context.js";
 import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
 import {
@@ -75,11 +76,19 @@ export function lockEachRecord(
     onError = reports ? logFailure : undefined,
     ...shared
   } = options;
+  holdsOf(locks);
   checkHandler(handler);
   check(concurrency >= 1 && Math.floor(concurrency) === concurrency, "concurrency", "a positive integer");
   check(typeof reports === "boolean", "reportBatchItemFailures", "a boolean");
   checkFunctions({ onError });
-  const consumer = { locks, claimOf: claims(shared, { keep: SQS_KEEP }), handler, concurrency, onError };
+  const consumer = {
+    locks,
+    once: Boolean(shared.once),
+    claimOf: claims(shared, { keep: SQS_KEEP }),
+    handler,
+    concurrency,
+    onError,
+  };
   // SQS does not deliver a reported success again, and `once` knows the records that it has run.
   const notesFinished = !reports && (!shared.once || shared.when);
 

@@ -1,12 +1,15 @@
-import { runHeld } from "../../core/hold.js";
+import { holdsOf } from "../../core/hold.js";
+import type { HttpAnswer } from "../../core/http-answer.js";
 import type { Jsonified } from "../../core/json.js";
 import { check, checkNames } from "../../core/options.js";
 import type { Lease, Locks } from "../../core/types.js";
+import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
-import { type Admission, enter } from "../shared/enter.js";
-import { concealMessage, type HttpAnswer } from "../shared/http.js";
+import { checkKeyIsFree } from "../shared/context-keys.js";
+import { type Admission, enter, prepare, runAdmitted } from "../shared/enter.js";
 import { inLambda, type LambdaContext } from "../shared/lambda-context.js";
-import { isFailedResult, isHttpEvent, type OnBusy, refuse } from "../shared/lambda-http.js";
+import { answerToThrow, type OnBusy, refuse } from "../shared/lambda-http.js";
+import { holdResult } from "../shared/lambda-stream.js";
 import { lambdaFormat } from "../shared/once/lambda-format.js";
 import { lambdaSource } from "../shared/once/lambda-source.js";
 import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
@@ -19,13 +22,14 @@ import {
   checkHandler,
 } from "../shared/options.js";
 
-const LAMBDA_OPTIONS = [...ADAPTER_OPTIONS, "onBusy"];
+const LAMBDA_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil"];
 
 /** `awslambda.streamifyResponse` puts this on its handler. */
 const STREAMING_HANDLER = Symbol.for("aws.lambda.runtime.handler.streaming");
 
 export interface LambdaLockOptions<Event = unknown, Context = LambdaContext, Busy = never>
-  extends AdapterOptions<[event: Event, context: Context]> {
+  extends AdapterOptions<[event: Event, context: Context]>,
+    HoldUntilOption {
   locks: Locks;
   /** Its result, even `undefined`, replaces the 409 or the throw. Not called when the store is down. */
   onBusy?: OnBusy<Event, Awaitable<Busy>> | undefined;
@@ -86,26 +90,31 @@ export function withLock(
   handler: (event: unknown, context: never, ...rest: unknown[]) => unknown,
 ): (event: unknown, context: object, ...rest: unknown[]) => Promise<unknown> {
   checkNames(options, LAMBDA_OPTIONS);
-  const { locks, onBusy, ...shared } = options;
+  const { locks, onBusy, holdUntil, ...shared } = options;
+  holdsOf(locks);
   checkHandler(handler);
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
+  const untilBody = holdsBody(holdUntil);
 
   async function invoke(event: unknown, context: object, rest: unknown[]): Promise<unknown> {
     let entry: Admission<unknown> | undefined;
     try {
-      const claim = await claimOf([event, context], () => lambdaSource(event, context));
-      entry = claim && (await enter(locks, inLambda(claim, context), lambdaFormat(event)));
+      const claim = await prepare(options, async () => {
+        const claim = await claimOf([event, context], () => lambdaSource(event, context));
+        if (claim) checkKeyIsFree(context, "lease", options);
+        return claim && inLambda(claim, context);
+      });
+      entry = claim && (await enter(locks, claim, lambdaFormat(event)));
     } catch (error) {
       return refuse(error, event, onBusy);
     }
     if (!entry) return handler(event, context as never, ...rest);
     if (!entry.hold) return entry.answer;
 
-    const { hold, record } = entry;
-    const work = (lease: Lease): Promise<unknown> =>
-      record(() => handler(event, Object.assign(context, { lease }) as never, ...rest));
-    return runHeld(hold, work, isFailedResult);
+    const handle = (lease: Lease): unknown =>
+      handler(event, Object.assign(context, { lease }) as never, ...rest);
+    return (await runAdmitted(entry, handle, untilBody && holdResult)).answer;
   }
 
   // The Node 24 runtime refuses a handler that declares a third parameter. Middy passes its signal there.
@@ -116,8 +125,7 @@ export function withLock(
     try {
       return await invoke(event, context ?? {}, rest);
     } catch (error) {
-      if (isHttpEvent(event)) concealMessage(error);
-      throw error;
+      return answerToThrow(error, event) ?? Promise.reject(error);
     }
   };
 }

@@ -1,4 +1,3 @@
-import { concealMessage } from "../shared/http.js";
 import { type MiddyState, onWrite } from "./request.js";
 
 /**
@@ -16,12 +15,4 @@ export function answerInstead(request: MiddyState, answer: unknown, error: unkno
     return value;
   });
   throw error;
-}
-
-/** `http-error-handler` logs an error, starts a response, and then quotes the error's message in it. */
-export function concealErrors(request: MiddyState): void {
-  onWrite(request, "response", (value) => {
-    if (value !== undefined) concealMessage(request.error);
-    return value;
-  });
 }

@@ -1,15 +1,16 @@
 // biome-ignore syntax/correctness/noTypeOnlyImportAttributes: Middy 7 has no types for CommonJS to require
 import type { MiddlewareObj, Request } from "@middy/core" with { "resolution-mode": "import" };
-import type { Hold } from "../../core/hold.js";
+import { type Hold, holdsOf } from "../../core/hold.js";
 import { checkNames } from "../../core/options.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
-import { holdFor } from "../shared/enter.js";
+import { checkKeyIsFree, occupyKey } from "../shared/context-keys.js";
+import { holdFor, prepare } from "../shared/enter.js";
 import { inLambda, lastMoments } from "../shared/lambda-context.js";
-import { type OnBusy, refuse } from "../shared/lambda-http.js";
+import { answerToThrow, type OnBusy, refuse } from "../shared/lambda-http.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Always, checkFunctions } from "../shared/options.js";
-import { answerInstead, concealErrors } from "./answers.js";
+import { answerInstead } from "./answers.js";
 import { type EndHold, skipHandlerIfLost, watchExits } from "./exits.js";
 import { leaving } from "./leaving.js";
 
@@ -61,6 +62,7 @@ export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unk
   if (options?.once) throw new TypeError(NO_ONCE);
   checkNames(options?.once === false ? { ...options, once: undefined } : options, MIDDY_OPTIONS);
   const { locks, contextKey = "lease", onBusy, holdUntil, ...shared } = options;
+  holdsOf(locks);
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
   const untilBody = holdsBody(holdUntil);
@@ -70,18 +72,26 @@ export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unk
     async before(request) {
       const { event, context } = request;
       const isLate = lastMoments(context);
-      concealErrors(request);
       let hold: Hold | undefined;
       try {
-        const claim = await claimOf([event, context]);
-        hold = claim && (await holdFor(locks, inLambda(claim, context)));
+        const claim = await prepare(options, async () => {
+          const claim = await claimOf([event, context]);
+          if (claim) checkKeyIsFree(context, contextKey, options);
+          return claim && inLambda(claim, context);
+        });
+        hold = claim && (await holdFor(locks, claim));
       } catch (error) {
         return answerInstead(request, await refuse(error, event, onBusy), error);
       }
       if (!hold) return;
 
       const { lease } = hold;
-      const leave = leaving(hold, { isLate, untilBody });
+      const freeKey = occupyKey(context, contextKey, options);
+      const endHold = leaving(hold, { isLate, untilBody, errorOf: () => request.error });
+      const leave: EndHold = (...how) => {
+        freeKey();
+        return endHold(...how);
+      };
       exits.set(request, leave);
       watchExits(request, leave);
       skipHandlerIfLost(request, lease.signal);
@@ -93,6 +103,8 @@ export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unk
     },
     async onError(request) {
       await exits.get(request)?.("threw");
+      const answer = request.response === undefined && answerToThrow(request.error, request.event);
+      if (answer) request.response = answer;
     },
   };
 }

@@ -1,17 +1,19 @@
 import type { Hold } from "../../core/hold.js";
-import { type HeldBody, holdBody } from "../shared/body.js";
+import type { HeldBody } from "../shared/body.js";
 import { isFailedResult } from "../shared/lambda-http.js";
-import { readerOf, withBody } from "../shared/lambda-stream.js";
+import { holdResult } from "../shared/lambda-stream.js";
 import type { EndHold, Exit } from "./exits.js";
 
 interface LeavingOptions {
   /** Whether the invocation is in its last moments. */
   isLate(): boolean;
   untilBody: boolean;
+  /** What the handler or a middleware threw. */
+  errorOf(): unknown;
 }
 
 /** Decides how a hold ends. Middy may come here more than once, as when an outer `after` throws. */
-export function leaving(hold: Hold, { isLate, untilBody }: LeavingOptions): EndHold {
+export function leaving(hold: Hold, { isLate, untilBody, errorOf }: LeavingOptions): EndHold {
   let abandoned = false;
   /** The exit at which the handler was known to have ended, and what became of its response. */
   let first: { response: unknown; answer: Promise<unknown> } | undefined;
@@ -25,25 +27,25 @@ export function leaving(hold: Hold, { isLate, untilBody }: LeavingOptions): EndH
   }
 
   async function succeed(response: unknown): Promise<unknown> {
-    const reader = untilBody && !hold.lease.signal.aborted && readerOf(response);
-    if (reader) {
-      heldBody = holdBody(hold, reader);
-      return withBody(response, heldBody.stream);
+    const held = untilBody && holdResult(hold, response);
+    if (held) {
+      heldBody = held.body;
+      return held.answer;
     }
     await hold.finish();
     return response;
   }
 
-  async function fail(exit: Exit): Promise<void> {
-    await heldBody?.stop(new Error("A middleware replaced the response"));
-    await hold.fail({ returned: exit !== "threw" });
+  async function fail(exit: Exit, error = errorOf()): Promise<void> {
+    await heldBody?.stop(error ?? new Error("A middleware replaced the response"), { cancelled: false });
+    await hold.fail(exit === "threw" ? { error } : { returned: true, cancelled: exit === "skipped" });
   }
 
   async function end(exit: Exit, response: unknown): Promise<unknown> {
     if (hasFailed(exit, response)) return fail(exit).then(() => response);
     // After an early response no `onError` follows.
     return succeed(response).catch(async (error: unknown) => {
-      await fail("threw");
+      await fail("threw", error);
       throw error;
     });
   }

@@ -62,11 +62,16 @@ function constantOf<Option>(option: Option): Constant<Option> | undefined {
 
 /** What a key function throws when it trips over malformed input. */
 const INPUT_ERRORS = ["TypeError", "SyntaxError", "URIError"];
+/** The engines' words for a mistake in the function itself, such as `toLowercase()`. */
+const CODE_ERRORS =
+  /is not a (function|constructor)|constant variable|read.?only|Illegal invocation|already|unusable/;
 
 function blameInput(error: unknown): unknown {
   const { name, message, cause } = Object(error) as Error;
   // A failed `fetch` is a `TypeError` too, but has a cause.
   if (cause || !INPUT_ERRORS.includes(name)) return error;
+  // A parser's message quotes the input, which could hold any words.
+  if (name === "TypeError" && CODE_ERRORS.test(message)) return error;
   // An HTTP caller sees this. Other messages could hold a secret, and a parser's quotes the input.
   const why = message.startsWith("Cannot read prop") ? message : "the input does not parse";
   return new LockKeyError(`No lock key: ${why}`, { cause: error });

@@ -1,56 +1,14 @@
-import { isLockError, type LockError, type LockErrorCode } from "../../core/errors.js";
-
-export interface HttpAnswer {
-  statusCode: number;
-  headers: Record<string, string>;
-  body: string;
-}
-
-/** The errors' own messages name keys, holders and causes, which are for the operator alone. */
-const PUBLIC_MESSAGES: Partial<Record<LockErrorCode, string>> = {
-  LOCK_BUSY: "The lock is held by someone else",
-  LOCK_UNAVAILABLE: "The lock store is unavailable",
-  LOCK_MISMATCH: "The lock key was already used for a different request",
-  LOCK_RESULT_MISSING: "The request has been carried out, and its answer is not available",
-};
-
-/** Answers in the ordinary course of things. `once` itself logs a mismatch that is the programmer's to mend. */
-const ROUTINE_CODES: readonly LockErrorCode[] = ["LOCK_BUSY", "LOCK_MISMATCH"];
-
-function publicMessage({ code, message }: LockError): string {
-  if (code === "LOCK_BAD_KEY") return message;
-  return PUBLIC_MESSAGES[code] ?? "Internal Server Error";
-}
-
-/** An error's message and, where there are any, the store's words or the advice: some logs print no error's properties. */
-export function describeError(error: unknown): string {
-  if (isLockError(error, "LOCK_UNAVAILABLE") && error.reason !== error.message)
-    return `${error.message} (${error.reason})`;
-  if (isLockError(error, "LOCK_MISMATCH")) return `${error.message}. ${error.advice}`;
-  return (error as Error | undefined)?.message ?? String(error);
-}
+import { isLockError, type LockError } from "../../core/errors.js";
 
 /** Another library's error may have one of our codes. Without a status, its answer would be a 200. */
 export const hasAnswer = (error: unknown): error is LockError =>
   isLockError(error) && typeof error.statusCode === "number";
 
-/** The one mapping from errors to HTTP. The error goes no further, so this logs it. */
-export function answerError(error: LockError): HttpAnswer {
-  const { statusCode, headers, code } = error;
-  if (!ROUTINE_CODES.includes(code)) {
-    console.error("Lockstile answered", statusCode, describeError(error), error);
-  }
-  return {
-    statusCode,
-    headers: { "Content-Type": "application/json", ...headers },
-    body: JSON.stringify({ code, message: publicMessage(error) }),
-  };
-}
+const GONE = 410;
 
-/** For a lock's error that somebody else's error handler may quote in public. Its stack keeps the details. */
-export function concealMessage(error: unknown): void {
-  if (isLockError(error) && error.expose) error.message = publicMessage(error);
-}
+/** A step has come after its reservation's end. Of all that a handler may throw, only this is sure to be its caller's doing. */
+export const isReservationOver = (error: unknown): error is LockError =>
+  isLockError(error, "LOCK_LOST") && error.statusCode === GONE;
 
 /** Work that answers 5xx has failed, so it may be tried again at once, whatever `minHold` says. */
 export const isFailure = (status: unknown): boolean => Number(status) >= 500;

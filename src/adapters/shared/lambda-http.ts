@@ -1,5 +1,6 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { answerError, type HttpAnswer, hasAnswer, isFailure } from "./http.js";
+import { answerError, type HttpAnswer } from "../../core/http-answer.js";
+import { hasAnswer, isFailure, isReservationOver } from "./http.js";
 
 /** The fields of both of API Gateway's formats, and of a load balancer's. */
 export interface HttpEvent {
@@ -51,6 +52,10 @@ export function refuse<Event>(error: unknown, event: Event, onBusy: OnBusy<Event
   if (!event.requestContext?.elb) return answer;
   return { ...addHeaders(answer, answer.headers, event), isBase64Encoded: false };
 }
+
+/** The answer to what a handler threw, for the one error that gets one. */
+export const answerToThrow = (error: unknown, event: unknown): unknown =>
+  isReservationOver(error) && isHttpEvent(event) ? refuse(error, event, undefined) : undefined;
 
 export function addHeaders(result: HttpResult, headers: Record<string, string>, event: unknown): HttpResult {
   const { requestContext, multiValueHeaders } = Object(event) as HttpEvent;

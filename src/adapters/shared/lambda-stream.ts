@@ -1,4 +1,6 @@
-import type { BodyReader } from "./body.js";
+import type { Hold } from "../../core/hold.js";
+import { type BodyReader, HeldBody } from "./body.js";
+import { isResponse } from "./once/thrown.js";
 
 /** A web stream or a Node stream: Middy sends both. */
 interface Stream extends AsyncIterable<unknown>, Partial<AsyncDisposable> {
@@ -24,4 +26,21 @@ export function readerOf(result: unknown): BodyReader | undefined {
 /** The same result, with `body` in the place of its stream. */
 export function withBody(result: unknown, body: unknown): unknown {
   return bodyOf(result) === result ? body : { ...(result as object), body };
+}
+
+/** Makes a result's stream end the hold. Gives nothing for a result that has none to send. */
+export function holdResult(hold: Hold, result: unknown): { answer: unknown; body: HeldBody } | undefined {
+  // A handler that ends in `return fetch(…)` does not send that body.
+  const reader = !isResponse(result) && !hold.lease.signal.aborted && readerOf(result);
+  if (!reader) return undefined;
+  const body = new HeldBody(hold, reader, { outlivesClient: false });
+  const isWeb = "getReader" in (bodyOf(result) as Stream);
+  return { answer: withBody(result, isWeb ? body.stream : toNodeStream(body.stream)), body };
+}
+
+/** Middleware further out may expect the kind of stream that the handler gave. */
+function toNodeStream(stream: ReadableStream): unknown {
+  const { Readable } = process.getBuiltinModule("node:stream");
+  // An error that comes before anybody reads would otherwise end the process.
+  return Readable.fromWeb(stream as never).on("error", () => {});
 }

@@ -1,9 +1,9 @@
-// Node 20 cancels a request's unread body when its clone is collected, so each clone lives as long as that body.
-const clones = new WeakMap<ReadableStream, Request>();
+// Node 20 cancels an unread body when its clone is collected, so each clone lives as long as that body.
+const clones = new WeakMap<ReadableStream, Body>();
 
-export function cloneOf(request: Request): Request {
-  const clone = request.clone();
-  if (request.body) clones.set(request.body, clone);
+export function cloneOf<Message extends Request | Response>(message: Message): Message {
+  const clone = message.clone() as Message;
+  if (message.body) clones.set(message.body, clone);
   return clone;
 }
 

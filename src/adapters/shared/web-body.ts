@@ -1,46 +1,62 @@
 import type { Hold } from "../../core/hold.js";
-import { holdBody } from "./body.js";
+import { within } from "../../core/time.js";
+import { HeldBody, READ_AHEAD_BYTES, sizeOf } from "./body.js";
+import type { Served } from "./enter.js";
+import { cloneOf } from "./rereadable.js";
 
-export interface HeldResponse {
-  response: Response;
-  /** Resolves once the body has ended the hold. */
-  released: Promise<void>;
-}
+/** Bounds the look at a stream that only seems to be in memory. */
+const MOST_BYTES_IN_MEMORY = 32 * READ_AHEAD_BYTES;
 
 /** Makes the response's body end the hold. Gives nothing where the body has no work left to do. */
 export async function holdResponse(
   hold: Hold,
   response: Response,
-  request: Request,
-): Promise<HeldResponse | undefined> {
+  request: Request | undefined,
+): Promise<Served<Response> | undefined> {
   // Some platforms let a handler return nothing.
-  if (!response?.body || (await isUntypedAndComplete(response)) || hold.lease.signal.aborted)
-    return undefined;
-  const { stream, stop, released } = holdBody(hold, (response.body as ReadableStream).getReader());
+  if (!response?.body || (await isFinished(response)) || hold.lease.signal.aborted) return undefined;
+  const body = new HeldBody(hold, response.body.getReader(), { outlivesClient: true });
+  if (request) followClient(request, body);
+  return { answer: new Response(body.stream, response), released: body.released };
+}
 
-  // Servers drop a body without cancelling it when the client has left, and when they answer HEAD.
-  const { signal, method } = request;
-  if (signal.aborted || method === "HEAD") {
-    await stop(signal.reason);
-    return { response: new Response(null, response), released };
-  }
-  // Deno aborts after a success too, but by then the body has ended, and `stop` does nothing.
-  const onLeft = (): Promise<void> => stop(signal.reason);
-  signal.addEventListener("abort", onLeft);
-  released.then(() => signal.removeEventListener("abort", onLeft));
-  return { response: new Response(stream, response), released };
+/** Servers drop a body without cancelling it when the client has left, and when they answer HEAD. */
+function followClient({ signal, method }: Request, body: HeldBody): void {
+  const leave = (): void => body.leave(signal.reason);
+  if (signal.aborted || method === "HEAD") leave();
+  // Deno aborts after a success too, but by then the body has ended.
+  signal.addEventListener("abort", leave);
+  body.released.then(() => signal.removeEventListener("abort", leave));
 }
 
 /**
- * Bun gives a string or a buffer its Content-Type only as it sends it, so a stream in its place would have none.
- * Such a body is in memory, which shows in that a clone of it answers a read at once.
+ * Whether the body ends without waiting for any timer or I/O. This reads a clone, so that such a response goes out
+ * as it is: with its length, and on Bun with the Content-Type that a string gets only as it is sent.
  */
-async function isUntypedAndComplete(response: Response): Promise<boolean> {
-  if (response.headers.has("Content-Type") || new Response("text").headers.has("Content-Type")) return false;
-  const reader = (response.clone().body as ReadableStream).getReader();
-  const answered = await Promise.race([reader.read(), undefined]);
-  reader.cancel().catch(() => {});
-  // The lock does not rest on that sign alone.
-  if (answered) await response.clone().blob();
-  return Boolean(answered);
+async function isFinished(response: Response): Promise<boolean> {
+  const copy = cloneOf(response).body as ReadableStream;
+  const limit = mayBeInMemory(copy) ? MOST_BYTES_IN_MEMORY : READ_AHEAD_BYTES;
+  const reader = copy.getReader();
+  // Whoever reads the body itself meets its error again.
+  const hasEnded = await within(0, endsWithin(limit, reader)).catch(() => false);
+  if (!hasEnded) reader.cancel().catch(() => {});
+  return Boolean(hasEnded);
+}
+
+async function endsWithin(limit: number, reader: ReadableStreamDefaultReader): Promise<boolean> {
+  for (let size = 0; ; ) {
+    const { done, value } = await reader.read();
+    if (done || size >= limit) return done;
+    size += sizeOf(value);
+  }
+}
+
+/** A large buffer may come in many chunks: as a byte stream, or on Bun as one like any other. */
+function mayBeInMemory(body: ReadableStream): boolean {
+  try {
+    body.getReader({ mode: "byob" }).releaseLock();
+    return true;
+  } catch {
+    return "Bun" in globalThis;
+  }
 }

@@ -1,17 +1,18 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { type Hold, runHeld } from "../../core/hold.js";
+import { type Hold, holdsOf } from "../../core/hold.js";
+import { errorResponse } from "../../core/http-answer.js";
 import { checkNames } from "../../core/options.js";
 import type { Duration, Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "./body.js";
 import { claims } from "./claim.js";
-import { type Admission, type Admitted, enter } from "./enter.js";
-import { answerError, CLIENT_LEFT, hasAnswer, isFailure, isRefusal } from "./http.js";
+import { type Admission, enter, reportRefusal, runAdmitted, type Served } from "./enter.js";
+import { CLIENT_LEFT, hasAnswer, isFailure, isRefusal } from "./http.js";
 import type { AnswerFormat } from "./once/format.js";
 import type { AdapterOnceOptions, Source } from "./once/options.js";
 import type { Thrown } from "./once/thrown.js";
 import { webFormat } from "./once/web-format.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Awaitable, checkFunctions } from "./options.js";
-import { type HeldResponse, holdResponse } from "./web-body.js";
+import { holdResponse } from "./web-body.js";
 
 /** Half of the 50 subrequests of Cloudflare's free plan. The rest are for the work and the release. */
 const MAX_REQUESTS = 25;
@@ -56,9 +57,6 @@ export interface Exchange<Args extends unknown[]> {
   inheritedHeaders?: Headers | undefined;
 }
 
-/** `released` is there when the hold outlives the response. */
-type Served = Pick<HeldResponse, "response"> & Partial<HeldResponse>;
-
 /**
  * The HTTP answer for a lock's error. Any other error is thrown again.
  *
@@ -66,8 +64,7 @@ type Served = Pick<HeldResponse, "response"> & Partial<HeldResponse>;
  */
 export function toResponse(error: unknown): Response {
   if (!hasAnswer(error)) throw error;
-  const { statusCode, headers, body } = answerError(error);
-  return new Response(body, { status: statusCode, headers });
+  return errorResponse(error);
 }
 
 /** What the edge and Hono adapters share: a lock around a web request. */
@@ -76,17 +73,21 @@ export function lockRequests<Args extends unknown[]>(
 ): (exchange: Exchange<Args>) => Promise<Response> {
   checkNames(options, WEB_OPTIONS);
   const { locks, onBusy, holdUntil, waitUntil, maxHold = DEFAULT_MAX_HOLD, ...shared } = options;
+  if (typeof locks !== "function") holdsOf(locks);
   checkFunctions({ onBusy, waitUntil });
   const claimOf = claims({ ...shared, maxHold }, { isHttp: true });
   const untilBody = holdsBody(holdUntil);
 
   async function take(exchange: Exchange<Args>): Promise<Admission<Response> | undefined> {
-    const claim = await claimOf(exchange.keyArgs, exchange.source);
+    const locksOf = (): Awaitable<Locks> => (typeof locks === "function" ? locks(...exchange.args) : locks);
+    const claim = await claimOf(exchange.keyArgs, exchange.source).catch(async (error: unknown) => {
+      reportRefusal({ locks: await locksOf(), once: shared.once }, error);
+      throw error;
+    });
     if (!claim) return undefined;
-    const requestLocks = typeof locks === "function" ? await locks(...exchange.args) : locks;
     const options = { ...claim.options, signal: exchange.request.signal };
     return enter(
-      requestLocks,
+      await locksOf(),
       { ...claim, options, limits: { maxRequests: MAX_REQUESTS } },
       formatOf(exchange),
     );
@@ -99,17 +100,18 @@ export function lockRequests<Args extends unknown[]>(
     return toResponse(error);
   }
 
-  async function serve(exchange: Exchange<Args>): Promise<Served> {
+  async function serve(exchange: Exchange<Args>): Promise<Served<Response>> {
     let entry: Admission<Response> | undefined;
     try {
       entry = await take(exchange);
     } catch (error) {
-      return { response: await refuse(error, exchange) };
+      return { answer: await refuse(error, exchange) };
     }
-    if (!entry) return { response: await exchange.handle() };
-    if (!entry.hold) return { response: entry.answer };
-    // `once` has read the whole body by the time it answers.
-    return handleHeld(entry, exchange, untilBody && !shared.once);
+    if (!entry) return { answer: await exchange.handle() };
+    if (!entry.hold) return { answer: entry.answer };
+    const admitted = { ...entry, hold: outlastingTimeout(entry.hold, exchange) };
+    const holdBody = (hold: Hold, response: Response) => holdResponse(hold, response, exchange.request);
+    return runAdmitted(admitted, exchange.handle, untilBody && holdBody);
   }
 
   return async (exchange) => {
@@ -122,7 +124,7 @@ export function lockRequests<Args extends unknown[]>(
     else exchange.platform?.waitUntil(run);
     const serving = serve(exchange);
     start(serving.then(({ released }) => released).catch(() => {}));
-    return (await serving).response;
+    return (await serving).answer;
   };
 }
 
@@ -141,26 +143,7 @@ function formatOf<Args extends unknown[]>(exchange: Exchange<Args>): AnswerForma
   return { ...format, readThrown };
 }
 
-async function handleHeld<Args extends unknown[]>(
-  { hold, record }: Admitted<Response>,
-  exchange: Exchange<Args>,
-  untilBody: boolean,
-): Promise<Served> {
-  let held: HeldResponse | undefined;
-  const hasFailed = (response: Response): boolean => isFailure(response?.status);
-
-  async function work(lease: Lease): Promise<Response> {
-    const response = await record(() => exchange.handle(lease));
-    if (untilBody && !hasFailed(response)) held = await holdResponse(hold, response, exchange.request);
-    return response;
-  }
-
-  // In two cases the work goes on after `handle` has ended, and then the lock must not be released.
-  const whileWorking: Hold = {
-    ...hold,
-    finish: async () => (held ? undefined : hold.finish()),
-    fail: (how) => (exchange.timedOut?.() ? hold.abandon("its request timed out") : hold.fail(how)),
-  };
-  const response = await runHeld(whileWorking, work, hasFailed);
-  return held ?? { response };
+/** After a timeout the handler is still running, so the lock must not be released. */
+function outlastingTimeout<Args extends unknown[]>(hold: Hold, { timedOut }: Exchange<Args>): Hold {
+  return { ...hold, fail: (how) => (timedOut?.() ? hold.abandon("its request timed out") : hold.fail(how)) };
 }

@@ -1,5 +1,6 @@
 // The same routes behind each adapter and behind none: /edge/<route>, /hono/<route> and /unlocked/<route>.
 import { Hono } from "hono";
+import { streamText } from "hono/streaming";
 import { leaseOf, withLock } from "lockstile/edge";
 import { lock } from "lockstile/hono";
 import { countUp, finishing, locks, note } from "./store.js";
@@ -11,6 +12,7 @@ const ANSWERS = {
   json: () => Response.json({ hi: true }),
   bytes: () => new Response(bytes("hi")),
   binary: () => new Response(new Uint8Array([0x80, 0xff])),
+  large: () => new Response(new Uint8Array(20_000_000)),
   blob: () => new Response(new Blob(["<p>hi"], { type: "text/html" })),
   form: () => new Response(new URLSearchParams({ hi: "there" })),
   empty: () => new Response(null, { status: 204 }),
@@ -52,16 +54,22 @@ const ROUTES = {
       return new Response();
     },
   ],
-  stream: [{ holdUntil: "body" }, (_, lease) => new Response(slowBody(lease))],
+  stream: [{}, (_, lease) => new Response(slowBody(lease))],
+  "brief-stream": [{ ttl: "3s" }, (_, lease) => new Response(slowBody(lease))],
+  flood: [
+    { ttl: "3s" },
+    () =>
+      new Response(new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(50_000)) })),
+  ],
   "late-stream": [
-    { holdUntil: "body" },
+    { ttl: "3s" },
     async (request) => {
       await slowWork(request);
       // It never ends, so only the client's leaving can release the lock.
       return new Response(new ReadableStream());
     },
   ],
-  answer: [{ holdUntil: "body" }, answer],
+  answer: [{}, answer],
   "answer-once": [{ once: { caller: false } }, (request) => note("ran").then(() => answer(request))],
 };
 
@@ -82,6 +90,13 @@ export function createApp(platform = {}) {
     );
     hono.post(`/hono/${route}`, lock({ ...common, ...options }), (c) => handle(c.req.raw, c.var.lease));
   }
+
+  hono.post("/hono/text", lock(common), (c) =>
+    streamText(c, async (stream) => {
+      await stream.write("order ");
+      await stream.write(`${await countUp()}`);
+    }),
+  );
 
   // The key comes from the body, which the handler then reads again.
   handlers["/edge/echo"] = withLock(

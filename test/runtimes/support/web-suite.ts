@@ -1,6 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { oneTo, watch } from "./watch.js";
 
+const REPLAYED = "idempotent-replayed";
+
 /** A request whose client can leave. It always does at the end of the test. */
 export function post(url, init = {}) {
   const controller = new AbortController();
@@ -21,6 +23,11 @@ export function describeWebAdapters(store, server) {
   }
 
   const unlocked = async (kind) => contentOf(await post(`${server().url}/unlocked/answer?kind=${kind}`));
+
+  test("Hono's streamText works for one of five requests at a time", async () => {
+    const texts = oneTo(5).map(async () => (await post(`${server().url}/hono/text`)).text());
+    expect((await Promise.all(texts)).sort()).toEqual(oneTo(5).map((count) => `order ${count}`));
+  });
 
   describe.each(["edge", "hono"])("the %s adapter", (adapter) => {
     const send = (route, init) => post(`${server().url}/${adapter}/${route}`, init);
@@ -81,14 +88,15 @@ export function describeWebAdapters(store, server) {
     test.each(["text", "json", "binary", "blob", "empty"])(
       "with once, runs one of three requests and gives all the answer that it has without the lock: %s",
       async (kind) => {
-        const answers = oneTo(3).map(async () => contentOf(await send(`answer-once?kind=${kind}`)));
-        expect(await Promise.all(answers)).toEqual(Array(3).fill(await unlocked(kind)));
+        const responses = await Promise.all(oneTo(3).map(() => send(`answer-once?kind=${kind}`)));
+        expect(responses.filter(({ headers }) => headers.has(REPLAYED))).toHaveLength(2);
+        expect(await Promise.all(responses.map(contentOf))).toEqual(Array(3).fill(await unlocked(kind)));
         expect(await app.notes()).toEqual(["ran"]);
         await app.noStreamOpen();
       },
     );
 
-    describe('with holdUntil: "body"', () => {
+    describe("with a body", () => {
       test("holds the lock while the body streams, and has released at its end", async () => {
         const response = await send("stream");
         expect(await app.holders("k")).toBe(1);
@@ -97,13 +105,43 @@ export function describeWebAdapters(store, server) {
         expect(await app.holders("k")).toBe(0);
       });
 
-      test("aborts the lease and releases when the client leaves in mid-stream", async () => {
-        const request = send("stream");
+      test("aborts the lease and releases a ttl after the client has left in mid-stream", async () => {
+        const request = send("brief-stream");
         await (await request).body.getReader().read();
         await collectGarbage();
         request.leave();
         await app.noted("aborted");
         await app.freed("k");
+      });
+
+      test("gives the lock up when the client stops reading, and the body then fails", async () => {
+        const loggedBefore = server().output;
+        const response = await send("flood");
+        expect(await app.holders("k")).toBe(1);
+        await app.freed("k");
+        await expect(response.arrayBuffer()).rejects.toThrow();
+        await expect.poll(() => server().output.slice(loggedBefore.length)).toContain("went unread");
+        // A later answer shows that the entry is complete. It is expected, unlike any other.
+        await collectGarbage();
+        server().output = loggedBefore;
+      });
+
+      test.each(["text", "json", "bytes"])(
+        "keeps the Content-Length of a finished body: %s",
+        async (kind) => {
+          const responses = [
+            await send(`answer?kind=${kind}`),
+            await post(`${server().url}/unlocked/answer?kind=${kind}`),
+          ];
+          const [locked, plain] = responses.map(({ headers }) => headers.get("Content-Length"));
+          expect(locked).toBe(plain);
+        },
+      );
+
+      test("has released a large finished body before the client reads it", async () => {
+        const response = await send("answer?kind=large");
+        expect(await app.holders("k")).toBe(0);
+        expect((await response.arrayBuffer()).byteLength).toBe(20_000_000);
       });
 
       test("releases when the client has left before the handler returns", async () => {
@@ -126,10 +164,10 @@ export function describeWebAdapters(store, server) {
   });
 }
 
-/** A body that is held is sent as a stream, so in chunks and with no length. */
-const FRAMING = ["date", "content-length", "transfer-encoding"];
+/** These differ from one answer to the next, or with how its body was made. */
+const VARYING = [REPLAYED, "date", "content-length", "transfer-encoding"];
 
 async function contentOf(response) {
-  const headers = [...response.headers].filter(([name]) => !FRAMING.includes(name));
+  const headers = [...response.headers].filter(([name]) => !VARYING.includes(name));
   return { status: response.status, headers, body: Buffer.from(await response.arrayBuffer()) };
 }

@@ -6,14 +6,14 @@ export interface Stored<Data = unknown> {
   data: Data;
 }
 
-/** The ways in which an answer ends its hold. */
+/** What becomes of an answer. */
 export interface Keeper {
   /** Aborts when the lease is lost. */
   signal: AbortSignal;
   /** Resolves to the data as JSON gives it back, or as it is where it could not be stored. */
   store<Data>(kind: string, data: Data): Promise<Data>;
-  /** For an answer that is too large. Repeats are told that the work has run. */
-  storeMissing(): Promise<void>;
+  /** For an answer that is too large. The lock stays for the rest of it, and repeats are told that the work has run. */
+  passOver(): Promise<void>;
 }
 
 /** How `once` turns one adapter's answers into JSON and back. */

@@ -4,7 +4,7 @@ import { type OnceHold, takeOnce } from "../../../core/hold.js";
 import { asyncDispose } from "../../../core/lease/lease.js";
 import type { Command, Locks, OnceLease } from "../../../core/types.js";
 import type { Claim } from "../claim.js";
-import type { Admission } from "../enter.js";
+import type { Admission, Admitted } from "../enter.js";
 import { isFailure, isRefusal } from "../http.js";
 import type { Awaitable } from "../options.js";
 import type { AnswerFormat, Keeper, Stored } from "./format.js";
@@ -23,11 +23,7 @@ export async function enterOnce<Answer>(
   try {
     const turn = await takeOnce(locks, key, { ...options, ...once, context }, limits);
     if (!turn.hold) return { hold: undefined, answer: replay(Object(turn.result), format) };
-    const { hold } = turn;
-    return {
-      hold: { ...hold, lease: asLease(hold.lease) },
-      record: (handle) => record(hold, format, handle),
-    };
+    return admit(turn.hold, format);
   } catch (error) {
     if (isLockError(error, "LOCK_MISMATCH") && !isClientsOwn(error, once)) {
       console.error(`Lockstile refused a request under once, whose id another has used. ${error.advice}`);
@@ -49,18 +45,33 @@ function replay<Answer>(stored: Stored, format: AnswerFormat<Answer>): Answer {
   throw new LockMismatchError("This key was already used for a different request", { differences: ["kind"] });
 }
 
-/** Where this neither stores nor declines, the adapter ends the hold as that of failed work. */
-async function record<Answer>(
-  hold: OnceHold,
-  format: AnswerFormat<Answer>,
-  handle: () => Awaitable<Answer>,
-): Promise<Answer> {
+function admit<Answer>(hold: OnceHold, format: AnswerFormat<Answer>): Admitted<Answer> {
+  let isTooLarge = false;
   const keeper: Keeper = {
     signal: hold.lease.signal,
     store: async (kind, data) => ((await hold.store({ kind, data })) as Stored<typeof data>).data,
-    storeMissing: () => hold.storeMissing(),
+    async passOver() {
+      isTooLarge = true;
+      // The first caller is about to get a part, so however the rest ends, the work must not run again.
+      if (!hold.hasCommitted) await hold.lease.commit([]).catch(() => {});
+    },
   };
+  const finish = (): Promise<void> => (isTooLarge ? hold.storeMissing() : hold.finish());
+  return {
+    hold: { ...hold, lease: asLease(hold.lease), finish },
+    format,
+    record: (handle) => record(hold, keeper, format, handle),
+    leftBodyUnread: () => isTooLarge,
+  };
+}
 
+/** Where this neither stores nor declines, the adapter ends the hold. */
+async function record<Answer>(
+  hold: OnceHold,
+  keeper: Keeper,
+  format: AnswerFormat<Answer>,
+  handle: () => Awaitable<Answer>,
+): Promise<Answer> {
   /** The one rule, for what is returned and what is thrown. */
   async function isKept(status: number | undefined, how: { returned: boolean }): Promise<boolean> {
     if (!isRefusal(status) && !isFailure(status)) return true;

@@ -1,5 +1,5 @@
 import { MAX_RESULT_BYTES } from "../../../core/once/result.js";
-import type { BodyReader } from "../body.js";
+import { type BodyReader, sizeOf } from "../body.js";
 import { decodeText } from "./content.js";
 import type { Keeper } from "./format.js";
 
@@ -11,7 +11,7 @@ export interface Overflow {
   stream: ReadableStream;
 }
 
-/** Reads a body to its end. Past the limit, it ends the hold without a result. A lost lease stops it. */
+/** Reads a body to its end. Past the limit, it leaves the rest unread. A lost lease stops it. */
 export async function readBody(reader: BodyReader, keeper: Keeper): Promise<StoredBody | Overflow> {
   const { signal } = keeper;
   const cancel = (): Promise<void> => reader.cancel(signal.reason).catch(() => {});
@@ -24,10 +24,9 @@ export async function readBody(reader: BodyReader, keeper: Keeper): Promise<Stor
       signal.throwIfAborted();
       if (done) return encode(new Uint8Array(await new Blob(chunks).arrayBuffer()));
       chunks.push(value);
-      // A Node stream may give strings, none of which is shorter in bytes.
-      size += value.byteLength ?? value.length;
+      size += sizeOf(value);
     }
-    await keeper.storeMissing();
+    await keeper.passOver();
     return { stream: resume(chunks, reader) };
   } catch (error) {
     await cancel();

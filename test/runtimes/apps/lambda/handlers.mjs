@@ -67,6 +67,6 @@ const streaming = (...middlewares) =>
       return { statusCode: 200, body };
     });
 
-export const streamsHeld = streaming(lock({ ...options, holdUntil: "body", wait: 0 }));
-export const streamsFree = streaming(lock(options));
+export const streamsHeld = streaming(lock({ ...options, wait: 0 }));
+export const streamsFree = streaming(lock({ ...options, holdUntil: "return" }));
 export const streamsUnlocked = streaming();

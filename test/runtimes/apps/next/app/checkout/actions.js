@@ -2,7 +2,7 @@
 
 import { isLockError } from "lockstile";
 import { redirect } from "next/navigation";
-import { countUp, locks } from "../../../store.js";
+import { countUp, locks, note } from "../../../store.js";
 
 export async function count() {
   await locks.run("k", countUp);
@@ -19,4 +19,11 @@ export async function order() {
     if (isLockError(error, "LOCK_BUSY")) redirect("/already-ordered");
     throw error;
   }
+}
+
+export async function pay() {
+  await locks.once("payment", async () => {
+    await note("paid");
+    redirect("/receipt");
+  });
 }

@@ -1,10 +1,11 @@
-import { count, order } from "./actions.js";
+import { count, order, pay } from "./actions.js";
 
 export default function Checkout() {
   return (
     <>
       <form id="count" action={count} />
       <form id="order" action={order} />
+      <form id="pay" action={pay} />
     </>
   );
 }
