@@ -4,5 +4,6 @@ export {
   createRedisLuaRuntime,
   RedisResult,
   RedisServerState,
+  RedisValue,
   Resp2Server,
 } from "js-redis-server/core";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { createContext, Script } from "node:vm";
-import type { RedisLuaRuntime } from "js-redis-server/core";
+import type { CommandExecutor, CommandRegistry, RedisLuaRuntime, RedisResult } from "js-redis-server/core";
 import { loadLua } from "./peers.js";
 
 const SCRIPT_TIMEOUT = 5000;
@@ -19,8 +19,9 @@ export async function startEngine(): Promise<{ url: string; close(): Promise<voi
     throw new Error(`The embedded engine cannot load Lua. ${advice}. The cause: ${cause.message}`, { cause });
   });
 
-  // On a fault of its own the engine would hang up on the connection that all requests share.
   const executor = core.createRedisCommandExecutor();
+  agreeWithRedis(executor, core.RedisResult.create(core.RedisValue.integer(0)));
+  // On a fault of its own the engine would hang up on the connection that all requests share.
   const execute = executor.executeRaw.bind(executor);
   executor.executeRaw = (...args) =>
     execute(...args).catch((error: Error) => core.RedisResult.error(error.message, "ERR"));
@@ -32,6 +33,25 @@ export async function startEngine(): Promise<{ url: string; close(): Promise<voi
   // The engine's own listen() would open every interface.
   await once(engine.server.listen(0, "127.0.0.1"), "listening");
   return { url: `redis://127.0.0.1:${engine.getPort()}`, close: () => engine.close() };
+}
+
+/** A commit makes no backup for commands that cannot fail on Redis, so here they would stop it half way. */
+function agreeWithRedis(executor: CommandExecutor, zero: RedisResult): void {
+  const { registry } = executor as unknown as { registry: CommandRegistry };
+  const [spop, xack] = [registry.get("spop"), registry.get("xack")];
+  if (!spop || !xack) throw new Error("The embedded engine lacks SPOP or XACK");
+  registry.override({ ...spop, flags: spop.flags.filter((flag) => flag !== "noscript") });
+  registry.override({
+    ...xack,
+    execute(args, context) {
+      try {
+        return xack.execute(args, context);
+      } catch (error) {
+        if ((error as { code?: string }).code === "NOGROUP") return zero;
+        throw error;
+      }
+    },
+  });
 }
 
 /** Stops a script that never ends, and replaces a Lua runtime that a script has crashed: it would stay broken. */
