@@ -1,7 +1,7 @@
 // A caller is told only what a replica has, so that a failover takes nothing back.
 import { type Stopwatch, stopwatch } from "../time.js";
 import type { ReplicaStatus } from "../types.js";
-import type { Primary, Wait, WaitAnswer } from "./transport.js";
+import type { Failure, Primary, Wait, WaitAnswer } from "./transport.js";
 
 /** What a database without a replica may add to a process's first call. */
 const FIRST_WAIT = 100;
@@ -23,6 +23,11 @@ export class Finding {
   sinceLook: Stopwatch = () => 0;
   looks = 0;
 
+  get holdBackLeft(): number | undefined {
+    const left = HOLD_BACK - this.sinceStall();
+    return this.status === "stalled" && left > 0 ? left : undefined;
+  }
+
   get hasReplica(): boolean {
     return this.status === "confirming" || this.status === "stalled";
   }
@@ -33,7 +38,7 @@ export interface Confirmation {
   /** For the transport, once it knows the server. */
   plan(primary: Primary): Wait | undefined;
   /** Once the reply has come. A reply that is "unasked" needs a confirmation, and was sent without a WAIT. */
-  verdict(): "counts" | "unasked" | { reason: string };
+  verdict(): "counts" | "unasked" | Failure;
 }
 
 export interface ReplicaSettings {
@@ -85,7 +90,9 @@ export class Replicas {
       verdict: () => {
         if (!server || confirms(answer, asked?.replicas ?? 1)) return "counts";
         const needed = this.#needed(server);
-        if (asked && needed !== 0) return { reason: shortfall(answer, asked) };
+        if (asked && needed !== 0) {
+          return { reason: shortfall(answer, asked), final: false, clearsIn: server.finding.holdBackLeft };
+        }
         // Where the replica has just been given up, only a repeat shows that this server is still the primary.
         return asked || needed !== 0 ? "unasked" : "counts";
       },

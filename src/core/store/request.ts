@@ -71,7 +71,8 @@ export async function request<Reply>(
       const silence = Math.min(policy.resendAfter?.() ?? timeout, left());
       await listen(silence, () => triesOut.has(number)).finally(vacate);
 
-      const pause = triesOut.has(number) ? 0 : (PAUSES[Math.min(number, PAUSES.length - 1)] as number);
+      const usual = PAUSES[Math.min(number, PAUSES.length - 1)] as number;
+      const pause = triesOut.has(number) ? 0 : Math.min(usual, failure?.clearsIn ?? Infinity);
       if (elapsed() + pause > policy.lastTryBy || pause >= left()) break;
       await listen(pause, () => true);
     }

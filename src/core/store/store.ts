@@ -17,11 +17,13 @@ export const MOST_STREAMS = 16;
 export class StoreError extends Error implements Failure {
   readonly reason: string;
   readonly final: boolean;
+  readonly clearsIn: number | undefined;
 
-  constructor({ reason, final }: Failure) {
+  constructor({ reason, final, clearsIn }: Failure) {
     super(reason);
     this.reason = reason;
     this.final = final;
+    this.clearsIn = clearsIn;
   }
 }
 
@@ -127,8 +129,9 @@ export class Store {
     // A WAIT that followed alone could reach a new primary, and vouch for a write that it never had.
     const { reply, verdict } = first.verdict === "unasked" ? await send(true) : first;
     if (verdict === "counts") return reply;
-    const reason = verdict === "unasked" ? "no replica has confirmed the reply" : verdict.reason;
-    throw new StoreError({ reason, final: false });
+    throw new StoreError(
+      verdict === "unasked" ? { reason: "no replica has confirmed the reply", final: false } : verdict,
+    );
   }
 
   async #send(script: Script, call: ScriptCall, onSend: RunOptions["onSend"]): Promise<RawReply> {

@@ -52,6 +52,8 @@ export interface Failure {
   reason: string;
   /** Asking again cannot help. */
   final: boolean;
+  /** The next try may succeed after this many milliseconds, so the pause before it should be no longer. */
+  clearsIn?: number | undefined;
 }
 
 export interface HintListener {
