@@ -1,23 +1,18 @@
 // Without a tag in the prefix, each lock lives in the slot of its own key.
 import { createLocks, path } from "lockstile";
 import { overTcp } from "lockstile/tcp";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { slotOf } from "../../src/tcp/slot.js";
-import { startCluster, startHop } from "../failover/servers.js";
+import { startHop } from "../failover/servers.js";
 import { isFree, listed } from "../support/locks.js";
 import { failure } from "../support/promises.js";
-import { holders, open, queued } from "./support.js";
+import { holders, open, queued, useCluster } from "./support.js";
 
 /** Their slots are on the first, the second and the third node. */
 const KEYS = ["b", "c", "a"];
 
-let cluster;
-const onEachNode = (command) => Promise.all(cluster.nodes.map(({ admin }) => command(admin)));
-beforeAll(async () => {
-  cluster = await startCluster();
-});
-beforeEach(() => onEachNode((admin) => admin.flushall()));
-afterAll(() => cluster?.stop());
+const cluster = useCluster();
+const { onEachNode } = cluster;
 
 async function start(library, clientOptions = {}) {
   const client = await open(library, cluster.url, clientOptions, "connectCluster");

@@ -1,21 +1,15 @@
 import { createLocks, path } from "lockstile";
 import { overTcp } from "lockstile/tcp";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { startCluster } from "../failover/servers.js";
+import { describe, expect, test } from "vitest";
 import { listed } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
-import { holders, LIBRARY_NAMES, listen, open, queued, startProgram, until } from "./support.js";
+import { holders, LIBRARY_NAMES, listen, open, queued, startProgram, until, useCluster } from "./support.js";
 
 /** Their slots are on the first, the second and the third node. */
 const TAGS = ["{b}", "{c}", "{a}"];
 
-let cluster;
-const onEachNode = (command) => Promise.all(cluster.nodes.map(({ admin }) => command(admin)));
-beforeAll(async () => {
-  cluster = await startCluster();
-});
-beforeEach(() => onEachNode((admin) => admin.flushall()));
-afterAll(() => cluster?.stop());
+const cluster = useCluster();
+const { onEachNode } = cluster;
 
 async function start(library, clientOptions = {}) {
   const client = await open(library, cluster.url, clientOptions, "connectCluster");

@@ -5,6 +5,7 @@ import { Redis } from "ioredis";
 import { createLocks } from "lockstile";
 import { startLocalUpstash } from "lockstile/local";
 import { afterAll, beforeAll, beforeEach, onTestFinished, vi } from "vitest";
+import { startCluster } from "../failover/servers.js";
 import { startRedisServer } from "../support/redis-server.js";
 import { LIBRARIES } from "./clients.js";
 
@@ -36,6 +37,17 @@ export function useRedis() {
     await server?.stop();
   });
   return redis;
+}
+
+/** Gives a test file a cluster of three, emptied before each test. Its fields are set once the first test starts. */
+export function useCluster() {
+  const cluster = { onEachNode: (command) => Promise.all(cluster.nodes.map(({ admin }) => command(admin))) };
+  beforeAll(async () => {
+    Object.assign(cluster, await startCluster());
+  });
+  beforeEach(() => cluster.onEachNode((admin) => admin.flushall()));
+  afterAll(() => cluster.stop?.());
+  return cluster;
 }
 
 export const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, interval: 5 });
