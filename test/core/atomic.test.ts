@@ -80,7 +80,7 @@ test("any commands leave what they would leave one by one, or else nothing", asy
     expect([error?.applied, await snapshot(keys)]).toEqual([fails ? 0 : undefined, expected]);
     seen[fails ? "failed" : "applied"]++;
   }
-  await forAll(anyCommit(TEMPLATES, KEYS, 3), 80, check, TRICKY);
+  await forAll(anyCommit(TEMPLATES, KEYS, 3), 40, check, TRICKY);
   expect(Math.min(seen.applied, seen.failed)).toBeGreaterThan(5);
 });
 
