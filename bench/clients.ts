@@ -8,10 +8,8 @@ import type { Endpoint } from "./rig.js";
 
 export type Count = () => void;
 
-const restClient = ({ url, token }: Endpoint): Upstash => new Upstash({ url, token, enableTelemetry: false });
-
-export function countedRestClient(endpoint: Endpoint, count: Count): Upstash {
-  const redis = restClient(endpoint);
+export function countedRestClient({ url, token }: Endpoint, count: Count): Upstash {
+  const redis = new Upstash({ url, token, enableTelemetry: false });
   // Every command of the SDK, batched or not, ends in this one method.
   const { client } = redis as unknown as { client: { request(request: unknown): unknown } };
   const send = client.request.bind(client);
@@ -44,14 +42,11 @@ export function connectLocks(
   endpoint: Endpoint,
   { count = () => {}, push = true, isDead = () => false, ...options }: LocksSetup = {},
 ): Locks {
-  const rest = overRest(restClient(endpoint));
+  // Counted in the client, since a look for a replica is a request that carries no script.
+  const rest = overRest(countedRestClient(endpoint, count));
   const redis: Transport = {
     ...rest,
-    run(call) {
-      if (isDead()) return new Promise(() => {});
-      count();
-      return rest.run(call);
-    },
+    run: (call) => (isDead() ? new Promise(() => {}) : rest.run(call)),
     subscribe(channel, listener) {
       count();
       if (push && rest.subscribe) return rest.subscribe(channel, listener);

@@ -1,0 +1,119 @@
+// One group of servers, which fails over again and again under a sale.
+import { setTimeout as sleep } from "node:timers/promises";
+import { createLocks, isLockError } from "lockstile";
+import { eventually, startCluster, startPair, startSentinelGroup } from "../servers.js";
+import { scene } from "../support.js";
+import { audit } from "./audit.js";
+import { insist, key, Sale } from "./sale.js";
+
+export const LAG = 20;
+const INSTANCES = [0, 1];
+const START = {
+  "one address": startPair,
+  Sentinel: startSentinelGroup,
+  cluster: (options) => startCluster({ replicas: true, ...options }),
+};
+
+/** Resolves to the time by which each buyer had been served in a call that began after `since`. */
+async function allServed({ sale, buyers }, since) {
+  const firstOf = (name) =>
+    sale.calls.find(({ buyer, began, result }) => buyer === name && began > since && result);
+  await eventually("every buyer is served", () => buyers.every(firstOf));
+  return Math.max(...buyers.map((name) => firstOf(name).ended));
+}
+
+/** Takes a lock, and keeps it until `end` is called. */
+function hold({ sale, instances, holdErrors }, name) {
+  let letGo;
+  const isOver = new Promise((resolve) => {
+    letGo = resolve;
+  });
+  const holding = { name, hasBegun: false };
+  const done = insist(() =>
+    instances[0].run(key(name), () => {
+      holding.hasBegun = true;
+      return sale.asHolder(name, () => isOver);
+    }),
+  ).catch((error) => holdErrors.push(error));
+  holding.end = () => {
+    letGo();
+    return done;
+  };
+  return holding;
+}
+
+async function tryToEnter(sale, locks, name) {
+  await insist(() => locks.run(key(name), { wait: 0 }, () => sale.asHolder(name, () => {}))).catch(
+    (error) => isLockError(error, "LOCK_BUSY") || Promise.reject(error),
+  );
+}
+
+async function failOver(stage, how, round) {
+  const { sale, group, isControl, newLocks, hasGivenWay } = stage;
+  sale.isRush = true;
+  const early = hold(stage, `early-${round}`);
+  await eventually("a lock is held", () => early.hasBegun);
+  await allServed(stage, performance.now());
+  await sleep(Math.random() * 5 * LAG);
+
+  if (how === "cut off") group.primary.hop.isCutOff = true;
+  const late = hold(stage, `late-${round}`);
+  // Whatever the machine's speed, the control is then told things that no replica has.
+  if (isControl && how === "cut off") {
+    await eventually("a lock is held", () => late.hasBegun);
+    await allServed(stage, performance.now());
+  }
+  const struck = sale.calls.filter(({ ended }) => !ended).map(({ kind }) => kind);
+  const { admin } = group.replica;
+  const promoted = eventually("the replica is promoted", async () => (await admin.role())[0] === "master");
+  const [upAt] = await Promise.all([promoted.then(() => performance.now()), group.failOver(how)]);
+  const wasLate = hasGivenWay();
+
+  // The control may stay with the old primary, or wait for a lease that the rollback has brought back.
+  const servedAfter = isControl ? undefined : (await allServed(stage, upAt)) - upAt;
+  sale.isRush = false;
+  const newcomer = await newLocks();
+  for (const { name } of [early, late]) await tryToEnter(sale, newcomer, name);
+  await Promise.all([early.end(), late.end()]);
+  return { how, struck, servedAfter, wasLate };
+}
+
+/** `hows` are the failovers, in order. A control has `replicas: 0`, and all else is left at its default. */
+export async function runStorm({ layout, way, hows, isControl = false }) {
+  const endings = [];
+  const { keep, connect } = scene({ onTestFinished: (end) => endings.unshift(end) });
+  // Another program may take a server's port before it starts.
+  const start = () => START[layout]({ lag: LAG });
+  const servers = await keep(start().catch(start).catch(start));
+  const group = servers.shards?.[2] ?? servers;
+
+  // Over REST the `locks` of a process share what they know, and only one of them hears of a change.
+  const statuses = new Map();
+  const listenerOf = (instance) => (way === "REST" ? "process" : instance);
+  async function newLocks(instance) {
+    const onEvent = ({ type, status }) => type === "replicas" && statuses.set(listenerOf(instance), status);
+    return createLocks({ redis: await connect(way, servers), onEvent, ...(isControl && { replicas: 0 }) });
+  }
+  // Over REST nothing tells a replica that is silent from one that is gone, so the promise ends after 3 s.
+  const hasGivenWay = () => statuses.get("process") === "gone";
+  const knowsReplica = (instance) => statuses.get(listenerOf(instance)) === "confirming";
+
+  const sale = new Sale();
+  const instances = await Promise.all(INSTANCES.map(newLocks));
+  const buyers = instances.flatMap((locks, instance) => sale.join(locks, instance));
+  const stage = { sale, group, instances, buyers, isControl, newLocks, hasGivenWay, holdErrors: [] };
+  try {
+    const failovers = [];
+    for (const [round, how] of hows.entries()) {
+      if (round) await eventually("the old primary is a replica", () => group.restore().then(() => true));
+      if (!isControl) await eventually("the replica is found", () => INSTANCES.every(knowsReplica));
+      failovers.push(await failOver(stage, how, round));
+    }
+    await sale.close();
+    const survivor = { locks: await newLocks(), admin: group.primary.admin, holdErrors: stage.holdErrors };
+    return { failovers, calls: sale.calls, damage: await audit(sale, survivor) };
+  } finally {
+    await sale.close();
+    for (const end of endings) await end();
+  }
+}
