@@ -16,6 +16,7 @@ import { HOT_ITEMS, rush } from "./sections/hot-item.js";
 import { HOT_KEYS } from "./sections/hot-key.js";
 import { once } from "./sections/once.js";
 import { overload } from "./sections/overload.js";
+import { REPLICAS } from "./sections/replicas.js";
 import { refusals, scripts, uncontendedScripts } from "./sections/scripts.js";
 
 const PAGE = "docs/performance.md";
@@ -29,6 +30,7 @@ const SECTIONS = [
   once,
   ...HOT_KEYS,
   crowds,
+  ...REPLICAS,
   uncontendedScripts,
   scripts,
   refusals,

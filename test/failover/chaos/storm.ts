@@ -7,7 +7,9 @@ import { audit } from "./audit.js";
 import { insist, key, Sale } from "./sale.js";
 
 export const LAG = 20;
-const INSTANCES = [0, 1];
+const INSTANCES = 2;
+/** The first call after this long asks the server again. */
+const TIME_TO_FIND_OVER_TCP = 1000;
 const START = {
   "one address": startPair,
   Sentinel: startSentinelGroup,
@@ -87,26 +89,31 @@ export async function runStorm({ layout, way, hows, isControl = false }) {
   const servers = await keep(start().catch(start).catch(start));
   const group = servers.shards?.[2] ?? servers;
 
-  // Over REST the `locks` of a process share what they know, and only one of them hears of a change.
-  const statuses = new Map();
-  const listenerOf = (instance) => (way === "REST" ? "process" : instance);
-  async function newLocks(instance) {
-    const onEvent = ({ type, status }) => type === "replicas" && statuses.set(listenerOf(instance), status);
-    return createLocks({ redis: await connect(way, servers), onEvent, ...(isControl && { replicas: 0 }) });
+  let lastStatus;
+  function onEvent({ type, status }) {
+    if (type === "replicas") lastStatus = status;
   }
+  const newLocks = async () =>
+    createLocks({ redis: await connect(way, servers), onEvent, ...(isControl && { replicas: 0 }) });
   // Over REST nothing tells a replica that is silent from one that is gone, so the promise ends after 3 s.
-  const hasGivenWay = () => statuses.get("process") === "gone";
-  const knowsReplica = (instance) => statuses.get(listenerOf(instance)) === "confirming";
+  const hasGivenWay = () => way === "REST" && lastStatus === "gone";
+
+  /** A replica protects a process only once that knows of it. */
+  async function findReplica() {
+    if (way === "REST") return eventually("the replica is found", () => lastStatus === "confirming");
+    await sleep(TIME_TO_FIND_OVER_TCP);
+    await allServed(stage, performance.now());
+  }
 
   const sale = new Sale();
-  const instances = await Promise.all(INSTANCES.map(newLocks));
+  const instances = await Promise.all(Array.from({ length: INSTANCES }, newLocks));
   const buyers = instances.flatMap((locks, instance) => sale.join(locks, instance));
   const stage = { sale, group, instances, buyers, isControl, newLocks, hasGivenWay, holdErrors: [] };
   try {
     const failovers = [];
     for (const [round, how] of hows.entries()) {
       if (round) await eventually("the old primary is a replica", () => group.restore().then(() => true));
-      if (!isControl) await eventually("the replica is found", () => INSTANCES.every(knowsReplica));
+      if (!isControl) await findReplica();
       failovers.push(await failOver(stage, how, round));
     }
     await sale.close();
