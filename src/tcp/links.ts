@@ -30,7 +30,7 @@ export class Links {
     const link = new Link({
       driver: this.#driver,
       address,
-      finding: last?.finding ?? new Finding(),
+      finding: last?.finding ?? new Finding({ isOfOneServer: address !== undefined }),
       onBreak,
     });
     this.#links.set(address, link);

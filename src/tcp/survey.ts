@@ -18,6 +18,8 @@ export function readSurvey(info: string): Survey {
   const replicas = (info.match(/^slave\d+:.*\bstate=online\b.*/gm) ?? []).filter(
     (line) => !(hasHistory && /\boffset=0\b/.test(line)),
   ).length;
+  // All zeros where it has not been promoted.
+  const formerHistory = field("master_replid2")?.replace(/^0+$/, "") || undefined;
   const limit = Number(field("maxmemory"));
   const evicts = limit > 0 && /^(volatile|allkeys)-/.test(field("maxmemory_policy") ?? "");
   return {
@@ -25,7 +27,7 @@ export function readSurvey(info: string): Survey {
     listing:
       field("connected_slaves") === undefined
         ? undefined
-        : { replicas, history: field("master_replid"), formerHistory: field("master_replid2") },
+        : { replicas, history: field("master_replid"), formerHistory },
     isReplica: field("role") === "slave",
     fillUntilEviction: evicts ? Number(field("used_memory")) / limit : undefined,
   };

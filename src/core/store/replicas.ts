@@ -1,7 +1,7 @@
 // A caller is told only what a replica has, so that a failover takes nothing back.
 import { type Stopwatch, stopwatch } from "../time.js";
 import type { ReplicaStatus } from "../types.js";
-import type { Failure, Primary, Wait, WaitAnswer } from "./transport.js";
+import type { Failure, Listing, Primary, Wait, WaitAnswer } from "./transport.js";
 
 /** What a database without a replica may add to a process's first call. */
 const FIRST_WAIT = 100;
@@ -22,6 +22,12 @@ export class Finding {
   sinceStall: Stopwatch = () => 0;
   sinceLook: Stopwatch = () => 0;
   looks = 0;
+  /** It is of one node of a cluster, and not of an address that may move. */
+  readonly #isOfOneServer: boolean;
+
+  constructor({ isOfOneServer = false } = {}) {
+    this.#isOfOneServer = isOfOneServer;
+  }
 
   get holdBackLeft(): number | undefined {
     const left = HOLD_BACK - this.sinceStall();
@@ -30,6 +36,13 @@ export class Finding {
 
   get hasReplica(): boolean {
     return this.status === "confirming" || this.status === "stalled";
+  }
+
+  /** The server has been promoted since a replica was last listed. */
+  showsPromotion({ history, formerHistory }: Listing): boolean {
+    if (!this.history || !formerHistory) return false;
+    // A node that is a primary again has followed another in between, whose history is not known here.
+    return this.#isOfOneServer ? history !== this.history : formerHistory === this.history;
   }
 }
 
@@ -109,9 +122,7 @@ export class Replicas {
       if (!finding.hasReplica) this.#enter(finding, "confirming");
     } else if (!finding.status) this.#enter(finding, "none");
     // This server is the replica itself, promoted, so there is nothing more to wait for.
-    else if (finding.hasReplica && finding.history && finding.history === listing.formerHistory) {
-      this.#enter(finding, "gone");
-    }
+    else if (finding.hasReplica && finding.showsPromotion(listing)) this.#enter(finding, "gone");
     return finding.status && Number(finding.hasReplica);
   }
 
