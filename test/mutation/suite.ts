@@ -8,7 +8,7 @@ import { readVerdict } from "./verdict.js";
 const SIMULATION = "test/simulation/simulation.test.ts";
 const CORE_TESTS = readdirSync(join(CHECKOUT, "test/core")).filter((name) => name.endsWith(".test.ts"));
 
-export const SUITE = [SIMULATION, ...CORE_TESTS.map((name) => `test/core/${name}`)];
+export const SUITE = [SIMULATION, "test/simulation/failover.test.ts", ...CORE_TESTS.map((name) => `test/core/${name}`)];
 
 /** Many times what the suite takes: this only ends a mutant that loops for ever. */
 const TIME_LIMIT = 600_000;
@@ -31,8 +31,9 @@ export async function runTests(copy, files) {
   return readVerdict(existsSync(reportFile) ? JSON.parse(readFileSync(reportFile, "utf8")) : undefined);
 }
 
-/** The file that is likeliest to catch a mutant at once: the simulation, unless it names one in test/core. */
-export const firstFileFor = ({ tryFirst }) => (tryFirst ? `test/core/${tryFirst}.test.ts` : SIMULATION);
+/** The file that is likeliest to catch a mutant at once: the simulation, unless it names another. */
+export const firstFileFor = ({ tryFirst = "simulation/simulation" }) =>
+  `test/${tryFirst.includes("/") ? "" : "core/"}${tryFirst}.test.ts`;
 
 /** First the likeliest file, and for a mutant that gets past it the rest of the suite. */
 export const ROUNDS = [

@@ -20,6 +20,10 @@ export class Client {
   gaveBackAt = -Infinity;
   /** The serial number of its newest request to have reached the store. */
   lastArrived = 0;
+  /** What it last reported of the replica, and when it last went on without one. */
+  replicaStatus;
+  wentWithoutAt = -Infinity;
+  firstShortWaitAt;
 
   constructor(run, process) {
     const { random } = run.world;
@@ -31,8 +35,30 @@ export class Client {
       automaticDeserialization: random.chance(0.8),
     });
     this.timeout = random.pick([500, 2000, 2000]);
-    const onEvent = (event) => event.type === "ended" && this.endings.push(event);
-    this.locks = createLocks({ redis, timeout: this.timeout, onEvent });
+    const onEvent = (event) => {
+      if (event.type === "ended") this.endings.push(event);
+      if (event.type === "replicas") this.#noteReplica(event.status);
+    };
+    this.locks = createLocks({ redis, timeout: this.timeout, replicas: run.scenario.replicas, onEvent });
+  }
+
+  /** It knows that there is a replica to wait for. */
+  get isProtected() {
+    return this.run.scenario.replicas > 0 || /^(confirming|stalled)$/.test(this.replicaStatus);
+  }
+
+  get isFindingOut() {
+    return this.run.scenario.replicas === undefined && !this.replicaStatus && !this.process.dead;
+  }
+
+  get goesWithoutReplica() {
+    return Boolean(this.replicaStatus) && !this.isProtected;
+  }
+
+  #noteReplica(status) {
+    if (this.goesWithoutReplica) this.wentWithoutAt = this.process.now;
+    this.replicaStatus = status;
+    this.run.told.judgeStatus(this, status);
   }
 
   kill() {

@@ -107,6 +107,16 @@ export const COMMON_EVENTS = [
   ]),
 ];
 
+/** Frequent enough for a dozen seeds with a replica. */
+export const FAILOVER_EVENTS = [
+  ...under("fault", ["failover after a crash", "failover after a cut"]),
+  ...under("replica", ["promoted with replicas 1", "promoted with replicas left out"]),
+  ...under("replica", ["WAIT gave 0", "WAIT gave 1", "reported as stalled"]),
+  ...under("told", ["lease", "commit kept", "not applied", "result kept", "answer kept", "order kept"]),
+  ...under("told", ["reservation kept", "change kept"]),
+  "weaker (failover): an undone commit ran again",
+];
+
 const AFTER_ANY_LOSS = [
   "worked on without a lease",
   "next holder came before the signal",
@@ -115,6 +125,7 @@ const AFTER_ANY_LOSS = [
 
 /** These take hundreds or thousands of seeds. What a full run may miss by chance is only counted. */
 export const RARE_EVENTS = [
+  ...FAILOVER_EVENTS,
   ...[
     "counter",
     "lock",

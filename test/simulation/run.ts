@@ -1,4 +1,5 @@
 import { Client } from "./client.js";
+import { Failovers } from "./faults/failover.js";
 import { injectNetworkFaults } from "./faults/network.js";
 import { injectProcessFaults } from "./faults/process.js";
 import { injectStoreFaults } from "./faults/store.js";
@@ -7,6 +8,7 @@ import { NOTICE, TEXT } from "./model/commits.js";
 import { judgeCommand } from "./model/index.js";
 import { Ledger } from "./model/ledger.js";
 import { judgeIdleProcess, judgeIdleStore } from "./model/leftovers.js";
+import { Told } from "./model/told.js";
 import { createScenario } from "./scenario.js";
 import { callAndDie, chooseCommonKeys, keepBusy } from "./workload/index.js";
 import { createWorld } from "./world/index.js";
@@ -15,9 +17,9 @@ import { createRandom } from "./world/random.js";
 /** Half of the longest wait, so that a waiter who is never served shows as stuck rather than as busy. */
 const TIME_LIMIT = 1_800_000;
 
-/** Runs one seed from start to end. Only one may run at a time. */
-export async function simulate(seed, { keepLines = false } = {}) {
-  const scenario = createScenario(seed, createRandom(-seed));
+/** Runs one seed from start to end. Only one may run at a time. `changes` replace settings of its scenario. */
+export async function simulate(seed, { keepLines = false, ...changes } = {}) {
+  const scenario = { ...createScenario(seed, createRandom(-seed)), ...changes };
   const world = createWorld({ seed, roundTrip: scenario.roundTrip, jitter: 0.5, push: scenario.push });
   const history = new History(world.clock, keepLines);
   const run = {
@@ -46,11 +48,14 @@ export async function simulate(seed, { keepLines = false } = {}) {
 
   Object.assign(run, chooseCommonKeys(run));
   world.store.execute(["MSET", TEXT, "text", NOTICE, "text"]);
+  run.told = new Told(run);
+  if (scenario.replicaLag) run.failovers = new Failovers(run);
   injectNetworkFaults(run);
   const afterCommand = injectStoreFaults(run);
   world.network.onCommand = (_, reply, exchange) => {
     judgeCommand(run, reply, exchange);
     afterCommand();
+    run.failovers?.afterCommand();
   };
   for (let count = 0; count < scenario.processes; count++) startServer(run);
   for (let count = 0; count < scenario.arrivals?.count; count++) {
@@ -102,4 +107,5 @@ async function runToTheEnd(run) {
   }
   history.check(drained, "liveness", "world", "never came to rest");
   judgeIdleStore(run);
+  run.told.judge();
 }

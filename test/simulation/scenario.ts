@@ -95,6 +95,15 @@ const checkout = (random) => ({
 /** By the seed's remainder. Other seeds have no crowd. */
 const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem, 4: jobs, 5: repeats, 6: sale, 7: checkout };
 
+/** From here on, every fifth seed has a replica that lags and takes over. */
+export const FIRST_REPLICA_SEED = 201;
+
+function withReplica({ slack }, seed, random) {
+  const replicaLag = random.pick([2, 8, 20]);
+  // A grant may take a second request, and each waits for up to two transfers.
+  return { replicaLag, replicas: seed % 2 ? undefined : 1, slack: 2 * slack + 4 * replicaLag };
+}
+
 /**
  * The settings of one run. Each run switches on only some features and faults, since a rare interleaving of two
  * of them is more likely when the others keep out of the way.
@@ -107,7 +116,7 @@ export function createScenario(seed, random) {
   const rate = (probability, least, most) =>
     stormy ? sometimes(probability, random.anyScale(least, most)) : 0;
   const roundTrip = random.pick([2, 8, 20]);
-  return {
+  const scenario = {
     roundTrip,
     /** What the network and late timers may add to a bound on time. */
     slack: 4 * roundTrip + 20,
@@ -152,4 +161,6 @@ export function createScenario(seed, random) {
     loss: seed % 5 === 0 ? Object.keys(LOSSES)[(seed / 5) % 4] : undefined,
     ...crowd?.(random),
   };
+  const hasReplica = seed >= FIRST_REPLICA_SEED && seed % 5 === 1;
+  return { ...scenario, ...(hasReplica && withReplica(scenario, seed, random)) };
 }

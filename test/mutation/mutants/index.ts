@@ -5,6 +5,7 @@ import { EVENT_MUTANTS } from "./events.js";
 import { LEASE_MUTANTS } from "./lease.js";
 import { ONCE_MUTANTS } from "./once.js";
 import { QUEUE_MUTANTS } from "./queue.js";
+import { REPLICA_MUTANTS } from "./replicas.js";
 import { RUSH_MUTANTS } from "./rush.js";
 import { SCRIPT_MUTANTS } from "./scripts.js";
 import { TOKEN_MUTANTS } from "./tokens.js";
@@ -20,4 +21,5 @@ export const MUTANTS = [
   ...RUSH_MUTANTS,
   ...TOKEN_MUTANTS,
   ...EVENT_MUTANTS,
+  ...REPLICA_MUTANTS,
 ];

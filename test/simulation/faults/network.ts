@@ -76,15 +76,17 @@ export function injectNetworkFaults(run) {
       return { ...exchange.apply(), step: exchange.step };
     };
     exchange.onAnswer = ({ step }) => step && exchange.claim?.noteReply(step);
+    const reset = () => {
+      noteReset(run, exchange);
+      clock.after(network.oneWay(), exchange.fail);
+    };
+    const serve = (then) => (run.failovers ? run.failovers.confirm(exchange, apply(), then, reset) : then(apply()));
     return {
       exchange,
-      arrive: (delay, then) => clock.after(network.oneWay() + delay, () => then(apply())),
+      arrive: (delay, then) => clock.after(network.oneWay() + delay, () => serve(then)),
       stray: (delay) => clock.after(network.oneWay() + delay, apply),
       reply: (answer, delay = 0) => clock.after(network.oneWay() + delay, () => exchange.answer(answer)),
-      reset() {
-        noteReset(run, exchange);
-        clock.after(network.oneWay(), exchange.fail);
-      },
+      reset,
     };
   }
 

@@ -19,9 +19,19 @@ function doubtRequests({ requests }, isHit) {
   for (const [name, known] of requests) if (isHit(known)) requests.set(name, { ...known, doubtful: true });
 }
 
+export const captureStore = ({ world, ledger }) => ({ keys: world.store.snapshot(), state: ledger.snapshot() });
+
+export function restoreStore(run, { keys, state }) {
+  // A waiter may since have learnt its token, and can be removed by it.
+  for (const ticket of state.tickets.values()) Object.assign(ticket, { restored: true, doubtful: !ticket.held });
+  Object.assign(run.ledger, state);
+  run.world.store.restore(keys);
+  letTimePass(run);
+}
+
 function rollBack(run, done) {
   const { world, ledger, history } = run;
-  const [keys, state] = [world.store.snapshot(), ledger.snapshot()];
+  const { keys, state } = captureStore(run);
   world.clock.after(world.random.anyScale(2, 1500), () => {
     noteLoss(run, "store rolled back");
     for (const commit of ledger.appliedCommits) {
@@ -31,12 +41,8 @@ function rollBack(run, done) {
     for (const [claim, ticket] of state.tickets) {
       const cameBack = ticket.held && ticket.mayLive(ledger.now) && !ledger.tickets.has(claim);
       if (cameBack) history.count("weaker (rollback): a lease that had been given up came back");
-      // A waiter may since have learnt its token, and can be removed by it.
-      Object.assign(ticket, { restored: true, doubtful: !ticket.held });
     }
-    Object.assign(ledger, state);
-    world.store.restore(keys);
-    letTimePass(run);
+    restoreStore(run, { keys, state });
     done();
   });
 }

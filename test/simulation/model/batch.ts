@@ -138,8 +138,8 @@ export function noteDelivery({ ledger, history }, claim, { followers }, { answer
 export function isExcused(claim, what) {
   const { history, ledger } = claim.run;
   if (claim.hadStaleCopy) history.count(`limit: after a copy that outlasted its note, ${what}`);
-  else if (claim.metLoss) history.count(`weaker (${ledger.loss.kind}): ${what}`);
-  return claim.hadStaleCopy || claim.metLoss;
+  else if (claim.hasWeakerPromise) history.count(`weaker (${ledger.loss.kind}): ${what}`);
+  return claim.hadStaleCopy || claim.hasWeakerPromise;
 }
 
 /** The work of `holder` got this claim's input. */
@@ -167,6 +167,8 @@ export function judgeAnswer(claim, answer) {
   if (answer instanceof Error)
     claim.check(answer.statusCode === 409, "batch", "got its error without its status");
   claim.check(!holder?.writes || hasWritten(holder), "batch", "got its result without the writes");
+  if (holder?.writes)
+    claim.run.told.note(claim, "answer kept", "its batch is written", ({ appliedCommits }) => appliedCommits.has(holder.writes));
   claim.run.history.record(claim.name, `outcome: batch ${holder === claim ? "holder" : "follower"} answered`);
 }
 

@@ -77,6 +77,11 @@ export class Claim {
     return this.run.ledger.loss.at >= this.startedAt;
   }
 
+  /** That loss may have taken back what callers were told, which a failover must not. */
+  get hasWeakerPromise() {
+    return this.metLoss && !this.run.failovers;
+  }
+
   /** Its process has met nothing worse than an occasional lost reply, and is not up against a limit of its own. */
   get wellConnected() {
     const { troubledUntil, process } = this.client;
@@ -122,7 +127,7 @@ export class Claim {
 
   /** Its lease may have ended in a way that it cannot know until it next asks. */
   get undercut() {
-    return this.metLoss || this.run.ledger.revokedTokens.has(this.token);
+    return this.hasWeakerPromise || this.run.ledger.revokedTokens.has(this.token);
   }
 
   noteFault(fault) {
@@ -197,6 +202,7 @@ export class Claim {
   judgeTrust() {
     const { ledger, world, history } = this.run;
     const { now } = world.clock;
+    this.run.told.noteHolding(this);
     this.check(this.live || this.undercut, "work under a lease", "was told to go on without a lease");
     this.check(now < this.confirmedAt + this.ttl, "work under a lease", "trusted its lease for over a ttl");
     this.check(now < this.leasedAt + this.maxHold * DRIFT, "maxHold", "was told to go on past it");
@@ -208,7 +214,7 @@ export class Claim {
       );
       this.check(!(now > this.renewalRefusedAt + HICCUP), "signal", "ignored a refused renewal");
     }
-    if (!this.live && !this.metLoss) history.count("outcome: worked on until it heard of a forced release");
+    if (!this.live && !this.hasWeakerPromise) history.count("outcome: worked on until it heard of a forced release");
     else if (!this.live) history.count(`weaker (${ledger.loss.kind}): worked on without a lease`);
   }
 
@@ -218,7 +224,7 @@ export class Claim {
     const { process, pausedUntil } = this.client;
     if (this.givenUp || process.dead || this.live) return;
     if (this.warned) return history.count("outcome: signal came before the next holder");
-    if (this.metLoss)
+    if (this.hasWeakerPromise)
       return history.count(`weaker (${ledger.loss.kind}): next holder came before the signal`);
     // A process that was paused learns when it looks at its signal, or else at its next renewal.
     const wasPaused = world.clock.now < pausedUntil + this.ttl / 3 + this.run.scenario.slack;

@@ -154,7 +154,7 @@ function judgeData({ ledger, world }, claim, commit) {
 }
 
 /** `error` is what `commit()` rejected with, if it did. */
-export function judgeCommitResult({ ledger, history }, claim, commit, error) {
+export function judgeCommitResult({ ledger, history, told }, claim, commit, error) {
   const earlier = claim.commits.slice(0, claim.commits.indexOf(commit));
   const check = (holds, problem) => claim.check(holds, "commit result", `${commit.name} ${problem}`);
   if (earlier.some(({ reported }) => reported !== "done")) {
@@ -175,5 +175,9 @@ export function judgeCommitResult({ ledger, history }, claim, commit, error) {
     commit.reported = "failed";
     check(commit.ran && commit.fails && error.applied === 0, `rejected with ${error}`);
   }
+  const hasLanded = ({ appliedCommits }) => appliedCommits.has(commit) && !commit.fails;
+  if (!error) told.note(claim, "commit kept", `${commit.name} is done`, hasLanded);
+  else if (commit.reported !== "unknown")
+    told.note(claim, "not applied", `${commit.name} wrote nothing`, (state) => !hasLanded(state));
   history.record(claim.name, `outcome: commit ${commit.reported}`, commit.name);
 }

@@ -27,7 +27,8 @@ const OUTCOMES = {
 function trueOutcomes(claim, { value, error }) {
   if (error?.statusCode === 410) return ["expired"];
   if (error?.code) return [OUTCOMES[error.code]];
-  if (error && error === claim?.abortReason) return ["cancelled"];
+  // The signal of a transaction is noted on its first offer.
+  if (error && error === (claim?.order?.offers[0] ?? claim)?.abortReason) return ["cancelled"];
   if (claim?.declines && claim.token && !error) return ["declined"];
   const failed = claim?.commits.find((commit) => commit.error);
   const trouble = failed && OUTCOMES[failed.error.code];

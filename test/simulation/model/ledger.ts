@@ -22,6 +22,8 @@ export class Ledger {
   /** The owners of those tokens at the time. */
   revokedClaims = new Set();
   appliedCommits = new Set();
+  /** The calls that have taken, extended or ended a reservation, or made the store forget a request. */
+  effective = new Set();
   counters = new Map();
   /** Of the last commit that was applied. */
   signature;
@@ -151,6 +153,7 @@ export class Ledger {
       revokedTokens: new Set(this.revokedTokens),
       revokedClaims: new Set(this.revokedClaims),
       appliedCommits: new Set(this.appliedCommits),
+      effective: new Set(this.effective),
       counters: new Map(this.counters),
       signature: this.signature,
     };

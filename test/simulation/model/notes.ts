@@ -39,6 +39,7 @@ export function isRepeat({ ledger, history }, claim, { calls, status, action }) 
     ledger.closed.delete(claim);
     ledger.close(claim);
     claim.outcomes.push(status);
+    if (status !== "lost") ledger.effective.add(claim);
   } else history.count(`outcome: repeated ${action} changed nothing`);
   return !isNew;
 }

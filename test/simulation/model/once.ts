@@ -140,7 +140,7 @@ function judgeTry({ ledger, history }, claim, { attempt, fence }, { maybe, surel
   const running = [...ledger.tickets.values()].filter(isRunning).map((ticket) => ticket.claim);
   if (running.length > 1) {
     const others = running.filter((other) => other !== claim && !other.wasForgotten);
-    const isExcused = (other) => other.metLoss || other.overlaps || other.givenUp;
+    const isExcused = (other) => other.hasWeakerPromise || other.overlaps || other.givenUp;
     claim.check(others.every(isExcused), "request once", `runs along with ${names(others)}`);
     history.count("outcome: a request that was forgotten ran twice at once");
     for (const each of running) each.overlaps = true;
@@ -166,7 +166,7 @@ export function judgeAttempt(claim, { token, attempt }) {
 export function noteCommit({ ledger }, claim) {
   const { maybe, surely } = recall(ledger, claim);
   const { committer = claim } = surely;
-  const isFirst = committer === claim || claim.overlaps || claim.metLoss;
+  const isFirst = committer === claim || claim.overlaps || claim.hasWeakerPromise;
   claim.check(isFirst, "request once", `committed after ${committer.name} had`);
   // A result stays as it is, and only a try that was forgotten can meet one.
   if (surely.author) return;
@@ -229,6 +229,18 @@ function isTrueTo(claim, { status, author, model, doubtful }, { value, error }) 
   return value?.by === author.name;
 }
 
+const lastCommitOf = ({ commits }) => commits.find(({ isOwn, release }) => isOwn && release);
+
+function noteResultTold(claim, author) {
+  const isStored = ({ appliedCommits }) => appliedCommits.has(lastCommitOf(author));
+  claim.run.told.note(claim, "result kept", `the result of ${author.name} is stored`, isStored);
+}
+
+/** A caller gets its own result also where the store could not be reached, and only then may that be lost. */
+export function judgeOwnResult(claim) {
+  if (claim.wellConnected) noteResultTold(claim, claim);
+}
+
 /** For a caller who did no work, and got a result, a mismatch or the news that the result is missing. */
 export function judgeReplay(claim, outcome) {
   const { history, world, scenario, claimsByName } = claim.run;
@@ -237,6 +249,7 @@ export function judgeReplay(claim, outcome) {
   if (author) {
     const isOwn = author.request === claim.request && !differences(claim, author).includes("fingerprint");
     claim.check(isOwn, "own answer", `got the result of ${author.name}, which was another request`);
+    noteResultTold(claim, author);
   }
   const news = claim.news.find((each) => isTrueTo(claim, each, outcome));
   claim.check(news, "once", `got ${error ?? value.by}, which is not what the store had`);

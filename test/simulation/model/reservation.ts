@@ -32,6 +32,7 @@ export function judgeReserve(run, claim, step) {
   const isInPlace = ticket?.minHoldUntil === ledger.now + step.timeLeft;
   claim.check(isInPlace, "reservation", `has ${step.timeLeft} ms left, so its end has moved`);
   claim.tokens.push(step.granted);
+  ledger.effective.add(claim);
   ledger.close(claim);
 }
 

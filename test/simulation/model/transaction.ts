@@ -59,7 +59,9 @@ export class Order {
   /** `outcome` is an error's code, or "cancelled". */
   ruleOut(outcome) {
     this.ruledOutBy = outcome;
-    if (!this.landings.length) return;
+    // What a failover undid, nobody had been told of.
+    const { failovers, ledger } = this.offer.run;
+    if (failovers ? !ledger.orders.has(this) : !this.landings.length) return;
     const holds = this.isExcused("an order was written though its caller was told otherwise");
     this.offer.check(holds, "at most once", `was written, and was told ${outcome}`);
   }
@@ -68,7 +70,8 @@ export class Order {
     const { offer } = this;
     const landing = this.landings.find((each) => each.mark === mark);
     offer.check(landing?.value === value, "exactly once", `got the result ${mark} without its writes`);
-    const { history } = offer.run;
+    const { history, told } = offer.run;
+    told.note(offer, "order kept", `${mark} is written`, ({ orders }) => orders.get(this)?.includes(`${mark};`));
     history.record(
       this.name,
       `outcome: transaction ${landing?.holder === offer ? "holder" : "follower"} served`,
@@ -96,6 +99,7 @@ export class Order {
 
   judgeMissingResult() {
     this.offer.check(this.landings.length, "exactly once", "was told that it was served, without its writes");
+    this.offer.run.told.note(this.offer, "order kept", "it was served", ({ orders }) => orders.has(this));
     judgeMissingResult(this.offer);
   }
 

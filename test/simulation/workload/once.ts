@@ -1,7 +1,7 @@
 // All processes share a few requests, which differ in one of name, id and caller.
 import { takeOnce, workUnder } from "../../../src/core/hold.js";
 import { Claim } from "../model/claim.js";
-import { judgeAttempt, judgeReplay } from "../model/once.js";
+import { judgeAttempt, judgeOwnResult, judgeReplay } from "../model/once.js";
 import { placeOf } from "../model/rules.js";
 import {
   callFor,
@@ -113,6 +113,7 @@ function judgeOwnRun(claim, work, { value, error }) {
   claim.check(isOwn || error, "once", `worked, and got the result of ${value?.by}`);
   const isKnown = claim.calm || (!isOwn && !claim.metLoss);
   claim.check(!isKnown || isOwn === claim.hasStored, "once", "was wrong about whether its result is stored");
+  if (isOwn) judgeOwnResult(claim);
   claim.isDone = isOwn;
   work.judgeRun(isOwn ? { value: WORK_RESULT } : { error });
 }
