@@ -81,9 +81,14 @@ async function readAccounts(
   const subjects = tickets.flatMap(({ owner }) => [owner, tagOf(owner)]);
   const keys = subjects.map((subject) => keyBeside(store, beside, "about", subject));
   const { now, strings } = await request(store, () => look(store, keys), policy);
-  return tickets.map((_, index) => {
-    const [paths, line] = ((strings[2 * index] || strings[2 * index + 1]) as string).split("\n");
+  const accounts = strings.map((text) => {
+    const [paths, line] = text.split("\n");
     return paths && line ? { paths: JSON.parse(paths) as Segments[], ...parseLine(line, now) } : undefined;
+  });
+  return tickets.map(({ info }, index) => {
+    const [own, ofTag] = accounts.slice(2 * index);
+    // An earlier reservation with the same id may have left the one under the tag.
+    return own ?? (ofTag?.info.token === info.token ? ofTag : undefined);
   });
 }
 
