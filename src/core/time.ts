@@ -8,6 +8,12 @@ export function stopwatch(): Stopwatch {
   return () => Math.max(Date.now() - wall, performance.now() - steady);
 }
 
+/** For where too much time is the unsafe error. It ignores a clock that is set, and may stand still in a freeze. */
+export function steadyStopwatch(): Stopwatch {
+  const start = performance.now();
+  return () => performance.now() - start;
+}
+
 export type Timer = ReturnType<typeof setTimeout>;
 
 /** A timer that keeps no process alive. Its handle is a bare number on the web's platforms. */

@@ -8,7 +8,11 @@ import { readVerdict } from "./verdict.js";
 const SIMULATION = "test/simulation/simulation.test.ts";
 const CORE_TESTS = readdirSync(join(CHECKOUT, "test/core")).filter((name) => name.endsWith(".test.ts"));
 
-export const SUITE = [SIMULATION, "test/simulation/failover.test.ts", ...CORE_TESTS.map((name) => `test/core/${name}`)];
+export const SUITE = [
+  SIMULATION,
+  "test/simulation/failover.test.ts",
+  ...CORE_TESTS.map((name) => `test/core/${name}`),
+];
 
 /** Many times what the suite takes: this only ends a mutant that loops for ever. */
 const TIME_LIMIT = 600_000;

@@ -5,8 +5,8 @@ import { Tally } from "./tally.js";
 
 const range = (count, first, step) => Array.from({ length: count }, (_, index) => first + index * step);
 
-// Only every fifth seed loses writes, so more of those follow.
-const SEEDS = [...range(60, 1, 1), ...range(16, 65, 5)];
+// Only every fifth seed loses writes, and every ninth repeats its requests, so more of those follow.
+const SEEDS = [...range(60, 1, 1), ...range(16, 65, 5), ...range(3, 68, 9)];
 
 test("the promises hold in simulated runs that meet every kind of lock and fault", async () => {
   const tally = new Tally();

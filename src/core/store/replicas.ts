@@ -1,5 +1,5 @@
 // A caller is told only what a replica has, so that a failover takes nothing back.
-import { type Stopwatch, stopwatch } from "../time.js";
+import { type Stopwatch, steadyStopwatch, stopwatch } from "../time.js";
 import type { ReplicaStatus } from "../types.js";
 import type { Failure, Listing, Primary, Wait, WaitAnswer } from "./transport.js";
 
@@ -91,12 +91,12 @@ export class Replicas {
         server = primary;
         const needed = this.#needed(primary);
         if (!isExpected || needed === 0) return undefined;
-        const sent = stopwatch();
+        const sent = steadyStopwatch();
         if (needed) asked = { replicas: needed, ms: this.#ms };
         const onAnswer = (given: WaitAnswer): void => {
           answer = given;
           if (needed === undefined) this.#noteLook(primary, given, sent() < FIRST_WAIT);
-          else this.#noteAnswer(primary, confirms(given, needed));
+          else this.#noteAnswer(primary, confirms(given, needed), sent());
         };
         return { replicas: 1, ms: FIRST_WAIT, ...asked, onAnswer };
       },
@@ -126,7 +126,7 @@ export class Replicas {
     return finding.status && Number(finding.hasReplica);
   }
 
-  #noteAnswer(primary: Primary, isConfirmed: boolean): void {
+  #noteAnswer(primary: Primary, isConfirmed: boolean, took: number): void {
     if (!isConfirmed) primary.reopen?.();
     const { finding, listing } = primary;
     if (this.#required !== undefined || !finding.hasReplica) return;
@@ -135,8 +135,10 @@ export class Replicas {
       this.#enter(finding, "confirming");
       return;
     }
-    if (finding.status === "confirming" || listing?.replicas) finding.sinceStall = stopwatch();
-    this.#enter(finding, finding.sinceStall() < HOLD_BACK ? "stalled" : "gone");
+    if (finding.status === "confirming" || listing?.replicas) finding.sinceStall = steadyStopwatch();
+    // An answer that was held up, as in a paused process, says nothing about the time since.
+    const heldUp = Math.max(0, took - 2 * this.#ms);
+    this.#enter(finding, finding.sinceStall() - heldUp < HOLD_BACK ? "stalled" : "gone");
   }
 
   /** A store that refuses, or does not even wait, has no replica that was merely slow. */

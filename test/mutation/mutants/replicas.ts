@@ -15,8 +15,20 @@ export const REPLICA_MUTANTS = [
     },
     {
       name: "confirmation: a replica is given up at its first silence",
-      find: "finding.sinceStall() < HOLD_BACK",
+      find: "finding.sinceStall() - heldUp < HOLD_BACK",
       put: "false",
+    },
+    {
+      name: "confirmation: a clock that is set forward ends the hold-back",
+      find: "finding.sinceStall = steadyStopwatch()",
+      put: "finding.sinceStall = stopwatch()",
+      tryFirst: "hold-back",
+    },
+    {
+      name: "confirmation: an answer that was held up ends the hold-back",
+      find: "finding.sinceStall() - heldUp <",
+      put: "finding.sinceStall() <",
+      tryFirst: "hold-back",
     },
     {
       name: "confirmation: a replica that answers the first WAIT is overlooked",
@@ -53,4 +65,4 @@ export const REPLICA_MUTANTS = [
       put: 'countsUnconfirmed: ["lost", "done"]',
     },
   ]),
-].map((mutant) => ({ ...mutant, tryFirst: "simulation/failover" }));
+].map((mutant) => ({ tryFirst: "simulation/failover", ...mutant }));

@@ -93,7 +93,8 @@ export class Failovers {
   #isPromised() {
     const { asOf } = this.#replica;
     const clients = [...this.#run.clients.values()];
-    const wentWithout = ({ goesWithoutReplica, wentWithoutAt }) => goesWithoutReplica || wentWithoutAt >= asOf;
+    const wentWithout = ({ goesWithoutReplica, wentWithoutAt }) =>
+      goesWithoutReplica || wentWithoutAt >= asOf;
     return this.#overlookedAt < asOf && !clients.some(wentWithout);
   }
 

@@ -80,7 +80,8 @@ export function injectNetworkFaults(run) {
       noteReset(run, exchange);
       clock.after(network.oneWay(), exchange.fail);
     };
-    const serve = (then) => (run.failovers ? run.failovers.confirm(exchange, apply(), then, reset) : then(apply()));
+    const serve = (then) =>
+      run.failovers ? run.failovers.confirm(exchange, apply(), then, reset) : then(apply());
     return {
       exchange,
       arrive: (delay, then) => clock.after(network.oneWay() + delay, () => serve(then)),

@@ -19,11 +19,15 @@ function doubtRequests({ requests }, isHit) {
   for (const [name, known] of requests) if (isHit(known)) requests.set(name, { ...known, doubtful: true });
 }
 
-export const captureStore = ({ world, ledger }) => ({ keys: world.store.snapshot(), state: ledger.snapshot() });
+export const captureStore = ({ world, ledger }) => ({
+  keys: world.store.snapshot(),
+  state: ledger.snapshot(),
+});
 
 export function restoreStore(run, { keys, state }) {
   // A waiter may since have learnt its token, and can be removed by it.
-  for (const ticket of state.tickets.values()) Object.assign(ticket, { restored: true, doubtful: !ticket.held });
+  for (const ticket of state.tickets.values())
+    Object.assign(ticket, { restored: true, doubtful: !ticket.held });
   Object.assign(run.ledger, state);
   run.world.store.restore(keys);
   letTimePass(run);

@@ -168,7 +168,9 @@ export function judgeAnswer(claim, answer) {
     claim.check(answer.statusCode === 409, "batch", "got its error without its status");
   claim.check(!holder?.writes || hasWritten(holder), "batch", "got its result without the writes");
   if (holder?.writes)
-    claim.run.told.note(claim, "answer kept", "its batch is written", ({ appliedCommits }) => appliedCommits.has(holder.writes));
+    claim.run.told.note(claim, "answer kept", "its batch is written", ({ appliedCommits }) =>
+      appliedCommits.has(holder.writes),
+    );
   claim.run.history.record(claim.name, `outcome: batch ${holder === claim ? "holder" : "follower"} answered`);
 }
 

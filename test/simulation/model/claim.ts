@@ -214,7 +214,8 @@ export class Claim {
       );
       this.check(!(now > this.renewalRefusedAt + HICCUP), "signal", "ignored a refused renewal");
     }
-    if (!this.live && !this.hasWeakerPromise) history.count("outcome: worked on until it heard of a forced release");
+    if (!this.live && !this.hasWeakerPromise)
+      history.count("outcome: worked on until it heard of a forced release");
     else if (!this.live) history.count(`weaker (${ledger.loss.kind}): worked on without a lease`);
   }
 

@@ -71,7 +71,9 @@ export class Order {
     const landing = this.landings.find((each) => each.mark === mark);
     offer.check(landing?.value === value, "exactly once", `got the result ${mark} without its writes`);
     const { history, told } = offer.run;
-    told.note(offer, "order kept", `${mark} is written`, ({ orders }) => orders.get(this)?.includes(`${mark};`));
+    told.note(offer, "order kept", `${mark} is written`, ({ orders }) =>
+      orders.get(this)?.includes(`${mark};`),
+    );
     history.record(
       this.name,
       `outcome: transaction ${landing?.holder === offer ? "holder" : "follower"} served`,

@@ -101,7 +101,10 @@ export async function runErrand(claim, action, isTrue) {
   const result = await client.call(kind, name, places.join(" "), action);
   client.observe(() => {
     const { value, error } = result;
-    if (value) claim.run.told.note(claim, "change kept", `its ${kind} took effect`, ({ effective }) => effective.has(claim));
+    if (value)
+      claim.run.told.note(claim, "change kept", `its ${kind} took effect`, ({ effective }) =>
+        effective.has(claim),
+      );
     if (error?.code === "LOCK_UNAVAILABLE") claim.check(!claim.calm, "error class", `rejected with ${error}`);
     else
       claim.check(isTrue(result), kind, `gave ${error ?? JSON.stringify(value)}, which is not what it did`);

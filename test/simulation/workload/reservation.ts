@@ -38,7 +38,9 @@ async function take(run, client, handle, wish) {
   claim.stopListening();
   client.observe(() => {
     claim.check(claim.tokens.includes(value.token), "reservation", "got a token that the store did not give");
-    run.told.note(claim, "reservation kept", "it has the reservation", ({ effective }) => effective.has(claim));
+    run.told.note(claim, "reservation kept", "it has the reservation", ({ effective }) =>
+      effective.has(claim),
+    );
     claim.judgeDuration();
   });
 }
