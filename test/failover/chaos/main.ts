@@ -132,7 +132,8 @@ for (const storm of tested) {
   }
 }
 const struck = all(all(tested, "failovers"), "struck");
-for (const kind of tested.length ? KINDS : []) {
+// Among the few failovers of the short form, chance could spare a kind.
+for (const kind of tested.length && !flags.short ? KINDS : []) {
   if (!struck.includes(kind)) problems.push(`no failover struck a call of ${kind}`);
 }
 for (const control of controls.filter(({ hows }) => hows.includes("cut off"))) {
