@@ -1,4 +1,5 @@
 // A process of buyers for the rush. It runs each order that its parent sends, and answers with the outcomes.
+import { constants, setPriority } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis as Upstash } from "@upstash/redis";
 import { Redis } from "ioredis";
@@ -70,5 +71,7 @@ async function rush({ endpoint, transport, call, clients, buyers }: Rush): Promi
   return outcomes;
 }
 
+// Real buyers do not take processor time from the store.
+setPriority(constants.priority.PRIORITY_LOW);
 process.on("message", async (order: Rush) => process.send?.(await rush(order)));
 process.on("disconnect", () => process.exit());

@@ -46,7 +46,7 @@ local function meet(verdict, path, other)
   return true
 end
 
--- Meets the earlier live tickets of one record, as far as they can change the verdict.
+-- Meets the earlier live tickets of one record, as far as they can change the verdict. Returns the dead among them.
 local function scanRecord(verdict, asker, path, inFull)
   local record, shared = path.record, Ticket.isShared(asker)
   local own = path.locked and Record.find(record, asker.owner)
@@ -58,7 +58,7 @@ local function scanRecord(verdict, asker, path, inFull)
     return other.token < asker.token
   end
 
-  local met, sawLive, sawDead = 0, false, false
+  local met, sawLive, dead = 0, false, {}
   local function nextThatMatters(_, previous)
     if inFull or not sawLive then
       return Record.next(record, previous)
@@ -79,10 +79,10 @@ local function scanRecord(verdict, asker, path, inFull)
       met = met + (meet(verdict, path, other) and 1 or 0)
       sawLive = true
     else
-      sawDead = true
+      dead[#dead + 1] = other
     end
   end
-  return sawDead
+  return dead
 end
 
 -- Meets the earlier tickets below a path, as far as they can change the verdict.
@@ -129,8 +129,9 @@ end
 function Admission.refuse(paths, asker, inFull)
   local verdict = { all = newTally(asker), firm = newTally(asker), waiters = {}, soonestEnd = math.huge }
   for _, path in ipairs(paths) do
-    if scanRecord(verdict, asker, path, inFull) and path.locked then
-      Record.sweep(path.record)
+    local dead = scanRecord(verdict, asker, path, inFull)
+    if path.locked then
+      Record.remove(path.record, dead)
     end
     if path.locked and Tree.hasDescendants(path) then
       scanBelow(verdict, asker, path, inFull)

@@ -17,11 +17,12 @@ async function tally(calls) {
 
 /** Notes when each request leaves, and answers it with a 503 for as long as `isDown` holds. */
 function watchRequests({ network, clock }, isDown = () => false) {
-  const seen = { sentAt: [], mostAtOnce: 0 };
+  const seen = { sentAt: [], mostAtOnce: 0, byProcess: new Map() };
   const { carry } = network;
   let inFlight = 0;
   network.carry = (exchange) => {
     seen.sentAt.push(clock.now);
+    seen.byProcess.set(exchange.process, (seen.byProcess.get(exchange.process) ?? 0) + 1);
     seen.mostAtOnce = Math.max(seen.mostAtOnce, ++inFlight);
     clock.after(20, () => inFlight--);
     if (!isDown(exchange)) return carry(exchange);
@@ -46,6 +47,22 @@ describe("what overflows a process's own line sends nothing", () => {
     expect([crowd.value, owners.size]).toEqual([{ served: 2000, LOCK_BUSY: 1000 }, 2000]);
   });
 
+  test("calls that were waiting to join take one refusal by a full queue for all", async () => {
+    const { world, at } = createStage();
+    const sell = (locks) => locks.batch({ name: "sell", key: "a", maxWaiters: 300 }, (orders) => orders);
+    const crowd = (locks) => tally(times(200, (order) => sell(locks)(order)));
+    at(500, holding("a", 3000));
+    const [first, second, third] = [1000, 1500, 2000].map((start) => at(start, crowd));
+    const seen = watchRequests(world, () => false);
+    await world.run();
+    expect([first.value, second.value.served, third.value]).toEqual([
+      { served: 200 },
+      100,
+      { LOCK_BUSY: 200 },
+    ]);
+    expect(seen.byProcess.get(third.process)).toBeLessThanOrEqual(32);
+  });
+
   test("calls whose wait runs out in the line cost no request", async () => {
     async function requestsOf(count) {
       const { world, at } = createStage();
@@ -68,6 +85,18 @@ describe("what overflows a process's own line sends nothing", () => {
     await stage.world.run();
     expect(crowd.value).toEqual({ LOCK_UNAVAILABLE: 60 });
   });
+});
+
+test("a long queue is served batch upon batch, although its waiters have grown sleepy", async () => {
+  const { world, at } = createStage();
+  const batch = (locks) =>
+    locks.batch({ name: "sell", key: "a", maxSize: 50, wait: "1m" }, (orders) => orders);
+  at(100, (locks) => batch(locks)(0));
+  at(500, holding("a", 4500));
+  const calls = times(250, (order) => at(1000 + 3 * order, (locks) => batch(locks)(order)));
+  const left = at(5500, (locks) => locks.inspect("a"));
+  await world.run();
+  expect([left.value.waiters, calls.map(({ value }) => value)]).toEqual([[], times(250, (order) => order)]);
 });
 
 describe("repeats of one request", () => {

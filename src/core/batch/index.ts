@@ -59,13 +59,18 @@ function define<Input>(
   // The holder's context would tell the work of one caller's tenant or user for everybody's inputs.
   const boundServer = { isRepeatable, serve: inCurrentContext(server.serve) };
 
+  // Most calls of a rush are for one item, and a digest is a large part of what a refused one costs.
+  let latest: { keys: string; group: string } | undefined;
+
   async function call(given: Input, callOptions: CallOptions, report: Report): Promise<unknown> {
     const input = copyInput(given) as Input;
     report.keys = typeof key === "function" ? key(input) : key;
     const paths = toPaths(report.keys);
     const keysToRead = typeof read === "function" ? read(input) : read;
     const settings = resolveSettings({ ...shared, ...callOptions, maxHold, read: keysToRead }, defaults);
-    const group = await digest([kind, name, namesOf(paths)]);
+    const keys = namesOf(paths).join();
+    const group = latest?.keys === keys ? latest.group : await digest([kind, name, namesOf(paths)]);
+    latest = { keys, group };
     const batch = { group, own: { input, read: settings.read }, server: boundServer, report };
 
     for (let offers = 1; ; offers++) {

@@ -3,7 +3,7 @@ import { type Key, toPaths } from "../keys.js";
 import { scripts } from "../lua.generated.js";
 import { withoutMark } from "../store/replies.js";
 import { request } from "../store/request.js";
-import type { Store } from "../store/store.js";
+import { type Store, UNCONFIRMED } from "../store/store.js";
 import { keyOf } from "../store/wire.js";
 import type { ForgetOptions } from "../types.js";
 import { digestId } from "./identity.js";
@@ -40,7 +40,7 @@ export async function lookAtRequest(
   const digest = await digestId(paths, options);
   const preloaded = { result: keyOf(prefix, "result", digest), begun: keyOf(prefix, "begun", digest) };
   const [status, timeLeft, progress, attempt, result] = await request(store, () =>
-    store.run(scripts.lookAtRequest, { preloaded }),
+    store.run(scripts.lookAtRequest, { preloaded }, UNCONFIRMED),
   );
   if (status === "lost") return undefined;
   return { state: stateOf(progress, result), attempt: Number(attempt), timeLeft: Number(timeLeft) };

@@ -23,6 +23,8 @@ const ONCE = { first: 200, growth: 2, settled: 380, slowGrowth: 1 / 8 };
 /** A caller whose input another holder may take, or has taken, sleeps this share of the time that it has waited. */
 const FOLLOWER_GROWTH = 1 / 2;
 
+/** How far a long queue's estimate of a place may be off. */
+const NEAR_LEAD = 6;
 /** Behind those whom the next turn serves. */
 const PAUSE_FOR_EACH_AHEAD = 1;
 /** A reply that takes longer has waited for the store. The pause grows by a multiple of the excess. */
@@ -139,6 +141,12 @@ function isCalled({ goal, progress, hints }: Situation): boolean {
   return hints.ahead === 0 || (mayHaveMissedHint && (goal === "result" || progress.ahead === 1));
 }
 
+/** It is first, or will be once the full batches before it are served. Asleep, it would hold up all the others. */
+function mayLeadBatch({ progress: { ahead }, servedTogether }: Situation): boolean {
+  const isFarBack = ahead + NEAR_LEAD > servedTogether && servedTogether > 2 * NEAR_LEAD;
+  return ahead === 1 || (isFarBack && (ahead + NEAR_LEAD) % servedTogether <= 2 * NEAR_LEAD);
+}
+
 export function planPause(situation: Situation): Plan {
   const { goal, progress, now, askWithin, due, ration } = situation;
   const isShortTurn = turnTime(progress, now) < SHORT_TURN_IN_ROUND_TRIPS * progress.roundTrip;
@@ -152,7 +160,7 @@ export function planPause(situation: Situation): Plan {
     : Math.max(Math.min(due ?? wantedPause(situation), forExpiry), pauseForOthers(situation));
   // A slow request has used up some of the ticket's time already.
   const pause = Math.max(Math.min(wanted, LONGEST_PAUSE - progress.latestRoundTrip), ration.pause);
-  const isNear = { turn: progress.ahead <= FARTHEST_LISTENER, batch: progress.ahead === 1, result: true }[
+  const isNear = { turn: progress.ahead <= FARTHEST_LISTENER, batch: mayLeadBatch(situation), result: true }[
     goal
   ];
   return {

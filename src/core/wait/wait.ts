@@ -34,12 +34,13 @@ export async function waitForLock<Reply extends HasStatus>(
   const pacer = new Pacer(attempt, waiting);
 
   // Only the first few of this process's calls for these keys go on to the store's queue.
-  return context.lines.pass(attempt, pacer, async () => {
+  return context.lines.pass(attempt, pacer, async (onJoined) => {
     let reply: Termed<Reply>;
     try {
       // Each ask takes a place in the queue or keeps it, and the one that finds the way clear is granted.
       do {
         reply = await pacer.ask((how) => ask(attempt, waiting, how));
+        if (reply.status !== "busy") onJoined();
         if (reply.status === "queued") await pacer.pause(reply as Termed<Reply> & Queued);
       } while (reply.status === "queued");
       pacer.stop();
