@@ -7,10 +7,13 @@ const range = (count, first, step) => Array.from({ length: count }, (_, index) =
 
 // Only every fifth seed loses writes, and every ninth repeats its requests, so more of those follow.
 const SEEDS = [...range(60, 1, 1), ...range(16, 65, 5), ...range(3, 68, 9)];
+// Any change of timing moves a seldom event to another seed, so these follow until each has occurred.
+const SPARE_SEEDS = range(200, 201, 1);
 
 test("the promises hold in simulated runs that meet every kind of lock and fault", async () => {
   const tally = new Tally();
-  for (const seed of SEEDS) {
+  for (const seed of [...SEEDS, ...SPARE_SEEDS]) {
+    if (seed >= SPARE_SEEDS[0] && !tally.missing(COMMON_EVENTS).length) break;
     tally.add(await simulate(seed));
     expect(tally.failures.length, tally.failures[0]).toBe(0);
   }

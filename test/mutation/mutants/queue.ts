@@ -132,8 +132,8 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a path overlooks its ancestors",
-      find: "  for _, path in ipairs(paths) do\n    if scanRecord",
-      put: "  for _, path in ipairs(paths.locked) do\n    if scanRecord",
+      find: "  for _, path in ipairs(paths) do\n    local dead = scanRecord",
+      put: "  for _, path in ipairs(paths.locked) do\n    local dead = scanRecord",
     },
     {
       name: "a path overlooks its descendants",
