@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { createStage } from "./simulated.js";
 
 /** The replica confirms, except from 2 s to 3 s. `onShortWait` hears of each WAIT that falls short. */
-async function statusesThroughShortStall(onShortWait) {
+function stageWithStall(onShortWait = (_process, _count) => {}) {
   const { world, at } = createStage();
   const { network, clock } = world;
   let shortWaits = 0;
@@ -16,6 +16,11 @@ async function statusesThroughShortStall(onShortWait) {
     }
     clock.after(20, () => exchange.answer(answer));
   };
+  return { world, at };
+}
+
+async function statusesThroughShortStall(onShortWait) {
+  const { world, at } = stageWithStall(onShortWait);
   const statuses = [];
   const onEvent = (event) => event.type === "replicas" && statuses.push(event.status);
   const twoCalls = async (locks, process) => {
@@ -38,4 +43,12 @@ test("a clock that is set forward does not make a process give its replica up", 
 test("a process that was paused does not give its replica up over an answer from before", async () => {
   const statuses = await statusesThroughShortStall((process, count) => count === 2 && process.pause(4000));
   expect(statuses).toEqual(["confirming", "stalled", "confirming"]);
+});
+
+test("a renewal that no replica confirms does not keep the work's signal quiet", async () => {
+  const { world, at } = stageWithStall();
+  const work = (locks, process) => locks.run("tea", { ttl: 600 }, () => process.sleep(2500));
+  const outcome = at(1000, work, { replicas: 1 });
+  await world.run();
+  expect(outcome.error?.code).toBe("LOCK_LOST");
 });

@@ -63,6 +63,7 @@ export const REPLICA_MUTANTS = [
       name: "confirmation: a renewal needs none",
       find: 'countsUnconfirmed: ["lost"]',
       put: 'countsUnconfirmed: ["lost", "done"]',
+      tryFirst: "hold-back",
     },
   ]),
 ].map((mutant) => ({ tryFirst: "simulation/failover", ...mutant }));
