@@ -79,7 +79,7 @@ describe("a batch that fails", () => {
   });
 
   test.runIf(process.env.TEST_ENGINE === "redis")(
-    "half way, by a write that the store forbids, tells nobody that nothing landed",
+    "by a write that the store forbids writes nothing, though its work has run",
     async () => {
       await store.redis.exec(["ACL", "SETUSER", "default", "-rpush"]);
       onTestFinished(() => store.redis.exec(["ACL", "SETUSER", "default", "+rpush"]));
@@ -92,7 +92,7 @@ describe("a batch that fails", () => {
       );
       expect([results.map(({ applied }) => applied), await store.redis.get("sold")]).toEqual([
         ["unknown", "unknown"],
-        "1",
+        null,
       ]);
     },
   );

@@ -88,9 +88,15 @@ describe("a large answer that has been collected", () => {
 
   test("is reported as missing to a caller who never got it, and its input is not served again", async () => {
     const proxy = await startProxy(store);
+    let wasLost = false;
     proxy.always("combine", async ({ apply, answer }) => {
+      const fail = () => answer(500, { error: "ERR internal" });
+      // A resend that arrives in time would keep the answer, and bring it.
+      if (wasLost && (await answers()).length) return fail();
       const reply = await apply();
-      answer(...(reply.length > 10_000 ? [500, { error: "ERR internal" }] : [200, reply]));
+      if (reply.length < 10_000) return answer(200, reply);
+      wasLost = true;
+      fail();
     });
     const order = (locks) =>
       locks.transaction({ name: "order", key: "a", wait: "1m" }, (_, tx) => {

@@ -35,12 +35,10 @@ describe.concurrent.each(["ioredis", "node-redis"])("under volatile-lru, %s", (w
       sell({}),
     ];
     for (const error of await Promise.all(calls.map(failure))) {
-      context
-        .expect(error)
-        .toMatchObject({
-          code: "LOCK_UNAVAILABLE",
-          reason: context.expect.stringMatching(/evicts.*allowEviction/),
-        });
+      context.expect(error).toMatchObject({
+        code: "LOCK_UNAVAILABLE",
+        reason: context.expect.stringMatching(/evicts.*allowEviction/),
+      });
     }
     context.expect([runs, await isFree(await locksWith({ allowEviction: true }), "seat")]).toEqual([0, true]);
 
