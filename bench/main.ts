@@ -71,7 +71,7 @@ await rig.close();
 const hardware = `${cpus().length} cores (${cpus()[0]?.model}, ${process.arch})`;
 tables.set(
   "machine",
-  `Medians of ${roundCount} rounds, on ${hardware}, Node ${process.versions.node} and Redis ${redisVersion}.`,
+  `${roundCount > 1 ? `Medians of ${roundCount} rounds` : "One round"}, on ${hardware}, Node ${process.versions.node} and Redis ${redisVersion}.`,
 );
 for (const [name, table] of tables) console.log(`\n## ${name}\n\n${table}`);
 

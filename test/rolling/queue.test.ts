@@ -104,7 +104,7 @@ describe.each(BOTH_WAYS)("the %s code, beside the %s", (ownName, otherName) => {
 
     test("keeps the other's waiter out between its steps, and outlives that waiter's sweeps", async () => {
       const seats = own.locks.reservation(["a", own.path("row", 1)], "id");
-      await seats.take({ for: "1m" });
+      const reserved = await seats.take({ for: "1m" });
       const work = vi.fn();
       const waiter = other.locks.run("a", work);
       await store.queued("a", 1);
@@ -120,7 +120,9 @@ describe.each(BOTH_WAYS)("the %s code, beside the %s", (ownName, otherName) => {
       await seats.release();
       await waiter;
       expect(work).toHaveBeenCalledOnce();
-      expect(work.mock.calls[0][0].token).toBeGreaterThan(stepToken);
+      // A waiter of 0.2.0 keeps the token that it joined with, which a later step of the new code has overtaken.
+      const { token } = work.mock.calls[0][0];
+      expect([token > reserved.token, token > stepToken]).toEqual([true, otherName === "new"]);
     });
 
     test("lets the other's waiter in at its end, and has no step after it", async () => {
