@@ -61,6 +61,10 @@ function hotItem(name: string, { buyers, outside }: { buyers: number; outside: n
     columns: { "Orders a second": 0, "÷ the best peer": 1, Requests: 1, Billed: 1 },
     async measure(rig) {
       const results = new Map<Entrant, Awaited<ReturnType<typeof sell>>>();
+      // Not counted, or the first row alone would pay for code that is not compiled yet.
+      await sell(rig, { entrant: entrants[0] as Entrant, buyers }, async (order) => {
+        for (let count = 0; count < 640 / buyers; count++) await order(outside);
+      });
       for (const entrant of entrants) {
         const sales = await sell(rig, { entrant, buyers }, async (order) => {
           for (let count = 0; count < orders(entrant); count++) await order(outside);

@@ -44,6 +44,8 @@ export class Attempt {
   readonly waited = stopwatch();
   /** How long a holder before it worked, if a hint has told. */
   earlierHold: number | undefined;
+  /** How much longer its grant took than a plain reply, as for a replica. Those behind it must allow for that. */
+  grantDelay = 0;
 
   constructor(context: Context, paths: readonly Segments[], settings: Settings, identity?: TicketIdentity) {
     check(settings.capacity < 2 || paths.length < 2, "A lock with a limit", "on one key");

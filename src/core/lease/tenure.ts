@@ -177,7 +177,9 @@ export class Tenure {
 
   /** Says when the next turn will end only where one holder follows another. */
   get #hold(): string | undefined {
-    return this.capacity === 1 ? describeHold(this.#release.held(), this.attempt.earlierHold) : undefined;
+    return this.capacity === 1
+      ? describeHold(this.attempt.grantDelay + this.#release.held(), this.attempt.earlierHold)
+      : undefined;
   }
 
   /** Only the work itself ends a reservation. With a limit, the minimum hold caps a rate, in which failures count too. */

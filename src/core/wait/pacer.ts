@@ -49,6 +49,7 @@ export class Pacer {
   readonly #hints: Hints;
   #progress: Progress = NO_PROGRESS;
   #plan: Plan | undefined;
+  #sinceAsk: Stopwatch = () => 0;
   /** From the first ask, since the pace of this process's own line says nothing of the queue's. */
   #inQueue: Stopwatch | undefined;
 
@@ -69,6 +70,7 @@ export class Pacer {
     const hints = this.#hints;
     const plan = this.#plan;
     this.#inQueue ??= stopwatch();
+    this.#sinceAsk = stopwatch();
     const isOnTime = hints.handOff.take();
     // On one plain key, nothing else can be in the way of a waiter who has been called.
     const isCalled = hints.ahead === 0 || (isOnTime && plan?.isShortTurn);
@@ -133,6 +135,7 @@ export class Pacer {
 
   stop(): void {
     this.#hints.close();
+    this.#attempt.grantDelay = Math.max(0, this.#sinceAsk() - this.#progress.roundTrip);
     this.#attempt.earlierHold = this.#hints.handOff.earlierHold;
   }
 }
