@@ -1,7 +1,7 @@
 -- Extends a live lease.
 --
 -- Keys   begun, under `once`
--- Args   ttl; recordLasts, under `once`
+-- Args   ttl; keep and recordLasts, under `once`
 -- Reply  done | lost
 
 local call = require("call")
@@ -16,6 +16,8 @@ if not ticket then
 end
 Queue.extend(paths, ticket, call.number("ttl"))
 if call.key("begun") then
-  require("request").prolong(call.key("begun"), call.args.owner, call.args.recordLasts)
+  -- Where the clock has stepped back, the lease outlasts this renewal, and the record must outlast the lease.
+  local lasts = math.max(call.number("recordLasts"), ticket.expiry - call.now() + call.number("keep"))
+  require("request").prolong(call.key("begun"), call.args.owner, call.digits(lasts))
 end
 return Reply.DONE

@@ -220,7 +220,7 @@ export class Ticket {
       await this.#run(scripts.renew, {
         countsUnconfirmed: ["lost"],
         preloaded,
-        args: { ttl, recordLasts: once?.recordLasts },
+        args: { ttl, keep: once?.keep, recordLasts: once?.recordLasts },
       }),
     );
   }

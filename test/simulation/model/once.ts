@@ -24,7 +24,7 @@ function remember({ requests, tickets, now }, claim, known) {
   requests.set(claim.request, {
     ...known,
     surelyUntil: Math.max(now, lease?.surelyUntil ?? 0) + claim.keep,
-    maybeUntil: now + claim.keep + (known.runner ? claim.ttl : 0),
+    maybeUntil: Math.max(now + (known.runner ? claim.ttl : 0), lease?.surelyUntil ?? 0) + claim.keep,
   });
 }
 
