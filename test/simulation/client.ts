@@ -61,6 +61,14 @@ export class Client {
     this.run.told.judgeStatus(this, status);
   }
 
+  pause(ms, how) {
+    const { process } = this;
+    // Retries can only wind down while their process runs.
+    if (process.now <= this.retriesUntil) this.retriesUntil += ms;
+    process.pause(ms, how);
+    this.pausedUntil = this.troubledUntil = process.now;
+  }
+
   kill() {
     this.process.kill();
     this.troubledUntil = Infinity;

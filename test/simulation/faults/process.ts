@@ -37,8 +37,7 @@ export function injectProcessFaults(run, client, onKilled) {
       `fault: ${role()} ${freeze ? "frozen" : "paused"}`,
       `for ${Math.round(ms)} ms`,
     );
-    process.pause(ms, { freeze });
-    client.pausedUntil = client.troubledUntil = process.now;
+    client.pause(ms, { freeze });
   }
 
   function kill() {

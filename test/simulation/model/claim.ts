@@ -303,7 +303,8 @@ export class Claim {
     // It joins the pace of any retries that are under way.
     const firstGap = clock.now <= client.retriesUntil ? RETRY_GAPS.later : RETRY_GAPS.first;
     this.#isLeftOver = true;
-    client.retriesUntil = Math.max(client.retriesUntil, clock.now + longest * DRIFT + RETRY_GAPS.later);
+    const retriesUntil = client.process.now + longest * DRIFT + RETRY_GAPS.later;
+    client.retriesUntil = Math.max(client.retriesUntil, retriesUntil);
     // A late copy can make a lease last longer than its holder can know.
     const left = ticketOf()?.held ? ticketOf().surelyUntil - run.ledger.now : 0;
     const lastsUntil = clock.now + Math.min(left, this.ttl / DRIFT);
