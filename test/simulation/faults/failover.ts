@@ -26,6 +26,7 @@ export class Failovers {
     if ([...clients.values()].some((client) => client.isFindingOut) && world.random.chance(0.9)) return;
     this.#replica.cutOff();
     this.#run.history.record("store", "fault: replica cut off");
+    for (const { noteTrouble } of this.#waiting) noteTrouble();
     // Calls may be slow from now on, and fail.
     this.#run.ledger.loss = { at: Infinity, kind: "failover" };
     world.clock.after(world.random.anyScale(1, LONGEST_CUT), () => this.#failOver());
@@ -49,6 +50,8 @@ export class Failovers {
     };
     const pending = { client, reset, noteTrouble };
     this.#waiting.add(pending);
+    // The reply is held up from now on, and not only once its WAIT has run out.
+    if (this.#replica.isCutOff && this.#replica.isBehind) noteTrouble();
     this.#replica.wait(Number(ms), (result) => {
       if (pending.isReset) return;
       this.#waiting.delete(pending);
