@@ -70,9 +70,11 @@ export function judgeRelease(run, claim, step) {
 
 export function judgeRevoke({ ledger, history }, { status, token, segments }) {
   const place = placeOf(segments);
-  const ticket = [...ledger.tickets.values()].find(
-    (each) => each.token === token && each.places.includes(place),
-  );
+  // A rollback can turn a holder back into the waiter that it was, which has the same token.
+  const hasToken = (each) =>
+    each.token === token ||
+    (each.restored && !each.held && [...each.claim.ticketTokens.values()].includes(token));
+  const ticket = [...ledger.tickets.values()].find((each) => hasToken(each) && each.places.includes(place));
   if (status !== "done") {
     return history.check(
       !ticket?.surelyStands(ledger.now),
