@@ -1,6 +1,7 @@
 // What a set of runs must have met before its silence means anything. The names are those of the history.
 import { NETWORK_FAULTS } from "./faults/network.js";
 import { FAILING_SHAPES, SOUND_SHAPES } from "./model/commits.js";
+import { EXCUSES, excuseAfter, excused } from "./model/excuses.js";
 
 const under = (group, names) => names.map((name) => `${group}: ${name}`);
 
@@ -114,13 +115,14 @@ export const FAILOVER_EVENTS = [
   ...under("replica", ["WAIT gave 0", "WAIT gave 1", "reported as stalled"]),
   ...under("told", ["lease", "commit kept", "not applied", "result kept", "answer kept", "order kept"]),
   ...under("told", ["reservation kept", "change kept"]),
-  "weaker (failover): an undone commit ran again",
+  "after failover: an undone commit ran again",
 ];
 
-const AFTER_ANY_LOSS = [
-  "worked on without a lease",
-  "next holder came before the signal",
-  "stale commit refused",
+const OF_AN_ENDED_LEASE = ["worked on without a lease", "next holder came before the signal"];
+
+const afterLoss = (loss, problems = []) => [
+  ...[...OF_AN_ENDED_LEASE, ...problems].map((problem) => excused(excuseAfter(loss), problem)),
+  `after ${loss}: stale commit refused`,
 ];
 
 /** These take hundreds or thousands of seeds. What a full run may miss by chance is only counted. */
@@ -145,7 +147,6 @@ export const RARE_EVENTS = [
   ...under("fault", ["batch holder paused", "batch holder frozen", "batch holder killed"]),
   ...under("fault", ["transaction holder paused", "transaction holder frozen", "transaction holder killed"]),
   ...under("outcome", [
-    "worked on until it heard of a forced release",
     "an ask came after a forced release",
     "release got through in the background",
     "run reported a commit that was not awaited",
@@ -171,13 +172,10 @@ export const RARE_EVENTS = [
     "a transfer kept a token above a step's",
     "a throw under a limit kept its minimum hold",
   ]),
-  "limit: what a lost reply gave was gone before the resend",
-  ...under("weaker (rollback)", [
-    ...AFTER_ANY_LOSS,
-    "an acknowledged commit was undone",
-    "a lease that had been given up came back",
-  ]),
-  ...under("weaker (eviction)", [...AFTER_ANY_LOSS, "the store honoured leases on a path and its ancestor"]),
-  ...under("weaker (clock forward)", AFTER_ANY_LOSS),
-  ...under("weaker (clock back)", AFTER_ANY_LOSS),
+  excused(EXCUSES.force, "worked on without a lease"),
+  excused(EXCUSES.lostReply, "what it gave was gone before the resend"),
+  ...afterLoss("rollback", ["an acknowledged commit was undone", "a lease that had been given up came back"]),
+  ...afterLoss("eviction", ["the store honoured leases on a path and its ancestor"]),
+  ...afterLoss("clock forward"),
+  ...afterLoss("clock back"),
 ];

@@ -1,3 +1,5 @@
+import { excused } from "./model/excuses.js";
+
 /** What happened in one run: counts of each kind of event, and the first rule that was broken. */
 export class History {
   counts = {};
@@ -5,6 +7,7 @@ export class History {
   lines;
   violation;
   #clock;
+  #excusedCases = new Set();
 
   constructor(clock, keepLines) {
     this.#clock = clock;
@@ -20,6 +23,14 @@ export class History {
     this.lines?.push(
       `${this.#clock.now.toFixed(1).padStart(9)}  ${who.padEnd(8)} ${kind}  ${detail}`.trimEnd(),
     );
+  }
+
+  /** A promise has failed, for a reason that the guarantees allow. Each call counts once for each problem. */
+  excuse(who, excuse, problem) {
+    const kind = excused(excuse, problem);
+    if (this.#excusedCases.has(`${who} ${kind}`)) return;
+    this.#excusedCases.add(`${who} ${kind}`);
+    this.record(who, kind);
   }
 
   /** The run stops at the first violation, since the model says nothing about what follows one. */

@@ -26,6 +26,10 @@ function wholeNumber(flag) {
 }
 
 const format = (count) => count.toLocaleString("en-US");
+const list = (counts) =>
+  Object.entries(counts)
+    .map(([name, count]) => `${format(count)} ${name}`)
+    .join(", ");
 
 async function replay(seed) {
   const { scenario, lines, violation } = await simulate(seed, { keepLines: true });
@@ -63,9 +67,9 @@ function printSummary(tally) {
     scripts: tally.total("script:"),
     faults: tally.total("fault:"),
     violations: tally.failures.length,
+    "excused cases": tally.total("excused:"),
   };
-  const figures = Object.entries(totals).map(([name, count]) => `${format(count)} ${name}`);
-  console.log(`\n${figures.join(", ")}`);
+  console.log(`\n${list(totals)}\nExcused: ${list(tally.excused)}`);
 }
 
 const passed = await (flags.seed === undefined

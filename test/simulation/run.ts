@@ -26,7 +26,7 @@ export async function simulate(seed, { keepLines = false, ...changes } = {}) {
     scenario,
     world,
     history,
-    ledger: new Ledger(world.store),
+    ledger: new Ledger(world),
     clients: new Map(),
     claimsByName: new Map(),
     claimsByOwner: new Map(),

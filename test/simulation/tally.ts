@@ -1,3 +1,5 @@
+import { EXCUSES } from "./model/excuses.js";
+
 /** What many runs add up to. */
 export class Tally {
   seeds = 0;
@@ -19,6 +21,13 @@ export class Tally {
   total(start) {
     const matching = Object.entries(this.counts).filter(([event]) => event.startsWith(start));
     return matching.reduce((sum, [, count]) => sum + count, 0);
+  }
+
+  /** The number of cases for each excuse. */
+  get excused() {
+    return Object.fromEntries(
+      Object.values(EXCUSES).map((excuse) => [excuse, this.total(`excused: ${excuse}`)]),
+    );
   }
 
   missing(events) {

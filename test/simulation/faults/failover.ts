@@ -85,7 +85,7 @@ export class Failovers {
     history.record("store", `fault: failover after a ${crashes ? "crash" : "cut"}`);
     history.count(`replica: promoted with replicas ${run.scenario.replicas ?? "left out"}`);
     restoreStore(run, this.#replica.state);
-    ledger.standstills.clear();
+    ledger.answersToAsks = [];
     world.store.flushScripts();
     for (const stream of [...world.network.streams]) stream.cut();
     run.told.judge();

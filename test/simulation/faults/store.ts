@@ -1,4 +1,5 @@
 // Faults in the store. Each loss tells the model exactly what was lost, so that all else is judged as strictly as ever.
+import { excuseAfter } from "../model/excuses.js";
 import { placeOf } from "../model/rules.js";
 import { readKey } from "../wire.js";
 
@@ -6,7 +7,7 @@ const asShadow = (ticket, places = ticket.places) => ticket.copy({ broken: true,
 
 function noteLoss({ ledger, world, history, scenario }, what, detail = "") {
   ledger.loss = { at: world.clock.now, kind: scenario.loss };
-  ledger.standstills.clear();
+  ledger.answersToAsks = [];
   history.record("store", `fault: ${what}`, detail);
 }
 
@@ -38,13 +39,14 @@ function rollBack(run, done) {
   const { keys, state } = captureStore(run);
   world.clock.after(world.random.anyScale(2, 1500), () => {
     noteLoss(run, "store rolled back");
+    const excuse = ({ name }, problem) => history.excuse(name, excuseAfter("rollback"), problem);
     for (const commit of ledger.appliedCommits) {
       const undone = commit.reported === "done" && !state.appliedCommits.has(commit);
-      if (undone) history.count("weaker (rollback): an acknowledged commit was undone");
+      if (undone) excuse(commit, "an acknowledged commit was undone");
     }
     for (const [claim, ticket] of state.tickets) {
       const cameBack = ticket.held && ticket.mayLive(ledger.now) && !ledger.tickets.has(claim);
-      if (cameBack) history.count("weaker (rollback): a lease that had been given up came back");
+      if (cameBack) excuse(claim, "a lease that had been given up came back");
     }
     restoreStore(run, { keys, state });
     done();

@@ -39,7 +39,7 @@ export function judgeCombine(run, claim, step) {
   claim.batchToken = step.granted;
   if (!wasHeld) return judgeTaking(run, ticket, followers, step);
   const isSame = names(followers) === names(ticket.followers);
-  claim.check(isSame || claim.metLoss || claim.hadStaleCopy, "batch", "a resend brought other inputs");
+  claim.checkUnless(claim.excuseForRepeat, isSame, "batch", "a resend brought other inputs");
   if (followers.length) history.count("outcome: resend brought the same batch");
 }
 
@@ -131,31 +131,23 @@ export function noteDelivery({ ledger, history }, claim, { followers }, { answer
   }
   if (!releases) return history.count("outcome: batch took several steps");
   const isComplete = followers.every((follower) => ledger.answers.has(follower));
-  claim.check(isComplete || claim.metLoss, "batch", "left a follower without an answer");
-}
-
-/** Returns whether the store had a reason to forget about this input, and counts what came of it. */
-export function isExcused(claim, what) {
-  const { history, ledger } = claim.run;
-  if (claim.hadStaleCopy) history.count(`limit: after a copy that outlasted its note, ${what}`);
-  else if (claim.hasWeakerPromise) history.count(`weaker (${ledger.loss.kind}): ${what}`);
-  return claim.hadStaleCopy || claim.hasWeakerPromise;
+  claim.checkUnless(claim.excuseForLoss, isComplete, "batch", "left a follower without an answer");
 }
 
 /** The work of `holder` got this claim's input. */
 export function judgeServed(claim, holder) {
-  const check = (holds, problem) => claim.check(holds, "at most once", problem);
-  check(claim === holder || claim.takenBy.includes(holder), `reached ${holder.name}, who had not taken it`);
-  if (claim.servedBy.length)
-    check(isExcused(claim, "an input reached the work twice"), "reached the work twice");
+  const isTaken = claim === holder || claim.takenBy.includes(holder);
+  claim.check(isTaken, "at most once", `reached ${holder.name}, who had not taken it`);
+  const isFirst = !claim.servedBy.length;
+  claim.checkUnless(claim.excuseForRepeat, isFirst, "at most once", "an input reached the work twice");
   claim.servedBy.push(holder);
   judgeTurnedAway(claim);
 }
 
 export function judgeTurnedAway(claim) {
-  if (!claim.turnedAway || !claim.servedBy.length) return;
-  const holds = isExcused(claim, "an input reached the work though its call was turned away");
-  claim.check(holds, "at most once", `reached the work, and was told ${claim.turnedAway}`);
+  const { turnedAway, servedBy, excuseForRepeat } = claim;
+  const problem = "an input reached the work though its call was turned away";
+  claim.checkUnless(excuseForRepeat, !turnedAway || !servedBy.length, "at most once", problem, turnedAway);
 }
 
 const hasWritten = ({ writes }) => writes?.ran && !writes.fails;

@@ -1,6 +1,7 @@
 import { CREDENTIAL } from "../world/process.js";
 import { expectInput } from "./batch.js";
 import { counterKey } from "./commits.js";
+import { EXCUSES } from "./excuses.js";
 
 /** A shorter lease can run out on a sound network, over a lost reply and a NOSCRIPT. */
 const STURDY_TTL = 400;
@@ -72,14 +73,30 @@ export class Claim {
     this.run.history.check(holds, rule, this.name, problem);
   }
 
+  /** With one of the `EXCUSES`, a failure is counted under `problem` and is no violation. */
+  checkUnless(excuse, holds, rule, problem, detail) {
+    if (!holds && excuse) this.run.history.excuse(this.name, excuse, problem);
+    else this.check(holds, rule, detail ? `${problem} (${detail})` : problem);
+  }
+
   /** The store lost something after this call began. */
   get metLoss() {
     return this.run.ledger.loss.at >= this.startedAt;
   }
 
-  /** That loss may have taken back what callers were told, which a failover must not. */
-  get hasWeakerPromise() {
-    return this.metLoss && !this.run.failovers;
+  /** So the store may have undone what it did for this call, as long as nobody had been told. `Told` judges that. */
+  get metFailover() {
+    return this.metLoss && Boolean(this.run.failovers);
+  }
+
+  /** Any other loss may have taken back what callers were told. */
+  get excuseForLoss() {
+    return this.run.ledger.excuseSince(this.startedAt);
+  }
+
+  /** Why the store may have forgotten that this call has been here before. */
+  get excuseForRepeat() {
+    return this.hadStaleCopy ? EXCUSES.lateCopy : this.excuseForLoss;
   }
 
   /** Its process has met nothing worse than an occasional lost reply, and is not up against a limit of its own. */
@@ -125,9 +142,9 @@ export class Claim {
     return Boolean(this.ticket?.mayLive(this.run.ledger.now));
   }
 
-  /** Its lease may have ended in a way that it cannot know until it next asks. */
+  /** Why its lease may have ended in a way that it cannot know until it next asks. */
   get undercut() {
-    return this.hasWeakerPromise || this.run.ledger.revokedTokens.has(this.token);
+    return this.excuseForLoss || (this.run.ledger.revokedTokens.has(this.token) && EXCUSES.force);
   }
 
   noteFault(fault) {
@@ -200,10 +217,9 @@ export class Claim {
 
   /** The work looked at its signal, which had not aborted. */
   judgeTrust() {
-    const { ledger, world, history } = this.run;
-    const { now } = world.clock;
+    const { now } = this.run.world.clock;
     this.run.told.noteHolding(this);
-    this.check(this.live || this.undercut, "work under a lease", "was told to go on without a lease");
+    this.judgeWorking();
     this.check(now < this.confirmedAt + this.ttl, "work under a lease", "trusted its lease for over a ttl");
     this.check(now < this.leasedAt + this.maxHold * DRIFT, "maxHold", "was told to go on past it");
     if (this.wellConnected && Math.min(this.deadline, this.maxHold) === Infinity) {
@@ -214,22 +230,22 @@ export class Claim {
       );
       this.check(!(now > this.renewalRefusedAt + HICCUP), "signal", "ignored a refused renewal");
     }
-    if (!this.live && !this.hasWeakerPromise)
-      history.count("outcome: worked on until it heard of a forced release");
-    else if (!this.live) history.count(`weaker (${ledger.loss.kind}): worked on without a lease`);
+  }
+
+  judgeWorking() {
+    this.checkUnless(this.undercut, this.live, "work under a lease", "worked on without a lease");
   }
 
   /** A claim that conflicts with this one was granted. */
   judgeWarned(successor) {
-    const { ledger, world, history } = this.run;
+    const { world, history } = this.run;
     const { process, pausedUntil } = this.client;
     if (this.givenUp || process.dead || this.live) return;
     if (this.warned) return history.count("outcome: signal came before the next holder");
-    if (this.hasWeakerPromise)
-      return history.count(`weaker (${ledger.loss.kind}): next holder came before the signal`);
     // A process that was paused learns when it looks at its signal, or else at its next renewal.
     const wasPaused = world.clock.now < pausedUntil + this.ttl / 3 + this.run.scenario.slack;
-    this.check(wasPaused || this.undercut, "signal", `had no signal when ${successor.name} got in`);
+    const excuse = this.undercut || (wasPaused && EXCUSES.pausedHolder);
+    this.checkUnless(excuse, false, "signal", "next holder came before the signal", successor.name);
   }
 
   /** The store is handing the lock on. */
@@ -253,8 +269,8 @@ export class Claim {
     } else if (outcome === "LOCK_UNAVAILABLE") {
       // What a lost reply gave, a reservation or a result, can be gone before the resend. The caller must ask anew.
       const wasOver = this.wasToldEnded && this.tokens.length + this.news.length > 0;
-      if (wasOver) history.count("limit: what a lost reply gave was gone before the resend");
-      check(!this.calm || wasOver, "found the store unavailable, though it answered");
+      if (wasOver) history.excuse(this.name, EXCUSES.lostReply, "what it gave was gone before the resend");
+      else check(!this.calm, "found the store unavailable, though it answered");
       const isIgnored = this.#heard && this.runsSteadily && this.deadline === Infinity;
       check(!isIgnored, `found the store unavailable, though "${this.#heard}" came`);
     } else if (outcome === "LOCK_LOST") {

@@ -89,26 +89,25 @@ function judgeFence(run, claim, commit, { token, status, calls }) {
     return false;
   }
   const ticket = ledger.lease(claim, token);
-  if (claim.isSuperseded && !claim.metLoss) {
-    claim.check(!ran, "no stale commit", `${commit.name} ran after the next step had begun`);
-    history.count("outcome: dead step's commit refused");
+  if (claim.isSuperseded && !claim.metFailover) {
+    const problem = "a commit ran after the next step had begun";
+    claim.checkUnless(claim.excuseForLoss, !ran, "no stale commit", problem, commit.name);
+    if (!ran) history.count("outcome: dead step's commit refused");
   }
   // A late copy can give a step its lease back, but not its right to commit.
   const mayBeRevived = ticket?.revived || (claim.kind === "step" && claim.metLoss && status === "unknown");
   if (ran || !mayBeRevived) judgeLiveness(run, claim, ticket, ran, "no stale commit");
-  if (!ran)
-    history.count(`${claim.metLoss ? `weaker (${ledger.loss.kind})` : "outcome"}: stale commit refused`);
+  if (!ran) history.count(`${claim.metLoss ? `after ${ledger.loss.kind}` : "outcome"}: stale commit refused`);
   return ran;
 }
 
 function apply(run, claim, commit, step) {
   const { ledger, history } = run;
-  claim.check(
-    commit.reported !== "lost" || claim.metLoss,
-    "commit result",
-    `${commit.name} ran after "lost"`,
-  );
-  if (commit.ran) history.count(`weaker (${ledger.loss.kind}): an undone commit ran again`);
+  const check = (holds, rule, problem) =>
+    claim.checkUnless(claim.excuseForLoss, holds, rule, problem, commit.name);
+  check(commit.reported !== "lost", "commit result", "a commit ran after it was reported as refused");
+  if (commit.ran && claim.metFailover) history.count("after failover: an undone commit ran again");
+  else check(!commit.ran, "commit once", "an undone commit ran again");
   if (commit.shape) history.count(`commit: ${commit.shape}`);
   commit.ran = true;
   ledger.appliedCommits.add(commit);
@@ -132,18 +131,15 @@ function apply(run, claim, commit, step) {
 }
 
 /** The end-to-end test of read and commit: nobody wrote between the two. */
-function judgeCounter({ ledger, history }, claim, commit) {
+function judgeCounter({ ledger }, claim, commit) {
   const stored = ledger.counters.get(claim.counter) ?? 0;
   ledger.counters.set(claim.counter, commit.value);
   if (commit.value === stored + 1) return;
   const metHidden = ledger.grants.some((ticket) => ticket.hidden && covers(ticket, claim.counterPlace));
   const afterRollback = claim.metLoss && ledger.loss.kind === "rollback";
-  claim.check(
-    metHidden || afterRollback,
-    "no lost update",
-    `${commit.name} wrote ${commit.value} over ${stored}`,
-  );
-  history.count(`weaker (${ledger.loss.kind}): a commit rested on a value that had changed`);
+  const excuse = (metHidden || afterRollback) && ledger.excuseSince(0);
+  const detail = `${commit.name} wrote ${commit.value} over ${stored}`;
+  claim.checkUnless(excuse, false, "no lost update", "a commit rested on a value that had changed", detail);
 }
 
 function judgeData({ ledger, world }, claim, commit) {
@@ -154,7 +150,7 @@ function judgeData({ ledger, world }, claim, commit) {
 }
 
 /** `error` is what `commit()` rejected with, if it did. */
-export function judgeCommitResult({ ledger, history, told }, claim, commit, error) {
+export function judgeCommitResult({ history, told }, claim, commit, error) {
   const earlier = claim.commits.slice(0, claim.commits.indexOf(commit));
   const check = (holds, problem) => claim.check(holds, "commit result", `${commit.name} ${problem}`);
   if (earlier.some(({ reported }) => reported !== "done")) {
@@ -165,8 +161,9 @@ export function judgeCommitResult({ ledger, history, told }, claim, commit, erro
     check(commit.ran && !commit.fails, "resolved without having run in full");
   } else if (error.code === "LOCK_LOST") {
     commit.reported = "lost";
-    check(!commit.ran || claim.metLoss, "ran, and was reported as refused");
-    if (commit.ran) history.count(`weaker (${ledger.loss.kind}): a commit that ran was reported as refused`);
+    const problem = "a commit that ran was reported as refused";
+    if (!claim.metFailover)
+      claim.checkUnless(claim.excuseForLoss, !commit.ran, "commit result", problem, commit.name);
   } else if (error.applied === "unknown") {
     commit.reported = "unknown";
     check(error.code === "LOCK_COMMIT_FAILED" && !claim.calm, "stayed unknown though the store answered");

@@ -5,13 +5,13 @@ import { placeOf } from "./rules.js";
 
 /** The store may act for a holder exactly while its lease lives. */
 export function judgeLiveness(run, claim, ticket, accepted, rule) {
-  const { ledger, history } = run;
+  const { ledger } = run;
   if (!accepted) {
     return claim.check(!ticket?.surelyLives(ledger.now), "live lease", "was refused under a live lease");
   }
   claim.check(ticket?.mayLive(ledger.now), rule, "was served without a live lease");
   if (!ticket) return;
-  if (ticket.doubtful) history.count(`weaker (${ledger.loss.kind}): an expired lease came back`);
+  claim.checkUnless(ledger.excuseSince(0), !ticket.doubtful, rule, "an expired lease came back");
   ticket.doubtful = false;
   judgeExclusion(run, claim, ticket);
 }

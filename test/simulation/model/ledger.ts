@@ -1,4 +1,8 @@
+import { excuseAfter } from "./excuses.js";
 import { covers, fits, NOTES_LAST, overlap } from "./rules.js";
+
+/** What the store knows of a stall can be wrong for so long after it has lost something. */
+const TIME_TO_RECOVER = 25_000;
 
 /**
  * What a correct store would know by now. It is worked out from the requests, their replies and what the
@@ -35,10 +39,8 @@ export class Ledger {
   leases = [];
   /** Every ticket that has waited. */
   waiters = new Set();
-  /** By place: since when waiters have found it free, and only other waiters in their way. */
-  standstills = new Map();
-  /** The places of each ticket that was granted, or found a holder in its way. */
-  moves = [];
+  /** What came of each ask since the last loss: "walked in", "served", "held up" by a holder, or "stalled" by waiters. */
+  answersToAsks = [];
   /** Tickets that were removed after they may have expired. */
   lapsed = [];
   /** No ticket has reached beyond this time. */
@@ -46,13 +48,23 @@ export class Ledger {
   /** When the store last lost something, in true time, and how. */
   loss = { at: -Infinity, kind: "" };
 
-  constructor(store) {
+  constructor({ store, clock }) {
     this.store = store;
+    this.clock = clock;
   }
 
   /** The store's time. */
   get now() {
     return this.store.wallTime();
+  }
+
+  /** For a loss at this true time or later. */
+  excuseSince(time) {
+    return this.loss.at >= time && excuseAfter(this.loss.kind);
+  }
+
+  get excuseForStall() {
+    return this.excuseSince(this.clock.now - TIME_TO_RECOVER);
   }
 
   get all() {

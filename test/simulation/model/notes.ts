@@ -1,5 +1,6 @@
 // Judges what the store makes of a request that it has seen before, or whose call is over.
 import { readKey } from "../wire.js";
+import { EXCUSES } from "./excuses.js";
 
 /** For a request for a turn. Returns whether the store turned it away because its call is past asking. */
 export function judgeLateCopy({ ledger, history }, claim, { status }) {
@@ -23,7 +24,11 @@ export function judgeLateCopy({ ledger, history }, claim, { status }) {
     return true;
   }
   claim.check(!ledger.surelyClosed(claim), "late copy", `got "${status}" after its call was over`);
-  if (ledger.closed.delete(claim) && !claim.metLoss) history.count("limit: a copy outlasted its note");
+  if (ledger.closed.delete(claim)) {
+    const excuse =
+      claim.excuseForLoss || (ledger.revokedClaims.has(claim) ? EXCUSES.force : EXCUSES.lateCopy);
+    history.excuse(claim.name, excuse, "a request was served after its call was over");
+  }
   return false;
 }
 

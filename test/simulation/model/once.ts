@@ -1,4 +1,5 @@
 // Judges `once` and `forget`: a request runs until it has committed, and only its own repeats get its result.
+import { EXCUSES } from "./excuses.js";
 import { isRepeat, judgeLateCopy } from "./notes.js";
 import { judgeAcquire, queueIsFull } from "./queue.js";
 import { names, shareKey } from "./rules.js";
@@ -127,7 +128,7 @@ function sendAway({ ledger, history, world }, claim, news) {
   ledger.close(claim);
 }
 
-function judgeTry({ ledger, history }, claim, { attempt, fence }, { maybe, surely, isResend }) {
+function judgeTry({ ledger }, claim, { attempt, fence }, { maybe, surely, isResend }) {
   const earlier = ({ tries }) => (isResend && tries.at(-1) === claim ? tries.slice(0, -1) : tries);
   const most = earlier(maybe).length + 1;
   claim.check(attempt <= most || maybe.doubtful, "attempt", `is told ${attempt}, and is at most ${most}`);
@@ -138,12 +139,11 @@ function judgeTry({ ledger, history }, claim, { attempt, fence }, { maybe, surel
   const isRunning = (ticket) =>
     ticket.claim.request === claim.request && ticket.held && ticket.mayLive(ledger.now);
   const running = [...ledger.tickets.values()].filter(isRunning).map((ticket) => ticket.claim);
-  if (running.length > 1) {
-    const others = running.filter((other) => other !== claim && !other.wasForgotten);
-    const isExcused = (other) => other.hasWeakerPromise || other.overlaps || other.givenUp;
-    claim.check(others.every(isExcused), "request once", `runs along with ${names(others)}`);
-    history.count("outcome: a request that was forgotten ran twice at once");
-    for (const each of running) each.overlaps = true;
+  for (const other of running.filter((each) => each !== claim)) {
+    const excuse = other.wasForgotten ? EXCUSES.force : other.excuseForLoss || other.excuseForOverlap;
+    claim.checkUnless(excuse, other.givenUp, "request once", "a request ran twice at once", other.name);
+    other.excuseForOverlap ||= excuse;
+    claim.excuseForOverlap ||= excuse;
   }
 
   // Where the request may have been forgotten, the attempt shows whether it was.
@@ -166,19 +166,25 @@ export function judgeAttempt(claim, { token, attempt }) {
 export function noteCommit({ ledger }, claim) {
   const { maybe, surely } = recall(ledger, claim);
   const { committer = claim } = surely;
-  const isFirst = committer === claim || claim.overlaps || claim.hasWeakerPromise;
-  claim.check(isFirst, "request once", `committed after ${committer.name} had`);
+  const excuse = claim.excuseForOverlap || claim.excuseForLoss;
+  claim.checkUnless(
+    excuse,
+    committer === claim,
+    "request once",
+    "two tries of a request committed",
+    committer.name,
+  );
   // A result stays as it is, and only a try that was forgotten can meet one.
   if (surely.author) return;
-  const doubtful = maybe.author && claim.overlaps;
+  const doubtful = maybe.author && claim.excuseForOverlap;
   const kept = doubtful ? maybe : { tries: maybe.tries };
   remember(ledger, claim, { ...kept, model: claim, runner: claim, committer: claim, doubtful });
 }
 
 /** The holder's last commit was applied. Its repeats need no turn any more. */
 export function noteResult({ ledger, history }, claim) {
-  const isFirst = !recall(ledger, claim).surely.author || claim.overlaps;
-  claim.check(isFirst, "once", "stored its result over another");
+  const isFirst = !recall(ledger, claim).surely.author;
+  claim.checkUnless(claim.excuseForOverlap, isFirst, "once", "stored its result over another");
   remember(ledger, claim, { tries: [], model: claim, author: claim });
   claim.hasStored = true;
   history.count("outcome: once stored its result");

@@ -1,7 +1,8 @@
 // Judges the store's answer to each request for a turn.
 import { judgeLateCopy } from "./notes.js";
+import { judgeOvertaking, noteBlocked } from "./overtaking.js";
 import { conflict, fits, names, overlap } from "./rules.js";
-import { judgeOvertaking, judgeSilence, judgeStandstill } from "./stall.js";
+import { judgeSilence, judgeStandstill, noteServed } from "./stall.js";
 import { Ticket } from "./ticket.js";
 import { judgeFencingToken, judgeToken } from "./tokens.js";
 
@@ -61,6 +62,7 @@ function judgeRefusal(run, claim, ticket, step) {
   if (ahead.every(({ held, surelyUntil }) => held && surelyUntil === 0))
     history.count("outcome: refused by a minimum hold");
   if (ahead.every(({ held }) => !held)) history.count("outcome: refused by waiters alone");
+  noteBlocked(run, ticket);
   judgeStandstill(run, ticket, isQueued);
 
   claim.refusal = {
@@ -112,6 +114,7 @@ function judgeGrant(run, claim, ticket, step) {
     history.count("outcome: different limits shared a key");
   if (claim.refusal && claim.faultless) judgeSilence(run, claim, ticket);
   judgeOvertaking(run, ticket);
+  noteServed(run, ticket);
   judgeToken(run, claim, ticket, step.granted);
   ticket.token = step.granted;
   if (claim.kind !== "take") judgeFencingToken(run, claim, ticket, step);
@@ -122,11 +125,11 @@ function judgeGrant(run, claim, ticket, step) {
   for (const other of run.holders) if (other !== claim && conflict(other, claim)) other.judgeWarned(claim);
 }
 
-export function judgeExclusion({ ledger, history }, claim, ticket) {
+export function judgeExclusion({ ledger }, claim, ticket) {
   const rivals = ledger.rivals(ticket);
   const rule = rivals.some((rival) => rival.surelyLives(ledger.now)) ? "exclusion" : "minHold";
   claim.check(!rivals.length, rule, `holds the lock along with ${names(rivals)}`);
-  if (ledger.loss.kind && ledger.rivals(ticket, (other) => overlap(other, ticket)).length) {
-    history.count(`weaker (${ledger.loss.kind}): the store honoured leases on a path and its ancestor`);
-  }
+  const relatives = ledger.rivals(ticket, (other) => overlap(other, ticket));
+  const problem = "the store honoured leases on a path and its ancestor";
+  claim.checkUnless(ledger.excuseSince(0), !relatives.length, "exclusion", problem, names(relatives));
 }

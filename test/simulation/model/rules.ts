@@ -3,6 +3,9 @@
 /** For so long the store remembers that a call is over, and refuses late copies of its requests. */
 export const NOTES_LAST = 120_000;
 
+/** A key stands free for so long before arrival order yields. */
+export const PATIENCE = 3000;
+
 /** Each segment is closed, so that one place is under another exactly when its text starts with the other's. */
 export const placeOf = (segments) => segments.map((segment) => `<${segment}>`).join("");
 
@@ -24,5 +27,16 @@ export const fits = (ticket, others) =>
 
 /** Whether two tickets can never be held together. */
 export const conflict = (one, other) => overlap(one, other) && !fits(one, [other]);
+
+export const waitersInTheWay = (ticket, ahead) =>
+  ahead.filter((other) => !other.held && !(isShared(other) && isShared(ticket)));
+
+/** The keys at which it stands behind these waiters. A path and its descendant meet at the path. */
+export const contestedPlaces = (ticket, waiters) =>
+  waiters
+    .flatMap(({ places }) => places)
+    .flatMap((theirs) => ticket.places.map((own) => [own, theirs].sort()))
+    .filter(([upper, lower]) => lower.startsWith(upper))
+    .map(([upper]) => upper);
 
 export const names = (tickets) => tickets.map(({ name }) => name).join(", ");

@@ -1,29 +1,14 @@
-// Judges what becomes of a queue whose waiters do not take their turn: when order may yield, and when it must.
-import { covers, fits, isShared, names, placeOf, touches } from "./rules.js";
+// The promise that no number of dead waiters keeps a free key from a live one for more than about 3 s.
+// It is judged from what callers were answered, and knows nothing of how the store tells a stall.
+import { contestedPlaces, covers, fits, names, PATIENCE, touches, waitersInTheWay } from "./rules.js";
 
-/** A key stands free for so long before arrival order yields. */
-const PATIENCE = 3000;
 /** What "about 3 s" adds, so that the earliest live waiter is the one that goes. */
 const TIME_TO_TAKE_TURNS = 250;
+export const LONGEST_STALL = PATIENCE + TIME_TO_TAKE_TURNS;
 /** How soon a live waiter asks once its way is clear. */
 const TIME_TO_NOTICE = 250;
-/** What the store knows of a stall can be wrong for so long after it has lost something. */
-const TIME_TO_RECOVER = 25_000;
 
-const waitersInTheWay = (ticket, ahead) =>
-  ahead.filter((other) => !other.held && !(isShared(other) && isShared(ticket)));
-
-/** The keys at which it stands behind these waiters. A path and its descendant meet at the path. */
-const contestedPlaces = (ticket, waiters) =>
-  waiters
-    .flatMap(({ places }) => places)
-    .flatMap((theirs) => ticket.places.map((own) => [own, theirs].sort()))
-    .filter(([upper, lower]) => lower.startsWith(upper))
-    .map(([upper]) => upper);
-
-const isAtOrBelow = ({ places }, place) => places.some((own) => own.startsWith(place));
-
-const hasRecovered = ({ ledger, world }) => world.clock.now > ledger.loss.at + TIME_TO_RECOVER;
+const keysBehind = (ticket, ahead) => contestedPlaces(ticket, waitersInTheWay(ticket, ahead));
 
 /** Directly, or through any chain of waiters. */
 function mayWaitForHolder(ledger, ticket, known = new Map()) {
@@ -37,125 +22,67 @@ function mayWaitForHolder(ledger, ticket, known = new Map()) {
   return known.get(ticket);
 }
 
-/** The holders ahead, and the sound waiters that knew at their last ask that they wait for one, and still do. */
-const firmlyAhead = (ledger, ticket) =>
-  ledger.surelyAhead(ticket).filter((other) => other.held || isSoundAndBlocked(ledger, other));
+const isAtOrBelow = ({ places }, key) => places.some((own) => own.startsWith(key));
 
-const isSoundAndBlocked = (ledger, waiter) =>
-  waiter.isBlocked && waiter.claim.calm && !fits(waiter, firmlyAhead(ledger, waiter));
-
-/** The ticket holds its keys, or waits for a holder. */
-function endStandstill({ standstills, moves }, { places }, reaches = touches) {
-  moves.push({ places });
-  for (const place of standstills.keys()) if (reaches({ places }, place)) standstills.delete(place);
+/** Whether an answer shows that the queue for this key was not standing still. */
+function showsMovement(answer, key) {
+  // One who walks in below a path does nothing for those who wait at that path.
+  if (answer.kind === "walked in") return covers(answer, key);
+  if (answer.kind !== "stalled") return touches(answer, key);
+  // A newcomer who finds nobody in its way there starts a new queue.
+  return answer.isNew && isAtOrBelow(answer, key) && !answer.foundFree.includes(key);
 }
 
-/** What a waiter can learn at its other keys of the holders that were in the way there, however indirectly. */
-const newsFor = ({ standstills, moves }, place, contested) =>
-  contested
-    .filter((other) => other !== place)
-    .flatMap((other) => [
-      moves.findLast((move) => covers(move, other)),
-      moves.findLast((move) => isAtOrBelow(move, other)),
-      ...(standstills.get(other)?.news ?? []),
-    ])
-    .filter(Boolean);
-
-const placesInTheWay = (ticket, ahead) => contestedPlaces(ticket, waitersInTheWay(ticket, ahead));
-
 /**
- * How long past their time the keys have stood free that this ticket waits for. Each key has its own 3 s, so a waiter
- * that has gone since the last refusal may have held it back until its ticket's end.
+ * By when a caller who waits for these keys must be served, if ever.
+ *
+ * Take any stretch of time until now in which their queues have stood still: nobody there was served, or had a holder
+ * to wait for. Waiters for several keys tie other queues in. Once a waiter has found each of the keys free, the stretch
+ * may last 3 s for each of them.
  */
-function overdue(run, ticket, aheadAtRefusal = []) {
-  const { ledger } = run;
-  const dueBehind = (waiters) => {
-    const starts = placesInTheWay(ticket, waiters).map(
-      (place) => ledger.standstills.get(place)?.since ?? Infinity,
-    );
-    return Math.max(...starts) + PATIENCE + TIME_TO_TAKE_TURNS;
-  };
-  const ahead = ledger.maybeAhead(ticket);
-  if (!placesInTheWay(ticket, ahead).length || !hasRecovered(run)) return -Infinity;
-  const gone = aheadAtRefusal.filter((other) => !ahead.includes(other));
-  return (
-    ledger.now - Math.max(dueBehind(ahead), ...gone.map((other) => Math.min(other.end, dueBehind([other]))))
-  );
+function dueTime({ answersToAsks }, keys) {
+  const foundFreeAt = new Map(keys.map((key) => [key, Infinity]));
+  let due = Infinity;
+  for (const answer of answersToAsks.toReversed()) {
+    const tied = [...foundFreeAt.keys()];
+    if (tied.some((key) => showsMovement(answer, key))) break;
+    if (answer.kind !== "stalled" || !tied.some((key) => isAtOrBelow(answer, key))) continue;
+    for (const key of answer.waitsAt) if (!foundFreeAt.has(key)) foundFreeAt.set(key, Infinity);
+    for (const key of answer.foundFree) foundFreeAt.set(key, answer.at);
+    due = Math.min(due, Math.max(...foundFreeAt.values()) + foundFreeAt.size * LONGEST_STALL);
+  }
+  return due;
+}
+
+function judgeWait({ ledger }, ticket, ahead, allowed, problem) {
+  const late = ledger.now - dueTime(ledger, keysBehind(ticket, ahead));
+  ticket.claim.checkUnless(ledger.excuseForStall, late <= allowed, "stall", problem, `by ${late} ms`);
 }
 
 /** For a ticket that was refused. */
 export function judgeStandstill(run, ticket, isQueued) {
   const { ledger } = run;
-  const firm = firmlyAhead(ledger, ticket);
-  ticket.isBlocked = !fits(ticket, firm);
-  if (ticket.isBlocked) countPlacesKept(run, ticket, firm);
-  if (mayWaitForHolder(ledger, ticket)) return isQueued && endStandstill(ledger, ticket);
+  const { now, answersToAsks } = ledger;
+  const { places } = ticket;
+  if (mayWaitForHolder(ledger, ticket)) return isQueued && answersToAsks.push({ kind: "held up", places });
 
-  const late = overdue(run, ticket);
-  ticket.claim.check(late <= 0, "stall", `was refused a key that should have been taken ${late} ms ago`);
-  if (isQueued) noteStandstill(ledger, ticket);
-}
-
-/**
- * A key stands free from the first time that a waiter finds it so. A waiter for several keys restarts that time
- * when it learns that a holder has held up another of them, but only once for each such holder.
- */
-function noteStandstill(ledger, ticket) {
-  const { standstills, now } = ledger;
-  const contested = placesInTheWay(ticket, ledger.surelyAhead(ticket));
-  const maybeContested = placesInTheWay(ticket, ledger.maybeAhead(ticket));
-  for (const [place, standstill] of standstills) {
-    if (!isAtOrBelow(ticket, place)) continue;
-    // A newcomer who finds nobody in its way there starts a new queue.
-    if (ticket.mayBeNew(now) && !contested.includes(place)) standstills.delete(place);
-    if (newsFor(ledger, place, maybeContested).some((move) => !standstill.news.has(move)))
-      standstill.since = now;
-    for (const move of newsFor(ledger, place, contested)) standstill.news.add(move);
-  }
-  for (const place of contested.filter((place) => !standstills.has(place))) {
-    standstills.set(place, { since: now, news: new Set(newsFor(ledger, place, contested)) });
-  }
-}
-
-/** Counts a wait of over 3 s for keys that nobody holds, behind a waiter that is blocked elsewhere. */
-function countPlacesKept({ ledger, history }, ticket, firm) {
-  if (firm.some(({ held }) => held) || ledger.now < ticket.latestTime + PATIENCE + TIME_TO_TAKE_TURNS) return;
-  const isChain = firm.every((waiter) => !ledger.surelyAhead(waiter).some(({ held }) => held));
-  history.count(`outcome: waiter kept its place ${isChain ? "through a chain of carts" : "on a free key"}`);
+  const ahead = ledger.maybeAhead(ticket);
+  judgeWait(run, ticket, ahead, 0, "was refused a key that had stood free for too long");
+  if (!isQueued) return;
+  answersToAsks.push({
+    kind: "stalled",
+    at: now,
+    places,
+    isNew: ticket.mayBeNew(now),
+    waitsAt: keysBehind(ticket, ahead),
+    foundFree: keysBehind(ticket, ledger.surelyAhead(ticket)),
+  });
 }
 
 /** For a ticket that is being granted. */
-export function judgeOvertaking(run, ticket) {
-  const { ledger, history } = run;
-  const [surely, maybe] = [ledger.surelyAhead(ticket), ledger.maybeAhead(ticket)];
-  if (!fits(ticket, surely)) {
-    if (hasRecovered(run)) judgeRightToPass(run, ticket, waitersInTheWay(ticket, surely));
-    history.count("outcome: passed waiters that stalled a free key");
-  }
-  if (!fits(ticket, maybe)) for (const waiter of waitersInTheWay(ticket, maybe)) waiter.passed = true;
-  // A newcomer who walks in below a path does nothing for those who wait at that path.
-  endStandstill(ledger, ticket, !ticket.version && fits(ticket, maybe) ? covers : touches);
-}
-
-function judgeRightToPass({ ledger, scenario }, ticket, passed) {
-  const start = ledger.now - PATIENCE;
-  const check = (holds, problem) => ticket.claim.check(holds, "arrival order", problem);
-  const recent = ledger.grants.filter(
-    (grant) => grant.capacity === 1 && !grant.hidden && grant.heldUntil > start,
-  );
-  const freeKeys = scenario.keys.map(placeOf).filter((key) => !recent.some((grant) => touches(grant, key)));
-  const hasFreeKey = (place) => freeKeys.some((key) => key.startsWith(place));
-  for (const waiter of passed) {
-    check(
-      contestedPlaces(ticket, [waiter]).some(hasFreeKey),
-      `overtook ${waiter.name} at a key that had not stood free for 3 s`,
-    );
-    check(!isSoundAndBlocked(ledger, waiter), `overtook ${waiter.name}, who waits for a holder`);
-  }
-  check(
-    [...ledger.waiters].some(({ claim, waitedUntil }) => !claim.calm && waitedUntil > start),
-    `overtook ${names(passed)}, though no waiter had missed its turn`,
-  );
+export function noteServed({ ledger }, ticket) {
+  const walksIn = !ticket.version && fits(ticket, ledger.maybeAhead(ticket));
+  ledger.answersToAsks.push({ kind: walksIn ? "walked in" : "served", places: ticket.places });
 }
 
 /** For a sound waiter that is being granted. It must have come soon after it could. */
@@ -163,8 +90,7 @@ export function judgeSilence(run, claim, ticket) {
   const { ledger, history, scenario } = run;
   const { ahead, versions, storeTime } = claim.refusal;
   const allowed = TIME_TO_NOTICE + scenario.slack;
-  const stalled = overdue(run, ticket, ahead);
-  claim.check(stalled <= allowed, "stall", `took a key that stood free ${stalled} ms late`);
+  judgeWait(run, ticket, ahead, allowed, "was slow to take a key that stood free");
 
   const hasChanged = (other, index) => other.broken || other.doubtful || other.version !== versions[index];
   if (ahead.some(hasChanged)) return;

@@ -18,13 +18,15 @@ export function judgeFencingToken({ ledger, history }, claim, ticket, { fence })
   );
   const higher = earlier.find((lease) => lease.fence >= fence);
   // A store that loses something may forget that a waiter was overtaken.
-  const isExcused = !isStep && claim.metLoss;
-  claim.check(
-    !higher || isExcused,
-    "rising tokens",
-    `its lease's token is not above that of ${higher?.name}`,
-  );
-  if (higher) history.count(`weaker (${ledger.loss.kind}): a waiter's token was not above a step's`);
+  const excuse = !isStep && claim.excuseForLoss;
+  if (isStep || !claim.metFailover)
+    claim.checkUnless(
+      excuse,
+      !higher,
+      "rising tokens",
+      "its token was not above an earlier lease's",
+      higher?.name,
+    );
 
   const overtakers = earlier.filter((lease) => lease.fence > ticket.token);
   if (overtakers.length) history.count(`outcome: ${isStep ? "step" : "waiter"} got a token above a step's`);

@@ -1,5 +1,5 @@
 // Judges `transaction` by what became of each order's writes, and by what its caller was told.
-import { hasExcuse, isExcused, judgeMissingResult } from "./batch.js";
+import { hasExcuse, judgeMissingResult } from "./batch.js";
 import { Claim } from "./claim.js";
 
 /** An input whose batches wrote nothing is offered so many times before its call fails. */
@@ -42,8 +42,9 @@ export class Order {
     return this.offer;
   }
 
-  isExcused(what) {
-    return this.offers.some((offer) => isExcused(offer, what));
+  checkAtMostOnce(holds, problem, detail) {
+    const excuse = this.offers.map(({ excuseForRepeat }) => excuseForRepeat).find(Boolean);
+    this.offer.checkUnless(excuse, holds, "at most once", problem, detail);
   }
 
   /** The work of `holder` got this order, and counts up to `value`. Returns the mark that its writes leave. */
@@ -61,9 +62,8 @@ export class Order {
     this.ruledOutBy = outcome;
     // What a failover undid, nobody had been told of.
     const { failovers, ledger } = this.offer.run;
-    if (failovers ? !ledger.orders.has(this) : !this.landings.length) return;
-    const holds = this.isExcused("an order was written though its caller was told otherwise");
-    this.offer.check(holds, "at most once", `was written, and was told ${outcome}`);
+    const isWritten = failovers ? ledger.orders.has(this) : this.landings.length;
+    this.checkAtMostOnce(!isWritten, "an order was written though its caller was told otherwise", outcome);
   }
 
   judgeResult({ mark, value }) {
@@ -122,15 +122,9 @@ export const runsIn = (holder, { words }) => holder.runs.filter(({ mark }) => wo
 export function noteLandings({ ledger, history }, runs) {
   for (const landing of runs) {
     const { order, mark } = landing;
-    const check = (holds, rule, problem) => order.offer.check(holds, rule, problem);
-    check(!order.flaw, "fails alone", "was written though it had failed");
+    order.offer.check(!order.flaw, "fails alone", "was written though it had failed");
     const before = ledger.orders.get(order) ?? "";
-    if (before)
-      check(
-        order.isExcused("an order was written twice"),
-        "at most once",
-        `was written as ${before} and ${mark}`,
-      );
+    order.checkAtMostOnce(!before, "an order was written twice", `${before}${mark}`);
     ledger.orders.set(order, `${before}${mark};`);
     order.landings.push(landing);
     if (order.ruledOutBy) order.ruleOut(order.ruledOutBy);

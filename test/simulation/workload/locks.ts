@@ -1,5 +1,6 @@
 // Plain locks of every kind, and the adoption of those that were transferred.
 import { Claim } from "../model/claim.js";
+import { excuseAfter } from "../model/excuses.js";
 import {
   callFor,
   chooseLock,
@@ -43,7 +44,7 @@ export async function lock(run, client, operation, given = {}) {
 }
 
 export async function adopt(run, client) {
-  const { transfers, world, history, ledger } = run;
+  const { transfers, world, ledger } = run;
   // Left in place at times, as by a queue that delivers a message twice.
   const transfer = world.random.chance(0.4) ? transfers[0] : transfers.shift();
   const { giver } = transfer;
@@ -62,8 +63,8 @@ export async function adopt(run, client) {
   client.observe(() => {
     if (transfer.adopter) {
       const undone = ledger.loss.kind === "rollback" && (transfer.adopter.metLoss || claim.metLoss);
-      claim.check(undone, "adopt once", `adopted what ${transfer.adopter.name} had`);
-      history.count("weaker (rollback): a transfer was adopted twice");
+      const excuse = undone && excuseAfter("rollback");
+      claim.checkUnless(excuse, false, "adopt once", "a transfer was adopted twice", transfer.adopter.name);
     }
     transfer.adopter = claim;
   });

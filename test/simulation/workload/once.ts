@@ -111,8 +111,10 @@ function judgeOwnRun(claim, work, { value, error }) {
   }
   const isOwn = value?.by === claim.name;
   claim.check(isOwn || error, "once", `worked, and got the result of ${value?.by}`);
-  const isKnown = claim.calm || (!isOwn && !claim.metLoss);
-  claim.check(!isKnown || isOwn === claim.hasStored, "once", "was wrong about whether its result is stored");
+  // A caller gets its own result also where the store could not be reached.
+  const isRight = isOwn === claim.hasStored || (isOwn && !claim.wellConnected);
+  if (!claim.metFailover)
+    claim.checkUnless(claim.excuseForLoss, isRight, "once", "was wrong about whether its result is stored");
   if (isOwn) judgeOwnResult(claim);
   claim.isDone = isOwn;
   work.judgeRun(isOwn ? { value: WORK_RESULT } : { error });

@@ -109,8 +109,7 @@ export class Work {
       );
       // A batch may have had its followers' keys to read first.
       if (!claim.hasFollowers) claim.judgeDuration();
-      if (insideRun)
-        claim.check(claim.live || claim.undercut, "work under a lease", "started without a lease");
+      if (insideRun) claim.judgeWorking();
     });
     const { signal } = lease;
     const onAbort = () => {
