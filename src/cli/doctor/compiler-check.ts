@@ -3,7 +3,7 @@ import { type Check, ensure } from "./check.js";
 import { probeKey } from "./probe.js";
 
 /** In the order of the reply of lua/compiler.lua. */
-const FORMS = ['"x = a and b"', '"a, b = a + 1, a"'];
+const FORMS = ['"x = a and b"', '"a, b = a + 1, a"', '"x = (f(x))"'];
 
 /** The lock's scripts use none of these forms, so a fault is only reported. */
 export const COMPILER_CHECK: Check = {
@@ -15,7 +15,7 @@ export const COMPILER_CHECK: Check = {
     const isRight = await scratch.database.transport.run({ command: "EVAL", ...call });
     ensure(Array.isArray(isRight) && isRight.length === FORMS.length, "A script gave the wrong answer.");
     const wrong = FORMS.filter((_, at) => isRight[at] !== 1);
-    if (wrong.length === 0) return "Its Lua gets right the two assignments that gopher-lua gets wrong.";
-    return `Its Lua gets ${wrong.join(" and ")} wrong, as gopher-lua does. Lockstile avoids these forms, and your own scripts should too.`;
+    if (wrong.length === 0) return "Its Lua gets right the three assignments that gopher-lua gets wrong.";
+    return `Its Lua gets ${new Intl.ListFormat("en-GB").format(wrong)} wrong, as gopher-lua does. Lockstile avoids these forms, and your own scripts should too.`;
   },
 };
