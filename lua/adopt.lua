@@ -1,29 +1,36 @@
--- Takes over a live lease from the owner who transferred it.
+-- Takes over a live lease from the owner who transferred it. The caller's token is that of the giver's ticket.
 --
--- Keys   giverCancelled, the giver's note
--- Args   giver; capacity; ttl; label, or none to keep the giver's
--- Reply  held | lost
+-- Takes  caller and paths, from include/params.lua
+-- Keys   giverCancelled  the giver's tombstone
+--        reads           the keys whose values a grant brings
+-- Args   giver           the giver's owner id
+--        capacity        must be that of the giver's ticket
+--        ttl             how long the new lease lasts
+--        label           a JSON string, or none to keep the giver's
+-- Reply  held            token, capacity, the number that commits start above, and a value for each of `reads`
+--        lost            the giver has no such lease, or this is a late copy
 
 local call = require("call")
-local Note = require("note")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
-local Tree = require("tree")
+local Tombstone = require("tombstone")
 
-local paths, caller, ttl = Tree.open(), Queue.caller(), call.number("ttl")
+local paths, caller, ttl = Params.paths(), Params.caller(), call.number("ttl")
 
 local ticket = Queue.findLease(paths, caller)
 if ticket then
   -- The first reply was lost.
   Queue.extend(paths, ticket, ttl)
-  return Reply.held(ticket)
+  return Reply.held(ticket, call.keys.reads)
 end
 
-local given = not Note.read() and Queue.findLease(paths, { owner = call.args.giver, token = caller.token })
+local giver = { owner = call.args.giver, token = caller.token }
+local given = not Tombstone.read(caller) and Queue.findLease(paths, giver)
 if not given or given.capacity ~= call.number("capacity") then
   return Reply.LOST
 end
 Queue.handOver(paths, given, { owner = caller.owner, ttl = ttl, commits = 0, label = call.args.label })
--- The giver never releases, and so leaves no note of its own.
-call.set(call.key("giverCancelled"), "1", "PX", call.digits(Note.LASTS))
-return Reply.held(given)
+-- The giver never releases, and so writes no tombstone of its own.
+call.set(call.keys.giverCancelled, "1", "PX", call.digits(Tombstone.LASTS))
+return Reply.held(given, call.keys.reads)

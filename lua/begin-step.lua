@@ -1,42 +1,53 @@
--- Gives one step a lease on a reservation's ticket, once no other step has one.
+-- Gives one step a lease on a reservation's ticket, once no other step has one. Of the terms it uses the counter, the
+-- intent, the ttl and the label, without which the reservation keeps its own.
 --
--- Args   ttl; label, or none to keep the reservation's; intent, as for a turn
--- Reply  held | queued | busy | ended | revoked | lost, when there is no such reservation
+-- Takes  caller, paths and terms, from include/params.lua
+-- Keys   reads    the keys whose values a grant brings
+-- Args   tag      what the reservation's owner ids start with
+-- Reply  held     token, capacity, the number that commits start above, and a value for each of `reads`
+--        queued   2, and the ms until the lease of the running step ends
+--        busy     the running step's ticket: the caller may not wait
+--        lost     there is no such reservation
+--        ended    a late copy, whose ticket has ended
+--        revoked  a late copy, whose ticket was released by force
 
 local call = require("call")
 local Fences = require("fences")
-local Note = require("note")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
 local Reservation = require("reservation")
-local Tree = require("tree")
+local Tombstone = require("tombstone")
 
 -- Steps have no queue, so none of them is told that it is next.
 local AHEAD = 2
--- Keeps the answer for a resend.
-local LOST_NOTE = "lost"
 
-local paths, caller, ttl = Tree.open(), Queue.caller(), call.number("ttl")
-if Note.read() then
-  return Note.read() == LOST_NOTE and Reply.LOST or Reply.toLateCopy()
+local paths, caller, terms = Params.paths(), Params.caller(), Params.terms()
+local tombstone = Tombstone.read(caller)
+if tombstone then
+  return tombstone == "lost" and Reply.LOST or Reply.toLateCopy(tombstone)
 end
 
 local ticket = Queue.findLease(paths, caller)
 if ticket then
   -- The first reply was lost.
-  Queue.extend(paths, ticket, ttl)
-  return Reply.held(ticket)
+  Queue.extend(paths, ticket, terms.ttl)
+  return Reply.held(ticket, call.keys.reads)
 end
 
-ticket = Reservation.find(paths)
+ticket = Reservation.find(paths, call.args.tag)
 if not ticket then
-  Note.leave(LOST_NOTE)
-  return Reply.LOST
+  return Tombstone.keepReply(caller, Reply.LOST)
 elseif ticket.expiry > call.now() then
-  return call.args.intent == "queue" and Reply.queued(AHEAD, ticket.expiry) or Reply.busy(ticket)
+  return terms.intent == "queue" and Reply.queued(AHEAD, ticket.expiry)
+    or Tombstone.keepReply(caller, Reply.busy(ticket, paths[1]))
 end
 
 -- The step's fencing token. It numbers its commits from there, and so above those of all steps before it.
-local commits = Fences.drawOutOfTurn(paths, ticket.commits + 1)
-Queue.handOver(paths, ticket, { owner = caller.owner, ttl = ttl, commits = commits, label = call.args.label })
-return Reply.held(ticket)
+local commits = Fences.drawOutOfOrder(paths, terms.counter, terms.counterLasts, ticket.commits + 1)
+Queue.handOver(
+  paths,
+  ticket,
+  { owner = caller.owner, ttl = terms.ttl, commits = commits, label = terms.label }
+)
+return Reply.held(ticket, call.keys.reads)

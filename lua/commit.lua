@@ -1,22 +1,38 @@
 -- Runs the holder's commands at most once, all or none, and only under a live lease. All work that ends well ends
 -- here: the answers for other callers are among the commands, and the lease is released once they are applied.
 --
--- Keys   begun, under `once`; and those of the writes
--- Args   number; release; dropMinHold; hold, for the hints;
---        under `once`: tag, attempt, description, keep and recordLasts
--- Reply  done, outcome | lost | unknown
---        The outcome is "=" alone, or "=", how many commands stay applied, the one that failed, and its error.
+-- Takes  caller and paths, from include/params.lua
+-- Keys   written      the commands' keys
+--        backedUp     those that may need a copy, to undo the commit
+--        backups      a scratch key for each of those
+--        begun        under `once`: the request's record
+-- Args   number       the commit's, which rises under one lease
+--        checks       how many of the lists are checks
+--        unproven     how many of the first commands no check covers
+--        release      flag: release the lease once the commands are applied
+--        dropMinHold  flag: the release also ends the minimum hold
+--        hold         describes how long this lease was held, in the hint to the waiter after the next
+--        tag          under `once`: what the request's owner ids start with
+--        attempt      under `once`: the number of this try
+--        description  under `once`: the request's (include/request.lua)
+--        keep         under `once`: how long the record lasts after the lease
+--        recordLasts  under `once`: the least that it lasts while the work runs
+-- Lists  checks       as in include/writes.lua
+--        commands     each as its words
+-- Reply  done         "=" alone, or "=", how many commands stay applied, the one that failed, and its error
+--        lost         the caller has no live lease
+--        unknown      a commit with this number or a higher one has run, and this one's receipt is gone
 
 local call = require("call")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
-local Tree = require("tree")
 local Writes = require("writes")
 
-local paths, caller, number = Tree.open(), Queue.caller(), call.number("number")
+local paths, caller, number = Params.paths(), Params.caller(), call.number("number")
 
 -- The receipt comes first: a resend must get the first answer even though the lease is over.
-local receiptNumber, firstOutcome = (call.get(call.key("receipt")) or ""):match("^(%d+)(.*)")
+local receiptNumber, firstOutcome = (call.get(caller.receiptKey) or ""):match("^(%d+)(.*)")
 if tonumber(receiptNumber or 0) == number then
   return { "done", firstOutcome }
 end
@@ -30,18 +46,31 @@ if number <= ticket.commits then
   return { "unknown" }
 end
 
-local failure = Writes.run()
+local failure = Writes.run(
+  call.lists(),
+  call.number("checks"),
+  call.number("unproven"),
+  call.keys.backedUp,
+  call.keys.backups
+)
 local outcome = failure and "=" .. failure.applied .. " " .. failure.number .. " " .. failure.error or "="
-call.set(call.key("receipt"), call.args.number .. outcome, "PX", call.args.keepNote)
+call.set(caller.receiptKey, call.args.number .. outcome, "PX", caller.tombstoneLasts)
 
 local isDone = call.flag("release") and not failure
-if call.key("begun") and (not failure or failure.applied > 0) then
-  require("request").noteCommit(call.key("begun"), {
+if call.keys.begun and (not failure or failure.applied > 0) then
+  local request = {
     progress = isDone and "answered" or "committed",
     attempt = call.number("attempt"),
     owner = caller.owner,
     description = call.args.description,
-  }, isDone and call.args.keep or call.args.recordLasts)
+  }
+  require("request").saveCommit(
+    call.keys.begun,
+    request,
+    ticket,
+    call.number("keep"),
+    call.number("recordLasts")
+  )
 end
 
 if not isDone then
@@ -50,11 +79,10 @@ if not isDone then
   return { "done", outcome }
 end
 
--- Those who wait for this result need no turn, so whoever is behind them goes next.
-if call.key("begun") then
-  local Waiters = require("waiters")
-  local repeats = Waiters.find(paths, call.args.tag, math.huge)
-  Waiters.remove(paths, call.args.tag, repeats)
+-- Those who wait for this result need no grant, so whoever is behind them goes next.
+if call.keys.begun then
+  local repeats = require("waiters").find(paths, call.args.tag, math.huge)
+  require("waiters").remove(paths, call.args.tag, repeats)
   for _, waiter in ipairs(repeats) do
     require("hints").send(waiter.owner, "0")
   end

@@ -1,13 +1,15 @@
--- Gives up a lease's minimum hold, and leaves the lease to run out.
+-- Gives up a lease's minimum hold. The lease itself goes on until it runs out.
 --
--- Reply  done | lost
+-- Takes  caller and paths, from include/params.lua
+-- Reply  done  the ticket has no minimum hold now
+--        lost  the caller has no live lease
 
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
-local Tree = require("tree")
 
-local paths = Tree.open()
-local ticket = Queue.findLease(paths, Queue.caller())
+local paths = Params.paths()
+local ticket = Queue.findLease(paths, Params.caller())
 if not ticket then
   return Reply.LOST
 end

@@ -1,29 +1,36 @@
 -- Ends a reservation. While a step is running it ends nothing, since that step may yet sell what is reserved.
--- A second copy gets the first answer, and leaves a newer reservation alone.
+-- A second copy gets the first answer, and does not touch a newer reservation.
 --
--- Reply  done | busy | lost, when there was none
+-- Takes  caller and paths, from include/params.lua
+-- Args   tag             what the reservation's owner ids start with
+-- Reply  done            it has ended
+--        lost            there was none
+--        busy            the running step's ticket
+--        ended, revoked  the owner id was used before, which the client never does
 
-local Note = require("note")
+local call = require("call")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
 local Reservation = require("reservation")
-local Tree = require("tree")
+local Tombstone = require("tombstone")
 
-if Note.read() == "done" or Note.read() == "lost" then
-  return { Note.read() }
-elseif Note.read() then
-  return Reply.toLateCopy()
+local caller, tag = Params.caller(), call.args.tag
+local tombstone = Tombstone.read(caller)
+if tombstone == "done" or tombstone == "lost" then
+  return { tombstone }
+elseif tombstone then
+  return Reply.toLateCopy(tombstone)
 end
 
-local paths = Tree.open()
-local step = Reservation.findStep(paths)
+local paths = Params.paths()
+local step = Reservation.findStep(paths, tag)
 if step then
-  return Reply.busy(step)
+  return Tombstone.keepReply(caller, Reply.busy(step, paths[1]))
 end
 
-local ticket = Reservation.find(paths) or Reservation.findRemains(paths)
+local ticket = Reservation.find(paths, tag) or Reservation.findRemains(paths, tag)
 if ticket then
   Queue.remove(paths, ticket, {})
 end
-Note.leave(ticket and "done" or "lost")
-return { Note.read() }
+return Tombstone.keepReply(caller, ticket and Reply.DONE or Reply.LOST)

@@ -1,23 +1,27 @@
 -- Moves a reservation's end to some time from now, and never earlier. A second copy does not move it again.
 --
--- Args   duration
--- Reply  reserved, token, ms left | lost
+-- Takes  caller and paths, from include/params.lua
+-- Args   tag       what the reservation's owner ids start with
+--        duration  from now to the new end
+-- Reply  reserved  token, and the ms that are left
+--        lost      there is no such reservation
 
 local call = require("call")
-local Note = require("note")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
 local Reservation = require("reservation")
-local Tree = require("tree")
+local Tombstone = require("tombstone")
 
-local paths = Tree.open()
-local ticket = Reservation.find(paths)
-if not Note.read() then
-  Note.leave(call.digits(ticket and ticket.token or 0))
+local paths, caller = Params.paths(), Params.caller()
+local ticket = Reservation.find(paths, call.args.tag)
+-- The tombstone keeps the token that the first copy found.
+if not Tombstone.read(caller) then
+  Tombstone.write(caller, call.digits(ticket and ticket.token or 0))
   if ticket then
     ticket.restsUntil = math.max(ticket.restsUntil, call.now() + call.number("duration"))
     Queue.save(paths, ticket)
   end
 end
 -- A reservation that was taken since the first copy has not been extended.
-return ticket and ticket.token == tonumber(Note.read()) and Reservation.reply(ticket) or Reply.LOST
+return ticket and ticket.token == tonumber(Tombstone.read(caller)) and Reservation.reply(ticket) or Reply.LOST

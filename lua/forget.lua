@@ -1,12 +1,20 @@
--- Drops the result of `once`, and the record that its request has begun. A late copy leaves newer ones alone.
+-- Drops the result of `once`, and the record that its request has begun. A late copy does not touch newer ones.
 --
--- Keys   result; begun
--- Reply  done | lost, when there was neither
+-- Takes  caller, from include/params.lua
+-- Keys   result  the request's stored result
+--        begun   the request's record (include/request.lua)
+-- Reply  done    they are gone
+--        lost    there was neither
 
 local call = require("call")
-local Note = require("note")
+local Params = require("params")
+local Reply = require("reply")
+local Tombstone = require("tombstone")
 
-if not Note.read() then
-  Note.leave(redis.call("DEL", call.key("result"), call.key("begun")) > 0 and "done" or "lost")
+local caller = Params.caller()
+local tombstone = Tombstone.read(caller)
+if tombstone then
+  return { tombstone }
 end
-return { Note.read() }
+local dropped = redis.call("DEL", call.keys.result, call.keys.begun)
+return Tombstone.keepReply(caller, dropped > 0 and Reply.DONE or Reply.LOST)

@@ -1,13 +1,13 @@
--- Remembers for a while which of some ids are done, in a sorted set by the time at which each is forgotten.
+-- Remembers for a while which of some ids are done.
 --
--- Keys   marks
--- Args   keep, in ms, to add the ids; none to look them up
--- Lists  the ids
--- Reply  done, and after a look-up "=" and a digit for each id: 1 if it is there
+-- Keys   marks  a sorted set of the ids, by the time at which each is forgotten
+-- Args   keep   how long to remember the ids, or none to look them up
+-- Lists  ids    as many in each list as one command takes
+-- Reply  done   after a look-up, a digit for each id: 1 if it is there
 
 local call = require("call")
 
-local key, keep, found = call.key("marks"), call.number("keep"), {}
+local key, keep, found = call.keys.marks, call.number("keep"), {}
 
 local function add(ids)
   local words = {}

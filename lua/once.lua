@@ -1,34 +1,43 @@
--- Asks for a lock on behalf of a request that must run once. A caller who need not or may not run leaves the queue.
+-- Asks for a lock on behalf of a request that must run once. A caller who need not or may not run is withdrawn.
 --
--- Keys   result; begun, the request's record; and those of a turn
--- Args   description, of this request; implied, the description of a result that has no record;
---        recordLasts, in ms; and those of a turn
--- Reply  answered, the result | mismatch, the facets that differ | missing, when the work has committed and ended
---        | held, followed by the number of the attempt | queued, followed by 1 if the request is running
---        | busy | ended | revoked
+-- Takes  caller, paths and terms, from include/params.lua
+-- Keys   result       the request's stored result
+--        begun        the request's record (include/request.lua)
+--        reads        the keys whose values a grant brings
+-- Args   description  this request's
+--        implied      the description of a result that has no record
+--        recordLasts  the least that the record lasts while the work runs: the `keep` and a full ttl
+-- Reply  answered     the result
+--        mismatch     the facets in which the stored request differs
+--        missing      the work has committed, and ended without a result
+--        held         as in acquire.lua, then the number of the attempt
+--        queued       as in acquire.lua, then 1 if the request is running
+--        busy         the ticket in the way, if any: the caller may not wait, or has withdrawn
+--        ended        a late copy, whose ticket has ended
+--        revoked      a late copy, whose ticket was released by force
 
 local call = require("call")
-local Note = require("note")
+local Ask = require("ask")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
 local Request = require("request")
-local Tree = require("tree")
-local Turn = require("turn")
+local Tombstone = require("tombstone")
 
-local paths, caller = Tree.open(), Queue.caller()
-local result, found = call.get(call.key("result")), Request.read(call.key("begun"))
+local paths, caller, terms = Params.paths(), Params.caller(), Params.terms()
+local result, found = call.get(call.keys.result), Request.read(call.keys.begun)
 
--- The note refuses late copies, since the result and the record may be dropped at any time.
-local function leaveWith(reply)
-  if Note.read() then
+-- The tombstone refuses late copies, since the result and the record may be dropped at any time.
+local function withdrawWith(reply)
+  if Tombstone.read(caller) then
     return reply
   end
   local own = Queue.findOn(paths[1], caller)
   if own and own.held then
     -- This may be a late copy, whose caller is at work under that lease.
-    Note.leave()
+    Tombstone.write(caller)
   else
-    Queue.remove(paths, caller, { leaveNote = true })
+    Queue.remove(paths, caller, { withTombstone = true })
   end
   return reply
 end
@@ -39,46 +48,48 @@ local description = begun and begun.description
   or result and call.args.implied .. " fingerprint:" .. result:match("^%w*")
 local differences = description and Request.differences(call.args.description, description)
 if differences then
-  return leaveWith({ "mismatch", "=" .. differences })
+  return withdrawWith({ "mismatch", "=" .. differences })
 elseif result then
-  return leaveWith({ "answered", "=" .. result })
+  return withdrawWith({ "answered", "=" .. result })
 end
 
-local isRunning = begun and Queue.findLease(paths, { owner = begun.owner, token = 0 })
-if begun and begun.progress == "committed" and not isRunning then
-  return leaveWith({ "missing" })
+local runner = begun and Queue.findLease(paths, { owner = begun.owner, token = 0 })
+if begun and begun.progress == "committed" and not runner then
+  return withdrawWith({ "missing" })
 end
 
 -- A repeat that finds the queue full needs no ticket to ask for the result again.
-local isNewcomer = isRunning and not Note.read() and not Queue.findLive(paths, caller)
-if isNewcomer and call.args.intent == "queue" and require("crowd").isFull(paths) then
-  local reply = Reply.queued(call.number("maxWaiters") + 1, isRunning.expiry)
+local isNewRepeat = runner and not Tombstone.read(caller) and not Queue.findLive(paths, caller)
+if isNewRepeat and terms.intent == "queue" and require("crowd").isFull(paths, terms.maxWaiters) then
+  local reply = Reply.queued(terms.maxWaiters + 1, runner.expiry)
   table.insert(reply, "1")
   return reply
 end
 
-local turn = Turn.ask(paths, caller)
-if turn.queued and isRunning then
-  table.insert(turn.reply, "1")
+local outcome, ticket, reply = Ask.run(paths, caller, terms)
+if outcome == "queued" and runner then
+  table.insert(reply, "1")
 end
-if turn.reply then
-  return turn.reply
+if reply then
+  return reply
 end
 
-local attempt = begun and begun.attempt or 0
-if not begun or begun.owner ~= caller.owner or turn.isNewGrant then
+local attempt, recordLasts = begun and begun.attempt or 0, call.number("recordLasts")
+-- Errs on the long side where a deadline has shortened the ttl.
+local keep = recordLasts - terms.ttl
+if outcome == "grantedBefore" and begun and begun.owner == caller.owner then
+  Request.prolong(call.keys.begun, ticket, keep, recordLasts)
+else
   attempt = attempt + 1
-  Request.write(call.key("begun"), {
+  local request = {
     progress = "running",
     attempt = attempt,
     owner = caller.owner,
-    -- The first try's stays, so that a try which is declined leaves the record as it was.
+    -- The first try's stays, so that a try which is declined does not change the record.
     description = description or call.args.description,
-  }, call.args.recordLasts)
-else
-  -- A repeated grant extends the lease.
-  Request.prolong(call.key("begun"), caller.owner, call.args.recordLasts)
+  }
+  Request.beginTry(call.keys.begun, request, ticket, keep, recordLasts)
 end
-local reply = Reply.held(turn.ticket)
+reply = Reply.held(ticket, call.keys.reads)
 table.insert(reply, call.digits(attempt))
 return reply

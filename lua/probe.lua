@@ -1,8 +1,9 @@
 -- For `lockstile doctor`: tries one thing that the other scripts take for granted.
 --
--- Keys   scratch, a key and a spare one
--- Args   probe, the name of one below; input, its own argument
--- Reply  the probe's finding after "="
+-- Keys   scratch  a key and a spare one
+-- Args   probe    the name of one below
+--        input    its own argument
+-- Reply  the probe's finding, with no status
 
 local call = require("call")
 local Record = require("record")
@@ -47,7 +48,7 @@ function probes.failure()
   return type(result.err) == "string" and "a table with err" or "a table without err"
 end
 
--- The next three should leave a key that holds "probe" and still has its lifetime. They find what it holds.
+-- The next three should end with a key that holds "probe" and still has its lifetime. They find what it holds.
 function probes.setrange(lifetime)
   call.set(key, "pr?", "PX", lifetime)
   redis.call("SETRANGE", key, "2", "obe")

@@ -1,15 +1,17 @@
 -- Reads more keys under a live lease: the first of them, as many as fit in the reply.
 --
--- Keys   reads
--- Args   maxBytes, for the values
--- Reply  done, values... | lost
+-- Takes  caller and paths, from include/params.lua
+-- Keys   reads     the keys to read
+-- Args   maxBytes  the most bytes in their values
+-- Reply  done      each value, as `Reply.withValues` writes it
+--        lost      the caller has no live lease
 
 local call = require("call")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
-local Tree = require("tree")
 
-if not Queue.findLease(Tree.open(), Queue.caller()) then
+if not Queue.findLease(Params.paths(), Params.caller()) then
   return Reply.LOST
 end
 

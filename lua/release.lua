@@ -1,22 +1,28 @@
--- Gives up a lease or a place in the queue.
+-- Releases a ticket that is held, or withdraws one that waits.
 --
--- Keys   revoked, the note of a forced release; begun, under `once`
--- Args   dropMinHold; hold, for the hints; under `once`, hadNoEffect and keep
--- Reply  done | lost, when the lease was revoked. A missing ticket alone is no loss: this may be a resend.
+-- Takes  caller and paths, from include/params.lua
+-- Keys   revoked      there if the ticket with this token was released by force
+--        begun        under `once`: the request's record
+-- Args   dropMinHold  flag: the release also ends the minimum hold
+--        hold         describes how long this lease was held, in the hint to the waiter after the next
+--        hadNoEffect  flag, under `once`: this try does not count as an attempt
+--        keep         under `once`: how long the record lasts from now
+-- Reply  done         also where there is no ticket, since this may be a resend
+--        lost         the ticket was released by force
 
 local call = require("call")
-local Note = require("note")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
-local Tree = require("tree")
+local Tombstone = require("tombstone")
 
-local revoked = call.get(call.key("revoked"))
-Queue.release(Tree.open(), Queue.caller(), {
+local caller, revoked = Params.caller(), call.get(call.keys.revoked)
+Queue.release(Params.paths(), caller, {
   dropMinHold = revoked or call.flag("dropMinHold"),
   hold = call.args.hold,
-  leaveNote = not Note.read(),
+  withTombstone = not Tombstone.read(caller),
 })
-if call.key("begun") then
-  require("request").endTry(call.key("begun"), call.args.owner, call.flag("hadNoEffect"), call.args.keep)
+if call.keys.begun then
+  require("request").endTry(call.keys.begun, caller.owner, call.flag("hadNoEffect"), call.number("keep"))
 end
 return revoked and Reply.LOST or Reply.DONE

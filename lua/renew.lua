@@ -1,23 +1,25 @@
 -- Extends a live lease.
 --
--- Keys   begun, under `once`
--- Args   ttl; keep and recordLasts, under `once`
--- Reply  done | lost
+-- Takes  caller and paths, from include/params.lua
+-- Keys   begun        under `once`: the request's record
+-- Args   ttl          the least that the lease lasts from now
+--        keep         under `once`: how long the record lasts after the lease
+--        recordLasts  under `once`: the least that it lasts from now
+-- Reply  done         the lease is extended
+--        lost         the caller has no live lease
 
 local call = require("call")
+local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
-local Tree = require("tree")
 
-local paths = Tree.open()
-local ticket = Queue.findLease(paths, Queue.caller())
+local paths = Params.paths()
+local ticket = Queue.findLease(paths, Params.caller())
 if not ticket then
   return Reply.LOST
 end
 Queue.extend(paths, ticket, call.number("ttl"))
-if call.key("begun") then
-  -- Where the clock has stepped back, the lease outlasts this renewal, and the record must outlast the lease.
-  local lasts = math.max(call.number("recordLasts"), ticket.expiry - call.now() + call.number("keep"))
-  require("request").prolong(call.key("begun"), call.args.owner, call.digits(lasts))
+if call.keys.begun then
+  require("request").prolong(call.keys.begun, ticket, call.number("keep"), call.number("recordLasts"))
 end
 return Reply.DONE

@@ -1,30 +1,32 @@
--- Ends the ticket with the given token on one path, whoever owns it by now.
+-- Releases by force the ticket with the caller's token on one path, whoever owns it by now. The caller's owner id is
+-- the one that was last seen on the ticket.
 --
--- Keys   revoked; cancelled, the note of the owner who was last seen to have the ticket
--- Reply  done | lost, when it had already ended
+-- Takes  caller and paths, from include/params.lua
+-- Keys   revoked  tells the holder's release that its ticket was taken, not released by an earlier copy
+-- Reply  done     this call or an earlier copy has ended the ticket
+--        lost     it had ended already
 
 local call = require("call")
-local Note = require("note")
+local Params = require("params")
 local Queue = require("queue")
 local Record = require("record")
 local Reply = require("reply")
 local Ticket = require("ticket")
-local Tree = require("tree")
+local Tombstone = require("tombstone")
 
 -- Gives a holder whose lease ends now time to send its release.
-local NOTE_OUTLASTS_LEASE = 60000
+local OUTLASTS_LEASE = 60000
 
-local paths, revoked = Tree.open(), call.key("revoked")
-local ticket = Record.findByToken(paths[1].record, call.number("token"))
+local paths, caller, revoked = Params.paths(), Params.caller(), call.keys.revoked
+local ticket = Record.findByToken(paths[1].record, caller.token)
 if not ticket then
   return call.get(revoked) and Reply.DONE or Reply.LOST
 end
 
--- It tells the holder's release that its ticket was taken, not released by an earlier copy.
-call.set(revoked, "1", "PXAT", call.digits(math.max(Ticket.ends(ticket), call.now()) + NOTE_OUTLASTS_LEASE))
+call.set(revoked, "1", "PXAT", call.digits(math.max(Ticket.ends(ticket), call.now()) + OUTLASTS_LEASE))
 Queue.remove(paths, ticket, {})
 -- The owner may not have heard of its grant yet, and asks again.
-if ticket.owner == call.args.owner then
-  Note.leave(Reply.REVOKED_NOTE)
+if ticket.owner == caller.owner then
+  Tombstone.write(caller, "revoked")
 end
 return Reply.DONE

@@ -1,5 +1,5 @@
--- The one rule. A shared ticket is admitted when all earlier live tickets that overlap it are shared. Any other
--- is admitted when none of them is shared, and they are fewer than the smallest capacity among them and itself.
+-- The rule for who may hold. A shared ticket is admitted when all earlier live tickets that overlap it are shared. Any
+-- other is admitted when none of them is shared, and they are fewer than the smallest capacity among them and itself.
 
 local call = require("call")
 local Record = require("record")
@@ -13,6 +13,7 @@ local SAMPLE = 4
 -- The descendants that last longest are mostly holders, of whom one or a few settle the verdict.
 local SAMPLE_BELOW = 16
 
+-- A tally is `full` once the tickets counted in it have no room for the asker.
 local function newTally(asker)
   return { shared = Ticket.isShared(asker), count = 0, room = asker.capacity }
 end
@@ -26,17 +27,17 @@ local function count(tally, other)
   end
 end
 
--- Returns whether the ticket counts against the asker.
+-- Adds an earlier ticket to the verdict. Returns whether it counts against the asker.
 local function meet(verdict, path, other)
   if verdict.all.shared and Ticket.isShared(other) then
     return false
   end
-  other.path = path
+  verdict.pathOf[other] = path
   count(verdict.all, other)
   if not other.held then
     verdict.waiters[#verdict.waiters + 1] = other
   else
-    count(verdict.firm, other)
+    count(verdict.holders, other)
   end
   if not verdict.blocker or other.held and not verdict.blocker.held then
     verdict.blocker = other
@@ -64,7 +65,7 @@ local function scanRecord(verdict, asker, path, inFull)
       return Record.next(record, previous)
     elseif verdict.all.full and met >= (shared and 1 or SAMPLE) then
       -- What is left to learn is whether holders alone are in the way.
-      return not verdict.firm.full and Record.seek(record, { held = true, skipShared = shared }, previous)
+      return not verdict.holders.full and Record.seek(record, { held = true, skipShared = shared }, previous)
     elseif shared then
       -- Nobody but a reader can hold behind a live reader, so only the waiting writers matter.
       return Record.seek(record, { held = false, skipShared = true }, previous)
@@ -96,13 +97,13 @@ local function scanBelow(verdict, asker, path, inFull)
     end
     return #descendants
   end
-  if meetAll({ most = SAMPLE_BELOW }) == SAMPLE_BELOW and (inFull or not verdict.firm.full) then
+  if meetAll({ most = SAMPLE_BELOW }) == SAMPLE_BELOW and (inFull or not verdict.holders.full) then
     meetAll({ skip = SAMPLE_BELOW })
   end
 end
 
--- About how many turns come first. Only the one waiter who is next on plain keys is told 1, and hurries.
-local function turnsAhead(verdict, asker, paths)
+-- About how many tickets come first. Only the one waiter who is next on plain keys is told 1, and hurries.
+local function countAhead(verdict, asker, paths)
   local shared, waiters = Ticket.isShared(asker), 0
   for _, path in ipairs(paths.locked) do
     waiters = math.max(waiters, Record.waitersBefore(path.record, asker.owner, shared))
@@ -110,11 +111,11 @@ local function turnsAhead(verdict, asker, paths)
   return math.max(waiters + (verdict.blocker.held and 1 or 0), (shared or verdict.metRelative) and 2 or 1)
 end
 
--- Whether a waiter on the asker's own path is sure to go first, once the ancestors in its way have left.
+-- Whether a waiter on the asker's own path is sure to go first, once the ancestors in its way have gone.
 local function isBehindSibling(verdict, asker)
   local lastAncestor, lastSibling = 0, 0
   for _, other in ipairs(verdict.waiters) do
-    if not other.path.locked then
+    if not verdict.pathOf[other].locked then
       lastAncestor = math.max(lastAncestor, other.token)
     elseif not other.isBelow and Ticket.excludes(other, asker) then
       lastSibling = math.max(lastSibling, other.token)
@@ -124,10 +125,19 @@ local function isBehindSibling(verdict, asker)
 end
 
 -- Judges a ticket, or a newcomer whose token is math.huge. `inFull` meets every ticket in the way, not a sample.
--- Returns nothing when it is admitted. Otherwise: `blocker`, a ticket in the way, with its `path`; `waiters`, those
--- in the way that could be passed; `stalled`, when only they are; `soonestEnd`; `ahead`; and `behindSibling`.
-function Admission.refuse(paths, asker, inFull)
-  local verdict = { all = newTally(asker), firm = newTally(asker), waiters = {}, soonestEnd = math.huge }
+-- Removes the dead tickets that it finds on the locked paths.
+-- Returns nothing when the ticket is admitted, or else a verdict:
+--
+--   blocker        a ticket in the way, and a holder if there is one
+--   waiters        the waiters in the way
+--   pathOf         by ticket in the way: the path at or below which it stands
+--   stalled        whether it would be admitted but for those waiters
+--   soonestEnd     when the first of the tickets in the way ends
+--   ahead          about how many tickets come first
+--   behindSibling  whether a waiter on its own path is sure to go first
+function Admission.judge(paths, asker, inFull)
+  local verdict =
+    { all = newTally(asker), holders = newTally(asker), waiters = {}, pathOf = {}, soonestEnd = math.huge }
   for _, path in ipairs(paths) do
     local dead = scanRecord(verdict, asker, path, inFull)
     if path.locked then
@@ -140,8 +150,8 @@ function Admission.refuse(paths, asker, inFull)
   if not verdict.all.full then
     return nil
   end
-  verdict.stalled = not verdict.firm.full
-  verdict.ahead = turnsAhead(verdict, asker, paths)
+  verdict.stalled = not verdict.holders.full
+  verdict.ahead = countAhead(verdict, asker, paths)
   verdict.behindSibling = isBehindSibling(verdict, asker)
   return verdict
 end

@@ -1,6 +1,6 @@
 -- Copies keys for a commit that may have to be undone. A copy keeps any type and its expiry.
 --
--- Keys  backedUp, the keys that may need a copy; backups, a scratch key for each
+-- `keys` are those that may need a copy, and `backups` has a scratch key for each.
 
 local call = require("call")
 local Checks = require("checks")
@@ -37,12 +37,12 @@ local function mayUndo(key, backup)
 end
 
 -- Returns whether each of the first keys exists, or nil and why they cannot be copied.
-local function survey(count)
+local function survey(keys, backups, count)
   local existed, total, largest = {}, 0, { items = 0 }
   for index = 1, count do
-    local key = call.keys.backedUp[index]
+    local key = keys[index]
     local items, refusal = measure(key)
-    if refusal or not mayUndo(key, call.keys.backups[index]) then
+    if refusal or not mayUndo(key, backups[index]) then
       return nil, refusal or "NOPERM this user may not run RENAME, DEL or UNLINK, which would undo the commit"
     end
     existed[index] = items ~= nil
@@ -57,36 +57,36 @@ local function survey(count)
   return existed
 end
 
-function Backup.drop(existed)
+function Backup.drop(backups, existed)
   local copies = {}
   for index, exists in ipairs(existed) do
-    copies[#copies + 1] = exists and call.keys.backups[index] or nil
+    copies[#copies + 1] = exists and backups[index] or nil
   end
   call.inParts(copies, function(...)
     redis.call("UNLINK", ...)
   end)
 end
 
--- Copies the first keys. Returns which of them existed, or nil and an error.
-function Backup.make(count)
-  local existed, refusal = survey(count)
+-- Copies the first `count` keys. Returns which of them existed, or nil and an error.
+function Backup.make(keys, backups, count)
+  local existed, refusal = survey(keys, backups, count)
   for index, exists in ipairs(existed or {}) do
-    local key, backup = call.keys.backedUp[index], call.keys.backups[index]
+    local key, backup = keys[index], backups[index]
     local failure = exists and Checks.errorOf(redis.pcall("COPY", key, backup, "REPLACE"))
     if failure then
-      Backup.drop(existed)
+      Backup.drop(backups, existed)
       return nil, failure
     end
   end
   return existed, refusal
 end
 
-function Backup.restore(existed)
+function Backup.restore(keys, backups, existed)
   for index, exists in ipairs(existed) do
     if exists then
-      redis.call("RENAME", call.keys.backups[index], call.keys.backedUp[index])
+      redis.call("RENAME", backups[index], keys[index])
     else
-      redis.call("DEL", call.keys.backedUp[index])
+      redis.call("DEL", keys[index])
     end
   end
 end

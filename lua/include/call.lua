@@ -1,9 +1,16 @@
 -- One call of a script: its keys and arguments by name, the strings that it has read, and the clock.
+-- src/core/store/wire.ts writes what this reads.
 --
--- ARGV  how many keys to preload; how many names the keys have; each of those in the order of KEYS, followed by the
---       size of its group or by "one" for a single key; then each argument's name and value
--- Args  isFull, where the server is short of memory;
---       lists, with each list's length and then its words; separator, which follows each of those and is in none
+-- ARGV has: how many keys to preload; how many names the keys have; each of those in the order of KEYS, followed by
+-- the size of its group or by "one" for a single key; then each argument's name and value.
+--
+-- Every script takes these. Times are in ms, a flag is "true" or absent, and text in a reply follows a "=", which
+-- keeps a client from parsing it as JSON.
+--
+-- Args   isFull     flag: the server has refused this call once for lack of memory
+--        lists      where a header has Lists: each list's length, and then its words
+--        separator  follows each of those, and is in none
+--        nonce      not read: it keeps a cache from answering in the store's place
 
 local call = {}
 
@@ -39,9 +46,7 @@ for at = argsFrom, #words, 2 do
   call.args[words[at]] = words[at + 1]
 end
 
-function call.key(name)
-  return call.keys[name]
-end
+call.isShortOfMemory = call.args.isFull ~= nil
 
 function call.number(name)
   return tonumber(call.args[name])
@@ -131,9 +136,9 @@ function call.get(key)
   return stored[key] or nil
 end
 
--- A full server refuses only a script's first write, and never a DEL. `isFull` lets the lock's own small writes pass.
+-- A server that is short of memory refuses only a script's first write, and never a DEL. So a DEL lets this one pass.
 function call.set(key, value, ...)
-  if call.args.isFull then
+  if call.isShortOfMemory then
     redis.call("DEL", key)
   end
   stored[key] = value

@@ -1,8 +1,4 @@
 -- Finds out, before a commit writes anything, whether one of its commands will fail.
---
--- Keys  backups, of which none exists yet
-
-local call = require("call")
 
 local Checks = {}
 
@@ -24,7 +20,7 @@ function Checks.isForbidden(words)
 end
 
 -- Each returns whether the command will succeed. If not, also the error that it will fail with, where that is known.
-local JUDGES = {
+local TESTS = {
   integer = function(found)
     if not found or found == "0" or found:find("^%-?[1-9]%d*$") then
       return not found or #found <= LONGEST_INTEGER
@@ -48,24 +44,24 @@ local JUDGES = {
   end,
 }
 
-local function knowsExpireFlags()
-  local scratch = call.keys.backups[1]
+local function knowsExpireFlags(scratch)
   return redis.acl_check_cmd ~= nil
     or scratch and not Checks.errorOf(redis.pcall("EXPIRE", scratch, "1", "NX"))
 end
 
--- Returns as a judge does. `expected` names a judge, a type, "expireFlags" or "nothing", which never passes.
-function Checks.run(expected, ...)
+-- Runs the command in `...`, and returns as a test does. `expected` names a test, a type, "expireFlags" or "nothing",
+-- which never passes. `scratch` is a key that does not exist, if the commit has one.
+function Checks.run(scratch, expected, ...)
   if expected == "nothing" or expected == "expireFlags" then
-    return expected == "expireFlags" and knowsExpireFlags()
+    return expected == "expireFlags" and knowsExpireFlags(scratch)
   end
   local found = redis.pcall(...)
   local refusal = Checks.errorOf(found)
   if refusal then
     -- Any other, such as a permission that only the check lacks, says nothing of the command.
     return false, refusal:find("WRONGTYPE", 1, true) and refusal
-  elseif JUDGES[expected] then
-    return JUDGES[expected](found)
+  elseif TESTS[expected] then
+    return TESTS[expected](found)
   end
   local name = Checks.typeName(found)
   return name == "none" or name == expected, WRONG_TYPE

@@ -1,7 +1,4 @@
--- The part of a turn that is needed only where others have tickets too.
---
--- Keys  full, for each path that is locked: the note "<waiters> <size>" that its record had at least so many at that size
--- Args  maxWaiters; echo, to prove that hints arrive
+-- The part of an ask that is needed only where others have tickets too.
 
 local call = require("call")
 local Admission = require("admission")
@@ -13,7 +10,7 @@ local Crowd = {}
 
 -- A longer record takes too long to count and to sweep for each of the callers that a rush brings.
 local LONG_RECORD = 16384
-local FULL_NOTE_LASTS = "1000"
+local COUNT_LASTS = "1000"
 
 local function hasLiveWaiters(record, count)
   if not Record.hasWaiters(record, count) then
@@ -23,47 +20,49 @@ local function hasLiveWaiters(record, count)
   return Record.hasWaiters(record, count)
 end
 
--- While its note lasts, a record is not swept again, and is counted again only if it has shrunk.
-local function isLongRecordFull(record, noteKey, most)
-  local waiters, size = (call.get(noteKey) or ""):match("^(%d+) (%d+)$")
+-- The key keeps the last count, "<waiters> <size>": the record had at least so many waiters at that size.
+-- While that lasts, the record is not swept again, and is counted again only if it has shrunk.
+local function isLongRecordFull(record, countKey, most)
+  local waiters, size = (call.get(countKey) or ""):match("^(%d+) (%d+)$")
   if waiters and tonumber(waiters) >= most and Record.size(record) >= tonumber(size) then
     return true
   elseif not (waiters and Record.hasWaiters or hasLiveWaiters)(record, most) then
     return false
   end
-  local note = call.digits(most) .. " " .. call.digits(Record.size(record))
+  local count = call.digits(most) .. " " .. call.digits(Record.size(record))
   if waiters then
-    call.set(noteKey, note, "XX", "KEEPTTL")
+    call.set(countKey, count, "XX", "KEEPTTL")
   else
-    call.set(noteKey, note, "PX", FULL_NOTE_LASTS)
+    call.set(countKey, count, "PX", COUNT_LASTS)
   end
   return true
 end
 
-function Crowd.isFull(paths)
-  local most = call.number("maxWaiters")
-  for index, path in ipairs(paths.locked) do
+-- Whether one of the locked paths has `most` waiters already.
+function Crowd.isFull(paths, most)
+  for _, path in ipairs(paths.locked) do
     local record = path.record
     if Record.size(record) < LONG_RECORD then
       if hasLiveWaiters(record, most) then
         return true
       end
-    elseif Record.mayHave(record, most) and isLongRecordFull(record, call.keys.full[index], most) then
+    elseif Record.mayHave(record, most) and isLongRecordFull(record, path.full, most) then
       return true
     end
   end
   return false
 end
 
--- Returns why the ticket must wait, if it must, after passing the waiters of a queue that has stalled.
-function Crowd.judge(paths, ticket)
-  local verdict = Admission.refuse(paths, ticket)
+-- Returns as `Admission.judge` does. Where the queue has stalled for long enough, it drops the waiters in the way, and
+-- so admits the ticket.
+function Crowd.judgeOrPass(paths, ticket)
+  local verdict = Admission.judge(paths, ticket)
   if verdict and Stall.due(paths, verdict) <= call.now() then
     -- A sweep during the scan would move the lines that are to be dropped.
     for _, path in ipairs(paths.locked) do
       Record.sweep(path.record)
     end
-    verdict = Admission.refuse(paths, ticket, true)
+    verdict = Admission.judge(paths, ticket, true)
     if verdict and Stall.due(paths, verdict) <= call.now() then
       Stall.pass(paths, verdict)
       return nil
@@ -72,12 +71,7 @@ function Crowd.judge(paths, ticket)
   return verdict
 end
 
--- Returns the reply for a waiter who keeps its place.
-function Crowd.keepWaiting(paths, caller, verdict, isNewcomer)
-  Stall.observe(paths, verdict, isNewcomer)
-  if call.flag("echo") then
-    require("hints").send(caller.owner, "echo")
-  end
+function Crowd.replyToWaiter(paths, verdict)
   local askBy = verdict.soonestEnd
   if Stall.isNearFront(verdict) then
     askBy = math.min(askBy, Stall.due(paths, verdict))

@@ -1,36 +1,36 @@
 -- Tokens rise in the order of arrival, and a lease's fencing token is mostly that of its ticket. A reservation's step
--- draws a new one out of turn, and so must every waiter whom such a token has overtaken. It is kept in the ticket's
+-- draws a new one out of order, and so must every waiter whom such a token has overtaken. It is kept in the ticket's
 -- `commits`, since the ticket's own token is its place among those of other paths.
 --
--- A path's `fence` is a note of the last tokens drawn out of turn: "<on the path itself> <below it>".
+-- A path's `fence` key has the last tokens drawn out of order: "<on the path itself> <below it>".
 
 local call = require("call")
 local Tokens = require("tokens")
 
 local Fences = {}
 
--- Long enough for every live waiter to ask, and to note in its ticket that it was overtaken.
-local NOTE_LASTS = "10000"
+-- Long enough for every live waiter to ask, and to store in its ticket that it was overtaken.
+local FENCE_LASTS = "10000"
 
-local function readNote(path)
+local function read(path)
   local own, below = (call.get(path.fence) or "0 0"):match("^(%d+) (%d+)")
   return { own = own, below = below }
 end
 
-function Fences.drawOutOfTurn(paths, least)
-  local token = Tokens.draw(least)
+function Fences.drawOutOfOrder(paths, counter, counterLasts, least)
+  local token = Tokens.draw(counter, counterLasts, least)
   for _, path in ipairs(paths) do
-    local note = readNote(path)
-    note[path.locked and "own" or "below"] = call.digits(token)
-    call.set(path.fence, note.own .. " " .. note.below, "PX", NOTE_LASTS)
+    local fence = read(path)
+    fence[path.locked and "own" or "below"] = call.digits(token)
+    call.set(path.fence, fence.own .. " " .. fence.below, "PX", FENCE_LASTS)
   end
   return token
 end
 
 function Fences.isOvertaken(paths, ticket)
   for _, path in ipairs(paths) do
-    local note = call.get(path.fence) and readNote(path)
-    if note and math.max(tonumber(note.own), path.locked and tonumber(note.below) or 0) > ticket.token then
+    local fence = call.get(path.fence) and read(path)
+    if fence and math.max(tonumber(fence.own), path.locked and tonumber(fence.below) or 0) > ticket.token then
       return true
     end
   end

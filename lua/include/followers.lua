@@ -1,4 +1,5 @@
--- The waiters whose inputs the holder of a batch takes along. They leave the queue in the step that grants its lease.
+-- The waiters whose inputs the holder of a batch takes along.
+-- The ask that grants its lease takes them out of the queue.
 --
 -- A `batch` has two keys. `inputs` is a hash by owner, of the caller's deadline or 0, a space and its input.
 -- `taken` has a line for each batch that has not been answered: until when it is kept, its holder's token, and its
@@ -7,7 +8,7 @@
 -- time, `mostTimeLeft` for a follower.
 
 local call = require("call")
-local Note = require("note")
+local Tombstone = require("tombstone")
 local Waiters = require("waiters")
 
 local Followers = {}
@@ -17,10 +18,10 @@ local ENTRY = "\n(%d+)\t(%d+)\t([^\n]*)"
 local FETCHED_TOGETHER = 64
 
 function Followers.offerInput(batch, owner, input, timeLeft)
-  local deadline = timeLeft and call.now() + tonumber(timeLeft) or 0
+  local deadline = timeLeft and call.now() + timeLeft or 0
   redis.call("HSET", batch.inputs, owner, call.digits(deadline) .. " " .. input)
-  -- A waiter who outlasts its input is not taken along, and gets a turn of its own.
-  redis.call("PEXPIRE", batch.inputs, call.digits(Note.LASTS))
+  -- A waiter who outlasts its input is not taken along, and gets a grant of its own.
+  redis.call("PEXPIRE", batch.inputs, call.digits(Tombstone.LASTS))
 end
 
 function Followers.dropInput(batch, owner)
@@ -41,7 +42,7 @@ function Followers.takerOf(takenKey, owner)
   end
 end
 
--- Gives each waiter that has them its `deadline` and `input`, and returns those waiters, up to `maxBytes`.
+-- Returns a follower for each waiter whose input is stored, up to `maxBytes`: the `waiter`, its `deadline` and `input`.
 local function withInputs(batch, waiters)
   local found, bytes = {}, 0
   for from = 1, #waiters, FETCHED_TOGETHER do
@@ -54,9 +55,9 @@ local function withInputs(batch, waiters)
       if bytes > batch.maxBytes then
         return found
       elseif stored then
-        local waiter, space = waiters[from + index - 1], stored:find(" ", 1, true)
-        waiter.deadline, waiter.input = tonumber(stored:sub(1, space - 1)), stored:sub(space + 1)
-        found[#found + 1] = waiter
+        local space = stored:find(" ", 1, true)
+        local deadline, input = tonumber(stored:sub(1, space - 1)), stored:sub(space + 1)
+        found[#found + 1] = { waiter = waiters[from + index - 1], deadline = deadline, input = input }
       end
     end
   end
@@ -64,14 +65,14 @@ local function withInputs(batch, waiters)
 end
 
 -- A holder who runs out of time fails its batch, so it takes along only those who have little more.
-local function withinTime(batch, waiters)
+local function withinTime(batch, followers)
   if not batch.mostTimeLeft then
-    return waiters
+    return followers
   end
   local chosen = {}
-  for _, waiter in ipairs(waiters) do
-    local fits = waiter.deadline > 0 and waiter.deadline - call.now() <= batch.mostTimeLeft
-    chosen[#chosen + 1] = fits and waiter or nil
+  for _, follower in ipairs(followers) do
+    local fits = follower.deadline > 0 and follower.deadline - call.now() <= batch.mostTimeLeft
+    chosen[#chosen + 1] = fits and follower or nil
   end
   return chosen
 end
@@ -90,51 +91,55 @@ local function clearInputsBeside(batch, waiters)
   end)
 end
 
--- Returns the text of the other batches that are still kept, and the followers in this holder's.
+-- Returns the text of the other batches that are still kept, and the waiters that this holder took.
 local function splitTaken(batch, holder)
-  local others, followers = {}, {}
+  local others, waiters = {}, {}
   for keptUntil, token, list in (call.get(batch.taken) or ""):gmatch(ENTRY) do
     if tonumber(token) == holder.token then
       for owner in list:gmatch("%w+") do
-        followers[#followers + 1] = { owner = owner }
+        waiters[#waiters + 1] = { owner = owner }
       end
     elseif tonumber(keptUntil) > call.now() then
       others[#others + 1] = "\n" .. keptUntil .. "\t" .. token .. "\t" .. list
     end
   end
-  return table.concat(others), followers
+  return table.concat(others), waiters
 end
 
-local function noteTaken(batch, holder, followers, others)
-  local keptUntil, owners = call.digits(call.now() + Note.LASTS), {}
-  for index, follower in ipairs(followers) do
-    owners[index] = follower.owner
+local function saveTaken(batch, holder, waiters, others)
+  local keptUntil, owners = call.digits(call.now() + Tombstone.LASTS), {}
+  for index, waiter in ipairs(waiters) do
+    owners[index] = waiter.owner
   end
   local entry = { keptUntil, call.digits(holder.token), "," .. table.concat(owners, ",") .. "," }
   call.set(batch.taken, others .. "\n" .. table.concat(entry, "\t"), "PXAT", keptUntil)
 end
 
--- Returns the followers, each with its `owner` and `input`, and what `taken` must hold once they have their answers.
--- Only a new grant takes any: a resend must bring the same batch, since either reply may be the one that counts.
-function Followers.take(batch, paths, turn)
-  local holder = turn.ticket
-  local others, takenBefore = splitTaken(batch, holder)
-  if not turn.isNewGrant then
-    return withInputs(batch, takenBefore), others
-  end
-
+-- For a new grant. Returns the followers, and what `taken` must hold once they have their answers.
+function Followers.take(batch, paths, holder, hasWaited)
+  local others = splitTaken(batch, holder)
   local waiters = Waiters.find(paths, batch.tag, batch.maxSize)
   local hasSeenAll = #waiters < batch.maxSize
-  if hasSeenAll and (#waiters > 0 or turn.hasWaited) then
+  if hasSeenAll and (#waiters > 0 or hasWaited) then
     clearInputsBeside(batch, waiters)
   end
   waiters[batch.maxSize] = nil
-  local followers = withinTime(batch, withInputs(batch, waiters))
-  if #followers > 0 then
-    Waiters.remove(paths, batch.tag, followers)
-    noteTaken(batch, holder, followers, others)
+
+  local followers, taken = withinTime(batch, withInputs(batch, waiters)), {}
+  for index, follower in ipairs(followers) do
+    taken[index] = follower.waiter
+  end
+  if #taken > 0 then
+    Waiters.remove(paths, batch.tag, taken)
+    saveTaken(batch, holder, taken, others)
   end
   return followers, others
+end
+
+-- For a grant that is sent again. Returns what `Followers.take` did, since either reply may be the one that counts.
+function Followers.recall(batch, holder)
+  local others, waiters = splitTaken(batch, holder)
+  return withInputs(batch, waiters), others
 end
 
 return Followers

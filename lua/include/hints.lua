@@ -1,4 +1,4 @@
--- Whom to wake when a ticket leaves. A hint says how many are still ahead: it never grants, and may be lost.
+-- Whom to wake when a ticket is removed. A hint says how many are still ahead: it never grants, and may be lost.
 -- After a "1" may come what helps that waiter to time its ask. src/core/wait/hand-off.ts reads it.
 
 local call = require("call")
@@ -96,7 +96,7 @@ local function collectOnPath(hints, paths, path, gone, hold)
       wakesSomebody = true
     end
   end
-  -- The one who is now next learns so, and can have a request on its way when its turn comes.
+  -- The one who is now next learns so, and can have an ask on its way when the lock is free.
   if wakesSomebody and following and not following.held and not Ticket.isShared(following) then
     hints[following.owner] = hold and "1 " .. hold or "1"
   end
@@ -113,8 +113,8 @@ local function collectBelow(hints, paths, path, gone)
   end
 end
 
--- Hints the waiters that `gone` stood in the way of.
-function Hints.afterLeaving(paths, gone, hold)
+-- Hints the waiters that `gone` stood in the way of. `hold` is passed on to the one who is then next.
+function Hints.afterRemoval(paths, gone, hold)
   local hints = {}
   for _, path in ipairs(paths) do
     collectOnPath(hints, paths, path, gone, hold)
@@ -127,7 +127,7 @@ function Hints.afterLeaving(paths, gone, hold)
   end
 end
 
--- Tells the waiter behind a new holder that the turn before its own has begun.
+-- Tells the waiter behind a new holder that the lease before its own has begun.
 function Hints.afterGrant(paths)
   local waiter = nextWaiter(paths[1].record)
   if waiter and not Ticket.isShared(waiter) then

@@ -1,19 +1,15 @@
 -- Finds, saves and removes one ticket across all the paths that it locks.
+-- `who` is a caller or a ticket: it has an `owner`, and a `token` or 0 for any.
 
 local call = require("call")
-local Note = require("note")
 local Record = require("record")
+local Tombstone = require("tombstone")
 local Tree = require("tree")
 
 local Queue = {}
 
--- A record that lasts longer than this after its ticket came is not kept as a note.
-local LONGEST_NOTE = 20 * 60000
-
--- Whose ticket a request is about. The token is 0 until the client has seen it.
-function Queue.caller()
-  return { owner = call.args.owner, token = call.number("token") }
-end
+-- A record that lasts longer than this after its ticket came is not kept as a tombstone.
+local LONGEST_TOMBSTONE = 20 * 60000
 
 function Queue.findOn(path, who)
   local ticket = Record.find(path.record, who.owner)
@@ -37,12 +33,17 @@ function Queue.findLease(paths, who)
   return ticket and ticket.held and ticket or nil
 end
 
--- Returns whether the ticket's ancestors all knew it already.
-function Queue.save(paths, ticket)
+-- Writes the ticket over the line of `owner` in each record, or at its end.
+function Queue.saveLines(paths, ticket, owner)
   for _, path in ipairs(paths.locked) do
-    Record.save(path.record, ticket, ticket.owner)
+    Record.save(path.record, ticket, owner)
   end
-  return Tree.link(paths, ticket)
+end
+
+-- Saves a change to a holder's ticket.
+function Queue.save(paths, ticket)
+  Queue.saveLines(paths, ticket, ticket.owner)
+  Tree.link(paths, ticket)
 end
 
 -- Never shortens, so that a late copy cannot undo a later renewal or a transfer.
@@ -52,33 +53,38 @@ function Queue.extend(paths, ticket, ttl)
 end
 
 -- Gives the ticket, in its place and with its token, a new owner whose lease starts now.
+-- `heir` has the `owner`, its `ttl`, the number that its `commits` start above, and perhaps a new `label`.
 function Queue.handOver(paths, ticket, heir)
   local previous = ticket.owner
   Tree.unlink(paths.ancestors, { ticket })
   ticket.owner, ticket.commits, ticket.label = heir.owner, heir.commits, heir.label or ticket.label
   ticket.expiry = call.now() + heir.ttl
-  for _, path in ipairs(paths.locked) do
-    Record.save(path.record, ticket, previous)
-  end
+  Queue.saveLines(paths, ticket, previous)
   Tree.link(paths, ticket)
 end
 
--- One RENAME both deletes a record and leaves the note, which keeps an uncontended lock at 8 billed commands.
-local function canBecomeNote(record, ticket)
-  return call.number("keepNote") <= Note.LASTS
+-- One RENAME both deletes a record and writes the tombstone, which keeps an uncontended lock at 8 billed commands.
+local function canBecomeTombstone(record, ticket, lasts)
+  return tonumber(lasts) <= Tombstone.LASTS
     and Record.hasOnly(record, ticket)
-    and Record.expiry(record) - ticket.token / 1000 <= LONGEST_NOTE
+    and Record.expiry(record) - ticket.token / 1000 <= LONGEST_TOMBSTONE
 end
 
--- `how` may have `leaveNote`, and a `hold` for the hints. Returns the ticket that was there, if any.
+-- Removes the ticket, if it is there, and hints the waiters behind it.
+-- `how` may have a `hold` for those hints, and `withTombstone` where `who` is the caller.
 function Queue.remove(paths, who, how)
   local gone
-  local needsNote = how.leaveNote
+  local needsTombstone = how.withTombstone
   for _, path in ipairs(paths.locked) do
     local ticket = Queue.findOn(path, who)
-    if ticket and needsNote and ticket.held and canBecomeNote(path.record, ticket) then
-      Record.moveTo(path.record, call.key("cancelled"))
-      needsNote = false
+    if
+      ticket
+      and needsTombstone
+      and ticket.held
+      and canBecomeTombstone(path.record, ticket, who.tombstoneLasts)
+    then
+      Record.moveTo(path.record, who.tombstoneKey)
+      needsTombstone = false
     elseif ticket then
       Record.remove(path.record, { ticket })
     end
@@ -86,20 +92,19 @@ function Queue.remove(paths, who, how)
       gone = ticket
     end
   end
-  if needsNote then
-    Note.leave()
+  if needsTombstone then
+    Tombstone.write(who)
   end
   if gone then
     Tree.unlink(paths.ancestors, { gone })
   end
   -- Required late, since an uncontended lock has no use for it, and building a module takes time.
   if gone and not Tree.isVacant(paths) then
-    require("hints").afterLeaving(paths, gone, how.hold)
+    require("hints").afterRemoval(paths, gone, how.hold)
   end
-  return gone
 end
 
--- Ends a lease. Unless `how` has `dropMinHold`, the ticket stays for what is left of its minimum hold.
+-- As `Queue.remove`, but unless `how` has `dropMinHold`, the ticket stays for the rest of its minimum hold.
 function Queue.release(paths, who, how)
   local ticket = Queue.findOn(paths[1], who)
   if how.dropMinHold or not ticket or ticket.restsUntil == 0 or ticket.restsUntil <= call.now() then
@@ -113,8 +118,8 @@ function Queue.release(paths, who, how)
     end
   end
   Queue.save(paths, ticket)
-  if how.leaveNote then
-    Note.leave()
+  if how.withTombstone then
+    Tombstone.write(who)
   end
 end
 

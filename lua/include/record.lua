@@ -2,8 +2,8 @@
 -- A long queue is searched as plain text and changed in place, not parsed.
 
 local call = require("call")
-local Note = require("note")
 local Ticket = require("ticket")
+local Tombstone = require("tombstone")
 
 local Record = {}
 
@@ -84,10 +84,12 @@ function Record.walk(record, step)
   end
 end
 
--- The next ticket after `previous` whose owner id starts with this text.
-function Record.findByPrefix(record, prefix, previous)
-  local from = textOf(record):find("\n" .. prefix, previous and previous.after or 1, true)
-  return from and Ticket.parse(record.text, from)
+-- A step for `Record.walk`, which picks the tickets whose owner ids start with the tag.
+function Record.withTag(tag)
+  return function(record, previous)
+    local from = textOf(record):find("\n" .. tag, previous and previous.after or 1, true)
+    return from and Ticket.parse(record.text, from)
+  end
 end
 
 -- Remembers its last answer until the record is written, so whoever changes that ticket must save or remove it.
@@ -174,11 +176,11 @@ function Record.save(record, ticket, owner)
   local text, old, line = textOf(record), Record.find(record, owner), Ticket.line(ticket)
   local from = old and old.from or #text - #EMPTY + 1
   local after = old and old.after or from
-  -- The record may become its last owner's note, and must then last as long as one.
-  local needed = math.max(Ticket.ends(ticket), call.now() + Note.LASTS)
+  -- The record may become its last owner's tombstone, and must then last as long as one.
+  local needed = math.max(Ticket.ends(ticket), call.now() + Tombstone.LASTS)
 
   local lasts = Record.expiry(record)
-  if lasts >= needed and (not old or after - from == #line) and not call.args.isFull then
+  if lasts >= needed and (not old or after - from == #line) and not call.isShortOfMemory then
     record.patch = { from = from, text = old and line or line .. text:sub(from) }
     record.sought = nil
     redis.call("SETRANGE", record.key, call.digits(from - 1), record.patch.text)

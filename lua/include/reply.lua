@@ -1,9 +1,6 @@
--- The replies that several scripts give. Text follows a "=", which keeps a client from parsing it as JSON.
---
--- Keys  reads, where a grant is to bring values
+-- The replies that several scripts give. src/core/store/replies.ts reads them.
 
 local call = require("call")
-local Note = require("note")
 local Ticket = require("ticket")
 
 local Reply = {}
@@ -11,9 +8,8 @@ local Reply = {}
 Reply.DONE = { "done" }
 Reply.LOST = { "lost" }
 Reply.ENDED = { "ended" }
+Reply.REVOKED = { "revoked" }
 
-local BUSY_NOTE = "busy"
-Reply.REVOKED_NOTE = "revoked"
 local REPLACEMENT_CHARACTER = "\239\191\189"
 
 -- A client decodes bytes that are not UTF-8 to this character. It can tell so by finding more than are stored.
@@ -46,8 +42,7 @@ local function findOtherTypes(keys)
 end
 
 -- Adds each key to read: "-" when it is missing, "!" when it is no string, or "=", a count, a space and its value.
-function Reply.withValues(reply, someKeys)
-  local keys = someKeys or call.keys.reads
+function Reply.withValues(reply, keys)
   if not keys or #keys == 0 then
     return reply
   end
@@ -62,34 +57,36 @@ function Reply.withValues(reply, someKeys)
   return reply
 end
 
-function Reply.held(ticket)
+-- A grant: the token, the capacity, the number that commits start above, and the value of each key in `reads`.
+function Reply.held(ticket, reads)
   local digits = call.digits
-  return Reply.withValues({ "held", digits(ticket.token), digits(ticket.capacity), digits(ticket.commits) })
+  return Reply.withValues(
+    { "held", digits(ticket.token), digits(ticket.capacity), digits(ticket.commits) },
+    reads
+  )
 end
 
--- `askBy` is when the way may be clear without any hint.
+-- About how many come first, and the ms until `askBy`, when the way may be clear without any hint.
 function Reply.queued(ahead, askBy)
   return { "queued", call.digits(ahead), call.digits(askBy - call.now()) }
 end
 
--- Is final, so the note keeps it for a resend. It tells the time, where the blocker stands, and the blocker's line.
-function Reply.busy(blocker)
-  local detail = "="
-  if blocker then
-    local where = (blocker.path and blocker.path.index or 1) .. (blocker.isBelow and " below" or " at")
-    detail = "=" .. call.digits(call.now()) .. " " .. where .. Ticket.line(blocker)
+-- Where there is a blocker: the time, the number of the path at or below which it stands, and its line.
+function Reply.busy(blocker, path)
+  if not blocker then
+    return { "busy", "=" }
   end
-  Note.leave(BUSY_NOTE .. detail)
-  return { "busy", detail }
+  local where = path.index .. (blocker.isBelow and " below" or " at")
+  return { "busy", "=" .. call.digits(call.now()) .. " " .. where .. Ticket.line(blocker) }
 end
 
--- For an owner who has left a note, and so is past asking.
-function Reply.toLateCopy()
-  local note = Note.read()
-  if note == Reply.REVOKED_NOTE then
-    return { "revoked" }
+-- For an owner who has a tombstone: the refusal that it keeps, or else that the ticket has ended.
+function Reply.toLateCopy(tombstone)
+  if tombstone == "revoked" then
+    return Reply.REVOKED
   end
-  return note:sub(1, #BUSY_NOTE) == BUSY_NOTE and { "busy", note:sub(#BUSY_NOTE + 1) } or Reply.ENDED
+  local detail = tombstone:match("^busy(.*)")
+  return detail and { "busy", detail } or Reply.ENDED
 end
 
 return Reply

@@ -14,16 +14,29 @@ function Request.read(key)
     and { progress = progress, attempt = tonumber(attempt), owner = owner, description = description }
 end
 
-function Request.write(key, request, lasts)
+local function write(key, request, lasts)
   local words = { request.progress, call.digits(request.attempt), request.owner, request.description }
-  call.set(key, table.concat(words, " "), "PX", lasts)
+  call.set(key, table.concat(words, " "), "PX", call.digits(lasts))
 end
 
--- Work that was forgotten as it ran may find another try's result. That must keep its own description.
-function Request.noteCommit(key, request, lasts)
-  local found = request.progress ~= "answered" and Request.read(key)
+-- While the work runs, its record lasts for `least`, and until `keep` after the lease ends. The second is the longer
+-- where the store's clock has stepped back.
+local function lifetimeUnder(lease, keep, least)
+  return math.max(least, lease.expiry - call.now() + keep)
+end
+
+function Request.beginTry(key, request, lease, keep, least)
+  write(key, request, lifetimeUnder(lease, keep, least))
+end
+
+function Request.saveCommit(key, request, lease, keep, least)
+  if request.progress == "answered" then
+    return write(key, request, keep)
+  end
+  -- Work that was forgotten as it ran may find another try's result. That must keep its own description.
+  local found = Request.read(key)
   if not found or found.progress ~= "answered" then
-    Request.write(key, request, lasts)
+    write(key, request, lifetimeUnder(lease, keep, least))
   end
 end
 
@@ -37,16 +50,16 @@ function Request.differences(description, other)
   return facets[1] and table.concat(facets, " ")
 end
 
--- The record of a request that is running lasts as long as its lease is renewed.
-function Request.prolong(key, owner, lasts)
+-- For a lease that has just been extended, so that the record outlasts it.
+function Request.prolong(key, lease, keep, least)
   local request = Request.read(key)
-  if request and request.owner == owner and request.progress ~= "answered" then
-    redis.call("PEXPIRE", key, lasts)
+  if request and request.owner == lease.owner and request.progress ~= "answered" then
+    redis.call("PEXPIRE", key, call.digits(lifetimeUnder(lease, keep, least)))
   end
 end
 
 -- For a try that ends without a result. One that `hadNoEffect` is not counted, unless it has committed after all.
-function Request.endTry(key, owner, hadNoEffect, lasts)
+function Request.endTry(key, owner, hadNoEffect, keep)
   local request = Request.read(key)
   if not request or request.owner ~= owner or request.progress == "answered" then
     return
@@ -58,7 +71,7 @@ function Request.endTry(key, owner, hadNoEffect, lasts)
     return call.delete(key)
   end
   request.owner = NOBODY
-  Request.write(key, request, lasts)
+  write(key, request, keep)
 end
 
 return Request

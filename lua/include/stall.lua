@@ -1,8 +1,12 @@
--- Ends a stall that feeds itself: waiters who die before their turn keep a free key from those behind them, who
--- then die in turn. A path's stall note says since when only waiters have been in the way there.
+-- Ends a stall: waiters who die before their grant keep a free key from those behind them, who then die as well.
+-- Once only waiters have been in a ticket's way for long enough, the ticket passes them.
 --
--- A note is "<moved> <granted> <since>". `moved` is when a holder was last seen to matter there, which also takes
--- `since` away. `granted` is when a waiter last got the path itself, which the queues below it need to know.
+-- A path's `stall` key has up to three times, "<moved> <granted> <since>":
+--
+--   moved    when a holder was last seen to matter there. That also takes `since` away
+--   granted  when a waiter last got the path itself, which the queues below it need to know
+--   since    since when only waiters have been in the way there
+--
 -- A waiter for several keys carries a newer `moved` from one key to its others and restarts their `since`. So a real
 -- holder keeps fresh every queue that waits for it, however indirectly, and dead queues cannot keep each other fresh.
 
@@ -12,55 +16,60 @@ local Tree = require("tree")
 
 local Stall = {}
 
-local PATIENCE = 3000
+local LONGEST_STALL = 3000
 -- Each of the first waiters is due a little after the one before it, so that the earliest live one goes.
 local STAGGER, STAGGERED_PLACES = 10, 25
--- Outlasts the patience and a waiter's longest pause.
-local NOTE_LASTS = "10000"
+-- Outlasts the longest stall and a waiter's longest pause.
+local TIMES_LAST = "10000"
 
 local function read(path)
   local moved, granted, since = (call.get(path.stall) or ""):match("^(%d+) (%d+) ?(%d*)$")
   return { moved = tonumber(moved or 0), granted = tonumber(granted or 0), since = tonumber(since or "") }
 end
 
-local function write(path, note)
-  local since = note.since and " " .. call.digits(note.since) or ""
-  call.set(path.stall, call.digits(note.moved) .. " " .. call.digits(note.granted) .. since, "PX", NOTE_LASTS)
+local function write(path, times)
+  local since = times.since and " " .. call.digits(times.since) or ""
+  call.set(
+    path.stall,
+    call.digits(times.moved) .. " " .. call.digits(times.granted) .. since,
+    "PX",
+    TIMES_LAST
+  )
 end
 
--- By path. A grant cannot reach the notes below it, so it ends their stalls here.
+-- By path. A grant cannot reach the keys of the paths below it, so it ends their stalls here.
 local function readAll(paths)
-  local notes = {}
+  local timesOf = {}
   for _, path in ipairs(paths) do
-    notes[path] = read(path)
+    timesOf[path] = read(path)
   end
   for _, above in ipairs(paths) do
-    local granted = notes[above].granted
+    local granted = timesOf[above].granted
     for _, path in ipairs(granted > 0 and paths or {}) do
-      local note = notes[path]
-      if note.since and note.since <= granted and Tree.isAbove(above, path) then
-        note.moved, note.since = granted, nil
+      local times = timesOf[path]
+      if times.since and times.since <= granted and Tree.isAbove(above, path) then
+        times.moved, times.since = granted, nil
       end
     end
   end
-  return notes
+  return timesOf
 end
 
 local function pathsWithWaiters(verdict)
   local set = {}
   for _, waiter in ipairs(verdict.waiters) do
-    set[waiter.path] = true
+    set[verdict.pathOf[waiter]] = true
   end
   return set
 end
 
--- A note that was cleared before all these waiters came tells of a queue that has gone. A token is a time of arrival.
-local function newestMove(notes, waiters)
+-- A stall that was cleared before all these waiters came belongs to a queue that has gone. A token is a time of arrival.
+local function newestMove(timesOf, verdict)
   local newest = 0
-  for _, waiter in ipairs(waiters) do
-    local note = notes[waiter.path]
-    if note.since or note.moved >= math.floor(waiter.token / 1000) then
-      newest = math.max(newest, note.moved)
+  for _, waiter in ipairs(verdict.waiters) do
+    local times = timesOf[verdict.pathOf[waiter]]
+    if times.since or times.moved >= math.floor(waiter.token / 1000) then
+      newest = math.max(newest, times.moved)
     end
   end
   return newest
@@ -75,15 +84,16 @@ local function hasStall(paths)
   return false
 end
 
--- The queue moves, or waits for a holder. All paths get the time, or later it would be news from one to another.
+-- For a queue that moves, or waits for a holder. All paths get the same `moved`, or a waiter would later carry it
+-- from one to another and restart a stall for nothing.
 local function clear(paths)
   for _, path in ipairs(hasStall(paths) and paths or {}) do
     write(path, { moved = call.now(), granted = read(path).granted })
   end
 end
 
--- A newcomer who walks in, as a reader can beside a stalled sibling, shows nothing of its ancestors' queues.
-function Stall.noteGrant(paths, isNewcomer)
+-- A newcomer's grant does not show that its ancestors' queues move: a reader is admitted beside a stalled sibling.
+function Stall.afterGrant(paths, isNewcomer)
   for _, path in ipairs(paths.locked) do
     if not isNewcomer and Tree.hasDescendants(path) then
       write(path, { moved = call.now(), granted = call.now() })
@@ -92,20 +102,20 @@ function Stall.noteGrant(paths, isNewcomer)
   clear(isNewcomer and paths.locked or paths)
 end
 
--- Notes what a waiter who keeps its place has found.
+-- Stores what a waiter who keeps its place has found.
 function Stall.observe(paths, verdict, isNewcomer)
   if not verdict.stalled then
     return clear(paths)
   end
-  local notes, inTheWay = readAll(paths), pathsWithWaiters(verdict)
-  local newest = newestMove(notes, verdict.waiters)
+  local timesOf, inTheWay = readAll(paths), pathsWithWaiters(verdict)
+  local newest = newestMove(timesOf, verdict)
   for _, path in ipairs(paths) do
-    local note = notes[path]
-    if isNewcomer and not inTheWay[path] and (note.since or note.moved > 0) then
+    local times = timesOf[path]
+    if isNewcomer and not inTheWay[path] and (times.since or times.moved > 0) then
       -- It is left over from a queue that has gone.
-      write(path, { moved = 0, granted = note.granted })
-    elseif note.since and note.moved < newest or not note.since and inTheWay[path] then
-      write(path, { moved = newest, granted = note.granted, since = call.now() })
+      write(path, { moved = 0, granted = times.granted })
+    elseif times.since and times.moved < newest or not times.since and inTheWay[path] then
+      write(path, { moved = newest, granted = times.granted, since = call.now() })
     end
   end
 end
@@ -115,11 +125,11 @@ function Stall.due(paths, verdict)
   if not verdict.stalled then
     return math.huge
   end
-  local notes, since = readAll(paths), 0
+  local timesOf, since = readAll(paths), 0
   for path in pairs(pathsWithWaiters(verdict)) do
-    since = math.max(since, notes[path].since or math.huge)
+    since = math.max(since, timesOf[path].since or math.huge)
   end
-  return since + PATIENCE + STAGGER * math.min(verdict.ahead - 1, STAGGERED_PLACES)
+  return since + LONGEST_STALL + STAGGER * math.min(verdict.ahead - 1, STAGGERED_PLACES)
 end
 
 -- Whether to tell the asker when it is due. A whole long queue must not ask at that one moment.
@@ -132,7 +142,7 @@ function Stall.pass(paths, verdict)
   for _, path in ipairs(paths) do
     local lines = {}
     for _, waiter in ipairs(verdict.waiters) do
-      lines[#lines + 1] = waiter.path == path and not waiter.isBelow and waiter or nil
+      lines[#lines + 1] = verdict.pathOf[waiter] == path and not waiter.isBelow and waiter or nil
     end
     Record.remove(path.record, lines)
   end

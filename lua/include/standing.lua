@@ -1,44 +1,46 @@
--- What a caller has from its earlier requests for a turn, and how it loses that. An uncontended lock needs none of it.
---
--- Args  ttl
+-- What a caller has from its earlier asks, and how it gives that up. An uncontended lock needs none of it.
 
 local call = require("call")
-local Note = require("note")
 local Queue = require("queue")
 local Reply = require("reply")
+local Tombstone = require("tombstone")
 
 local Standing = {}
 
--- Returns the outcome, as `Turn.ask` does, where earlier requests decide it. Otherwise nil, and a waiter's ticket.
-function Standing.recall(paths, caller)
-  if Note.read() then
-    return { reply = Reply.toLateCopy() }
+-- Returns as `Ask.run` does where earlier asks decide the outcome. Otherwise nil, and the caller's ticket if it waits.
+function Standing.recall(paths, caller, ttl)
+  local tombstone = Tombstone.read(caller)
+  if tombstone then
+    return "late", nil, Reply.toLateCopy(tombstone)
   end
 
   local ticket = Queue.findLive(paths, caller)
   if ticket and ticket.held then
-    -- The first reply was lost, and the client counts its lease from this request.
-    Queue.extend(paths, ticket, call.number("ttl"))
-    return { ticket = ticket }
+    -- The first reply was lost, and the client counts its lease from this ask.
+    Queue.extend(paths, ticket, ttl)
+    return "grantedBefore", ticket
   end
   if not ticket then
-    -- A late copy of a granted request must not cut its own minimum hold short.
+    -- A late copy of an ask that was granted must not cut its own minimum hold short.
     local old = Queue.findOn(paths[1], caller)
     if old and old.restsUntil > call.now() then
-      return { reply = Reply.ENDED }
+      return "late", nil, Reply.ENDED
     end
-    Standing.forfeit(paths, caller)
+    Standing.withdraw(paths, caller)
   end
   return nil, ticket
 end
 
-function Standing.forfeit(paths, caller)
+-- Writes no tombstone, so the caller can join the queue again.
+function Standing.withdraw(paths, caller)
   Queue.remove(paths, caller, {})
 end
 
-function Standing.refuse(paths, caller, blocker)
-  Standing.forfeit(paths, caller)
-  return { reply = Reply.busy(blocker), refused = true }
+-- Withdraws the caller for good, and returns the reply. A caller who asked to withdraw has no `verdict`.
+function Standing.refuse(paths, caller, verdict)
+  Standing.withdraw(paths, caller)
+  local blocker = verdict and verdict.blocker
+  return Tombstone.keepReply(caller, Reply.busy(blocker, blocker and verdict.pathOf[blocker]))
 end
 
 return Standing

@@ -1,4 +1,13 @@
--- A ticket is one caller's place in a queue, and later its lease. This is its line in a record.
+-- A ticket is one caller's entry in the store, as a waiter or as a holder. This is its line in a record.
+--
+--   owner       the caller's id
+--   token       its place in the order of arrival
+--   capacity    how many may hold together, or SHARED
+--   held        whether it was granted
+--   expiry      when its lease ends, or when a waiter loses its place
+--   restsUntil  when its minimum hold ends, or 0
+--   commits     the number of its last commit. fences.lua keeps a fencing token here
+--   label       a JSON string
 
 local call = require("call")
 
@@ -6,12 +15,12 @@ local Ticket = {}
 
 -- The capacity of a shared ticket. Any other is how many may hold the key together.
 Ticket.SHARED = 0
--- How long a waiter keeps its place without asking. It leaves the living time to notice a dead one within 3 s.
+-- How long a waiter keeps its place without asking. It is short enough that the others notice a dead one within 3 s.
 Ticket.WAITER_TTL = 2750
 
 local LINE = "^\n(%w+)\t(%d+)\t(%d+)\t(%a)\t(%d+)\t(%d+)\t(%d+)\t([^\n]*)"
 
--- Returns the ticket whose line starts at `from`, if one does.
+-- Returns the ticket whose line starts at `from`, if one does. It also has `from`, and `after` for the next line.
 function Ticket.parse(text, from)
   local _, last, owner, token, capacity, state, expiry, restsUntil, commits, label = text:find(LINE, from)
   return last

@@ -1,18 +1,14 @@
 -- Draws tokens, which rise under one prefix.
---
--- Keys  counter
--- Args  counterLasts, where there are many counters
 
 local call = require("call")
 
 local Tokens = {}
 
 -- The clock keeps tokens rising if the counter is lost, and the counter if the clock steps back.
-function Tokens.draw(least)
-  local counter = call.key("counter")
+function Tokens.draw(counter, counterLasts, least)
   local token = math.max(tonumber(call.get(counter) or 0) + 1, call.microseconds(), least)
-  if call.args.counterLasts then
-    call.set(counter, call.digits(token), "PX", call.args.counterLasts)
+  if counterLasts then
+    call.set(counter, call.digits(token), "PX", counterLasts)
   else
     call.set(counter, call.digits(token))
   end

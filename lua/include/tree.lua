@@ -1,13 +1,9 @@
--- The paths of a request and their ancestors, and each ancestor's set of the tickets below it.
---
--- Keys  records, markers, below and, in a request for a turn, stalls and fences: one for each path, ancestors last;
---       about, where there are ancestors
--- Args  locked, how many of the paths the ticket locks; paths, as the text to store in `about`
+-- How paths relate to each other, and each path's set of the tickets below it.
 
 local call = require("call")
-local Note = require("note")
 local Record = require("record")
 local Ticket = require("ticket")
+local Tombstone = require("tombstone")
 
 local Tree = {}
 
@@ -15,26 +11,6 @@ local Tree = {}
 local MARKER_LEAD = 5000
 -- A score is the ticket's end in whole milliseconds. A fraction tells a waiter, and whether it can use a hint.
 local WAITING, BEHIND_SIBLING = 0.5, 0.25
-
--- Returns all paths as a list, with those that the ticket locks in `locked` and the others in `ancestors`.
-function Tree.open()
-  local paths, keys = { locked = {}, ancestors = {} }, call.keys
-  local lockedCount = call.number("locked")
-  for index, key in ipairs(keys.records) do
-    local path = {
-      index = index,
-      locked = index <= lockedCount,
-      record = Record.open(key),
-      marker = keys.markers[index],
-      below = keys.below[index],
-      stall = keys.stalls and keys.stalls[index],
-      fence = keys.fences and keys.fences[index],
-    }
-    paths[index] = path
-    table.insert(path.locked and paths.locked or paths.ancestors, path)
-  end
-  return paths
-end
 
 -- A record's key ends in its path as a JSON array.
 function Tree.isAbove(path, other)
@@ -86,13 +62,13 @@ function Tree.descendants(path, query)
   return tickets
 end
 
--- Enters the ticket in its ancestors' sets. Returns whether all of them had it already.
-function Tree.link(paths, ticket)
+-- Enters the ticket in its ancestors' sets. Returns whether it was missing from any of them.
+function Tree.link(paths, ticket, isBehindSibling)
   if #paths.ancestors == 0 then
-    return true
+    return false
   end
-  local ends, wasLinked = Ticket.ends(ticket), true
-  local fraction = ticket.held and 0 or ticket.behindSibling and BEHIND_SIBLING or WAITING
+  local ends, wasMissing = Ticket.ends(ticket), false
+  local fraction = ticket.held and 0 or isBehindSibling and BEHIND_SIBLING or WAITING
   for _, path in ipairs(paths.ancestors) do
     local expiry = tonumber(call.get(path.marker) or 0)
     local extends = expiry < ends
@@ -107,16 +83,16 @@ function Tree.link(paths, ticket)
       redis.call("PEXPIREAT", path.below, call.digits(expiry))
     end
     if added then
-      wasLinked = false
+      wasMissing = true
     end
   end
 
   -- A set has no room for the key and label that an ancestor's caller is told.
-  if ticket.held or not wasLinked then
-    local expiry = call.digits(ticket.held and ends or ends + Note.LASTS)
-    redis.call("SET", call.key("about"), call.args.paths .. Ticket.line(ticket), "PXAT", expiry)
+  if ticket.held or wasMissing then
+    local expiry = call.digits(ticket.held and ends or ends + Tombstone.LASTS)
+    redis.call("SET", paths.about, paths.json .. Ticket.line(ticket), "PXAT", expiry)
   end
-  return wasLinked
+  return wasMissing
 end
 
 -- Takes tickets out of the sets of these paths.

@@ -7,16 +7,10 @@ local Tree = require("tree")
 
 local Waiters = {}
 
-local function withTag(tag)
-  return function(record, previous)
-    return Record.findByPrefix(record, tag, previous)
-  end
-end
-
 -- The first live ones, in order.
 function Waiters.find(paths, tag, most)
   local waiters = {}
-  for ticket in Record.walk(paths[1].record, withTag(tag)) do
+  for ticket in Record.walk(paths[1].record, Record.withTag(tag)) do
     if #waiters == most then
       break
     end
@@ -34,7 +28,7 @@ function Waiters.remove(paths, tag, waiters)
   for index, path in ipairs(paths.locked) do
     local lines = index == 1 and waiters or {}
     if index > 1 then
-      for ticket in Record.walk(path.record, withTag(tag)) do
+      for ticket in Record.walk(path.record, Record.withTag(tag)) do
         lines[#lines + 1] = isServed[ticket.owner] and ticket or nil
       end
     end

@@ -1,19 +1,17 @@
--- Runs a commit's commands, all or none. The client's plan says what could make one of them fail after the first.
+-- Runs a commit's commands, all or none. The client's checks say what could make one of them fail after the first.
 --
--- Args   checks, how many of the lists are checks; unproven, how many of the first commands no check covers
--- Lists  each check, and then each command. A check is: the number of its command; whether that is sure to fail if the
---        check does not pass; the number of the last command that relies on it; how many keys are written before that
---        one; what it expects; and the command that finds out
+-- A check is a list: the number of its command; whether that is sure to fail if the check does not pass; the number of
+-- the last command that relies on it; how many keys are written before that one; what it expects; and the command that
+-- finds out.
 
-local call = require("call")
 local Checks = require("checks")
 
 local Writes = {}
 
 -- Returns the failure that is sure to come, or nil and the check in doubt that reaches furthest, if any.
-local function foresee(lists, checkCount)
+local function foresee(lists, checkCount, unproven, scratch)
   -- The unproven commands may be unknown to Redis, which makes asking about them an error. They can be undone.
-  for number = call.number("unproven") + 1, #lists - checkCount do
+  for number = unproven + 1, #lists - checkCount do
     local command = lists[checkCount + number]
     if Checks.isForbidden(command) then
       local why = "NOPERM this user may not run " .. command[1]:upper() .. " with these arguments"
@@ -25,7 +23,7 @@ local function foresee(lists, checkCount)
   for index = 1, checkCount do
     local check = lists[index]
     local number, covers = tonumber(check[1]), tonumber(check[3])
-    local passes, why = Checks.run(unpack(check, 5))
+    local passes, why = Checks.run(scratch, unpack(check, 5))
     if not passes and why and check[2] == "true" then
       return { number = number, error = why, applied = 0 }
     elseif not passes and (not doubt or covers > doubt.covers) then
@@ -35,17 +33,17 @@ local function foresee(lists, checkCount)
   return nil, doubt
 end
 
+-- `lists` has the checks and then the commands, of which no check covers the first `unproven`. backup.lua has the rest.
 -- Returns nothing, or a failure: the `number` of the command, its `error`, and how many stay `applied`.
-function Writes.run()
-  local lists, checkCount = call.lists(), call.number("checks")
-  local failure, doubt = foresee(lists, checkCount)
+function Writes.run(lists, checkCount, unproven, keys, backups)
+  local failure, doubt = foresee(lists, checkCount, unproven, backups[1])
   if failure then
     return failure
   end
 
   local existed, refusal
   if doubt then
-    existed, refusal = require("backup").make(doubt.copies)
+    existed, refusal = require("backup").make(keys, backups, doubt.copies)
     if refusal then
       return { number = doubt.number, error = refusal, applied = 0 }
     end
@@ -54,7 +52,7 @@ function Writes.run()
   for number = 1, #lists - checkCount do
     local why = Checks.errorOf(redis.pcall(unpack(lists[checkCount + number])))
     if why and doubt and number <= doubt.covers then
-      require("backup").restore(existed)
+      require("backup").restore(keys, backups, existed)
       return { number = number, error = why, applied = 0 }
     elseif why then
       failure = { number = number, error = why, applied = number - 1 }
@@ -62,7 +60,7 @@ function Writes.run()
     end
   end
   if doubt then
-    require("backup").drop(existed)
+    require("backup").drop(backups, existed)
   end
   return failure
 end

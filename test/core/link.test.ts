@@ -27,17 +27,17 @@ test.each([
     'local Queue = require("queu")',
     /main\.lua requires lua\/include\/queu\.lua/,
   ],
-  ["a module that is used and not required", "return Queue.caller()", /main\.lua:1 uses Queue/],
+  ["a module that is used and not required", "return Queue.save()", /main\.lua:1 uses Queue/],
   ["arguments that are read by position", "return ARGV[6]", /uses ARGV/],
   [
     "a misspelt member",
-    'local Note = require("note")\nreturn Note.raed()',
-    /main\.lua:2 uses Note\.raed, which/,
+    'local Tree = require("tree")\nreturn Tree.lnik()',
+    /main\.lua:2 uses Tree\.lnik, which/,
   ],
   [
     "a module that is used as a value",
-    'local Note = require("note")\nreturn { Note }',
-    /main\.lua:2 may use Note only/,
+    'local Tree = require("tree")\nreturn { Tree }',
+    /main\.lua:2 may use Tree only/,
   ],
   [
     "a member that gopher-lua would assign wrongly",
@@ -163,7 +163,7 @@ test.each([
   const walk = run(`
     local call = require("call")
     local Record = require("record")
-    local record = Record.open(call.key("record"))
+    local record = Record.open(call.keys.record)
     for _ in Record.walk(record, ${step}) do end`);
   await expect(walk).rejects.toThrow(cause);
 });
@@ -172,7 +172,7 @@ test("a record reads back as it was written, and saving one ticket leaves anothe
   const reply = await run(`
     local call = require("call")
     local Record = require("record")
-    local record = Record.open(call.key("record"))
+    local record = Record.open(call.keys.record)
     local function save(owner, expiry)
       local ticket = { owner = owner, token = 1, capacity = 1, expiry = expiry, restsUntil = 0, commits = 0, label = '""' }
       Record.save(record, ticket, owner)
@@ -182,7 +182,7 @@ test("a record reads back as it was written, and saving one ticket leaves anothe
     save("first", 3000)
     local first, second = Record.find(record, "first"), Record.find(record, "second")
     Record.remove(record, { second })
-    return { first.expiry, second.expiry, call.get(call.key("record")) == redis.call("GET", call.key("record")) }`);
+    return { first.expiry, second.expiry, call.get(call.keys.record) == redis.call("GET", call.keys.record) }`);
   expect(reply).toEqual([3000, 2000, 1]);
   expect(await store.redis.get("record")).toMatch(/^\nfirst\t1\t1\tw\t3000\t0\t0\t""\n1\t\d{13}$/);
 });

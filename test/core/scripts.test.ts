@@ -90,7 +90,7 @@ test("a record that a sweep empties is written anew, with an expiry", async () =
   expect(await store.redis.pttl('lockstile:lock:["a"]')).toBeGreaterThan(0);
 });
 
-test("the record of a dead holder lasts no longer than the note that it could have become", async () => {
+test("the record of a dead holder lasts no longer than the tombstone that it could have become", async () => {
   await held({ ttl: 100 }, ["a"], ["b"]);
   const expiries = await Promise.all((await lockKeys(store)).map((key) => store.redis.pttl(key)));
   expect(expiries.map((ms) => ms > 0 && ms <= 125_000)).toEqual([true, true]);

@@ -5,13 +5,13 @@ export const BATCH_MUTANTS = [
   ...inFile("lua/combine.lua", [
     {
       name: "a dead holder's late request offers its input again",
-      find: ' or turn.queued and call.get(call.key("granted"))',
+      find: " or isQueued and call.get(call.keys.granted)",
       put: "",
       tryFirst: "late-copies",
     },
     {
       name: "an input that was taken joins the queue again",
-      find: ' or Followers.takerOf(call.key("taken"), caller.owner)',
+      find: " or Followers.takerOf(call.keys.taken, caller.owner)",
       put: "",
       tryFirst: "batch-delivery",
     },
@@ -22,16 +22,22 @@ export const BATCH_MUTANTS = [
       tryFirst: "batch",
     },
     {
-      name: "an answer that was collected leaves no mark",
-      find: "  Note.leave(SERVED_NOTE)\n",
+      name: "an answer that was collected gets no tombstone",
+      find: "  Tombstone.write(caller, SERVED)\n",
       put: "",
       tryFirst: "batch-sizes",
     },
     {
       name: "a waiter who lost its place is not asked for its input",
-      find: "turn.queued and mayLackInput",
+      find: "isQueued and mayLackInput",
       put: "false",
       tryFirst: "batch-delivery",
+    },
+    {
+      name: "a resent grant takes another batch",
+      find: 'if outcome == "grantedBefore" then',
+      put: "if false then",
+      tryFirst: "batch-grant",
     },
   ]),
   ...inFile("lua/include/followers.lua", [
@@ -42,26 +48,20 @@ export const BATCH_MUTANTS = [
       tryFirst: "batch",
     },
     {
-      name: "a resent grant takes another batch",
-      find: "if not turn.isNewGrant then",
-      put: "if false then",
-      tryFirst: "batch-grant",
-    },
-    {
       name: "followers stay in the queue",
-      find: "    Waiters.remove(paths, batch.tag, followers)\n",
+      find: "    Waiters.remove(paths, batch.tag, taken)\n",
       put: "",
       tryFirst: "batch",
     },
     {
       name: "a holder takes along those who have far more time",
-      find: "waiter.deadline - call.now() <= batch.mostTimeLeft",
+      find: "follower.deadline - call.now() <= batch.mostTimeLeft",
       put: "true",
       tryFirst: "batch-failures",
     },
     {
       name: "a holder who is short of time takes along those without a deadline",
-      find: "waiter.deadline > 0 and ",
+      find: "follower.deadline > 0 and ",
       put: "",
       tryFirst: "batch-failures",
     },

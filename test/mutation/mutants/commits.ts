@@ -5,13 +5,13 @@ export const COMMIT_MUTANTS = [
   ...inFile("lua/include/writes.lua", [
     {
       name: "a failed commit is not undone",
-      find: '      require("backup").restore(existed)\n',
+      find: '      require("backup").restore(keys, backups, existed)\n',
       put: "",
       tryFirst: "atomic",
     },
     {
       name: "checks always pass",
-      find: "local passes, why = Checks.run(unpack(check, 5))",
+      find: "local passes, why = Checks.run(scratch, unpack(check, 5))",
       put: "local passes, why = true, nil",
       tryFirst: "atomic",
     },
@@ -31,7 +31,7 @@ export const COMMIT_MUTANTS = [
   ...inFile("lua/include/backup.lua", [
     {
       name: "a key that a failed commit made stays",
-      find: '      redis.call("DEL", call.keys.backedUp[index])\n',
+      find: '      redis.call("DEL", keys[index])\n',
       put: "",
       tryFirst: "commit",
     },

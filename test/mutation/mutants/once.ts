@@ -5,19 +5,19 @@ export const ONCE_MUTANTS = [
   ...inFile("lua/once.lua", [
     {
       name: "a repeated grant outlasts its request's record",
-      find: '  Request.prolong(call.key("begun"), caller.owner, call.args.recordLasts)\n',
+      find: "  Request.prolong(call.keys.begun, ticket, keep, recordLasts)\n",
       put: "",
       tryFirst: "once",
     },
     {
-      name: "a caller who needs no turn stays in the queue",
-      find: "Queue.remove(paths, caller, { leaveNote = true })",
-      put: "Note.leave()",
+      name: "a caller who needs no grant stays in the queue",
+      find: "Queue.remove(paths, caller, { withTombstone = true })",
+      put: "Tombstone.write(caller)",
       tryFirst: "once",
     },
     {
       name: "a late copy of a call that got the result is let in",
-      find: "{ leaveNote = true }",
+      find: "{ withTombstone = true }",
       put: "{}",
       tryFirst: "once",
     },
@@ -41,20 +41,20 @@ export const ONCE_MUTANTS = [
     },
     {
       name: "work that has committed runs again",
-      find: 'begun.progress == "committed" and not isRunning',
+      find: 'begun.progress == "committed" and not runner',
       put: "false",
       tryFirst: "once",
     },
     {
       name: "a result that is still to come is missing",
-      find: '"committed" and not isRunning',
+      find: '"committed" and not runner',
       put: '"committed"',
       tryFirst: "once",
     },
     {
       name: "a resent grant counts as another attempt",
-      find: "if not begun or begun.owner ~= caller.owner or turn.isNewGrant then",
-      put: "if true then",
+      find: 'if outcome == "grantedBefore" and begun and begun.owner == caller.owner then',
+      put: "if false then",
       tryFirst: "once",
     },
     {
@@ -85,12 +85,24 @@ export const ONCE_MUTANTS = [
     },
     {
       name: "a result leaves its repeats in the queue",
-      find: "  Waiters.remove(paths, call.args.tag, repeats)\n",
+      find: '  require("waiters").remove(paths, call.args.tag, repeats)\n',
       put: "",
       tryFirst: "once",
     },
   ]),
   ...inFile("lua/include/request.lua", [
+    {
+      name: "a prolonged record ends before its lease once the clock has stepped back",
+      find: "call.digits(lifetimeUnder(lease, keep, least))",
+      put: "call.digits(least)",
+      tryFirst: "clock-back",
+    },
+    {
+      name: "a commit's record ends before its lease once the clock has stepped back",
+      find: "    write(key, request, lifetimeUnder(lease, keep, least))",
+      put: "    write(key, request, least)",
+      tryFirst: "clock-back",
+    },
     {
       name: "forgotten work opens a later result to other keys",
       find: 'not found or found.progress ~= "answered"',
@@ -125,7 +137,7 @@ export const ONCE_MUTANTS = [
   ...inFile("lua/renew.lua", [
     {
       name: "a request is forgotten under its work",
-      find: 'if call.key("begun") then',
+      find: "if call.keys.begun then",
       put: "if false then",
       tryFirst: "once",
     },
@@ -133,13 +145,13 @@ export const ONCE_MUTANTS = [
   ...inFile("lua/forget.lua", [
     {
       name: "a late forget drops the next result",
-      find: "if not Note.read() then",
-      put: "if true then",
+      find: "if tombstone then",
+      put: "if false then",
       tryFirst: "once",
     },
     {
       name: "forget leaves the record of a commit",
-      find: ', call.key("begun"))',
+      find: ", call.keys.begun)",
       put: ")",
       tryFirst: "once",
     },

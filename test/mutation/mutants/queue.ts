@@ -21,8 +21,8 @@ export const QUEUE_MUTANTS = [
       tryFirst: "link",
     },
     {
-      name: "a record may not last as long as the note that it becomes",
-      find: "call.now() + Note.LASTS)",
+      name: "a record may not last as long as the tombstone that it becomes",
+      find: "call.now() + Tombstone.LASTS)",
       put: "0)",
       tryFirst: "endings",
     },
@@ -68,14 +68,14 @@ export const QUEUE_MUTANTS = [
       tryFirst: "scripts",
     },
     {
-      name: "a release leaves no note",
-      find: "local needsNote = how.leaveNote",
-      put: "local needsNote = false",
+      name: "a release writes no tombstone",
+      find: "local needsTombstone = how.withTombstone",
+      put: "local needsTombstone = false",
       tryFirst: "endings",
     },
     {
-      name: "a release into a minimum hold leaves no note",
-      find: "  if how.leaveNote then\n",
+      name: "a release into a minimum hold writes no tombstone",
+      find: "  if how.withTombstone then\n",
       put: "  if false then\n",
       tryFirst: "endings",
     },
@@ -154,14 +154,14 @@ export const QUEUE_MUTANTS = [
   ...inFile("lua/include/stall.lua", [
     {
       name: "a stall never ends",
-      find: "PATIENCE = 3000",
-      put: "PATIENCE = 300000",
+      find: "LONGEST_STALL = 3000",
+      put: "LONGEST_STALL = 300000",
       tryFirst: "crowds",
     },
     {
       name: "waiters are passed after a second",
-      find: "PATIENCE = 3000",
-      put: "PATIENCE = 1000",
+      find: "LONGEST_STALL = 3000",
+      put: "LONGEST_STALL = 1000",
     },
     {
       name: "a waiter that a holder blocks elsewhere is passed",
@@ -171,13 +171,13 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a chain of carts is taken for a stall",
-      find: "note.since and note.moved < newest or ",
+      find: "times.since and times.moved < newest or ",
       put: "",
       tryFirst: "crowds",
     },
     {
       name: "a queue that has gone prolongs a stall",
-      find: "note.moved >= math.floor(waiter.token / 1000)",
+      find: "times.moved >= math.floor(waiter.token / 1000)",
       put: "true",
       tryFirst: "stalls",
     },
@@ -200,22 +200,22 @@ export const QUEUE_MUTANTS = [
       tryFirst: "stalls",
     },
     {
-      name: "an ancestor's turn leaves the stalls below it running",
+      name: "an ancestor's grant leaves the stalls below it running",
       find: "granted > 0 and paths or {}",
       put: "{}",
       tryFirst: "stalls",
     },
   ]),
-  ...inFile("lua/include/note.lua", [
+  ...inFile("lua/include/tombstone.lua", [
     {
-      name: "a cancel note is ignored",
-      find: 'call.get(call.key("cancelled")) or call.get(call.key("receipt"))',
-      put: 'call.get(call.key("receipt")) or not call.args.intent and call.get(call.key("cancelled"))',
+      name: "a tombstone is ignored",
+      find: "call.get(caller.tombstoneKey) or call.get(caller.receiptKey)",
+      put: "call.get(caller.receiptKey) or not call.args.intent and call.get(caller.tombstoneKey)",
       tryFirst: "waiting",
     },
     {
       name: "an acquire is let in after its owner's commit",
-      find: ' or call.get(call.key("receipt"))',
+      find: " or call.get(caller.receiptKey)",
       put: "",
       tryFirst: "waiting",
     },
@@ -229,17 +229,23 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a waiter that is refused stays in the queue",
-      find: "  Standing.forfeit(paths, caller)\n  return { reply = Reply.busy",
-      put: "  return { reply = Reply.busy",
+      find: "  Standing.withdraw(paths, caller)\n  local blocker",
+      put: "  local blocker",
+    },
+    {
+      name: "a refusal writes no tombstone",
+      find: "Tombstone.keepReply(caller, Reply.busy(",
+      put: "(Reply.busy(",
+      tryFirst: "endings",
     },
     {
       name: "a repeated grant is not extended",
-      find: '    Queue.extend(paths, ticket, call.number("ttl"))\n',
+      find: "    Queue.extend(paths, ticket, ttl)\n",
       put: "",
       tryFirst: "scripts",
     },
   ]),
-  ...inFile("lua/include/turn.lua", [
+  ...inFile("lua/include/ask.lua", [
     {
       name: "a descendant that was passed keeps its place",
       find: "and not isNewcomer then",
@@ -248,24 +254,18 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "maxWaiters is ignored",
-      find: 'isNewcomer and require("crowd").isFull(paths)',
+      find: 'isNewcomer and require("crowd").isFull(paths, terms.maxWaiters)',
       put: "false",
       tryFirst: "crowds",
     },
     {
-      name: "a grant leaves the stall note running",
-      find: '    require("stall").noteGrant(paths, isNewcomer)\n',
+      name: "a grant leaves the stall running",
+      find: '    require("stall").afterGrant(paths, isNewcomer)\n',
       put: "",
       tryFirst: "crowds",
     },
   ]),
   ...inFile("lua/include/reply.lua", [
-    {
-      name: "a refusal leaves no note",
-      find: "  Note.leave(BUSY_NOTE .. detail)\n",
-      put: "",
-      tryFirst: "endings",
-    },
     {
       name: "a key of another type reads as missing",
       find: "found > 0 and withoutString",

@@ -61,8 +61,8 @@ export const RUSH_MUTANTS = [
   ...inFile("lua/once.lua", [
     {
       name: "a repeat that finds the queue full is busy",
-      find: 'if isNewcomer and call.args.intent == "queue"',
-      put: 'if false and call.args.intent == "queue"',
+      find: 'if isNewRepeat and terms.intent == "queue"',
+      put: 'if false and terms.intent == "queue"',
       tryFirst: "rush",
     },
   ]),
@@ -104,7 +104,7 @@ export const RUSH_MUTANTS = [
   ]),
   ...inFile("lua/include/hints.lua", [
     {
-      name: "the next waiter does not hear that the turn has begun",
+      name: "the next waiter does not hear that the lease before it has begun",
       find: '    Hints.send(waiter.owner, "1 begun")\n',
       put: "",
       tryFirst: "hand-off",

@@ -35,41 +35,41 @@ export const SCRIPT_MUTANTS = [
     },
     {
       name: "an adoption is let in after its cancel",
-      find: "not Note.read() and ",
+      find: "not Tombstone.read(caller) and ",
       put: "",
       tryFirst: "scripts",
     },
     {
       name: "the giver's late acquire is let in",
-      find: 'call.set(call.key("giverCancelled"),',
-      put: 'call.set(call.key("giverCancelled") .. "-unread",',
+      find: "call.set(call.keys.giverCancelled,",
+      put: 'call.set(call.keys.giverCancelled .. "-unread",',
       tryFirst: "endings",
     },
   ]),
   ...inFile("lua/release.lua", [
     {
       name: "a resent release is reported as a loss",
-      find: "Queue.release(Tree.open(),",
-      put: 'if Note.read() and call.args.token ~= "0" then\n  return Reply.LOST\nend\nQueue.release(Tree.open(),',
+      find: "Queue.release(Params.paths(),",
+      put: 'if Tombstone.read(caller) and call.args.token ~= "0" then\n  return Reply.LOST\nend\nQueue.release(Params.paths(),',
       tryFirst: "outages",
     },
   ]),
   ...inFile("lua/revoke.lua", [
     {
-      name: "a forced release leaves no note",
+      name: "a forced release is hidden from the holder",
       find: 'call.set(revoked, "1"',
       put: 'call.set(revoked .. "-unread", "1"',
       tryFirst: "operating",
     },
     {
       name: "an owner who missed its grant is not told of the forced release",
-      find: "Note.leave(Reply.REVOKED_NOTE)",
-      put: "Note.leave()",
+      find: 'Tombstone.write(caller, "revoked")',
+      put: "Tombstone.write(caller)",
       tryFirst: "late-copies",
     },
     {
       name: "a resent forced release hits the next holder",
-      find: 'Record.findByToken(paths[1].record, call.number("token"))',
+      find: "Record.findByToken(paths[1].record, caller.token)",
       put: "Record.next(paths[1].record)",
       tryFirst: "operating",
     },
@@ -77,13 +77,13 @@ export const SCRIPT_MUTANTS = [
   ...inFile("lua/reserve.lua", [
     {
       name: "a late take brings a released reservation back",
-      find: "if not Note.read() then\n  Note.leave()",
-      put: "if false then\n  Note.leave()",
+      find: "if not Tombstone.read(caller) then\n  Tombstone.write(caller)",
+      put: "if false then\n  Tombstone.write(caller)",
       tryFirst: "reservation",
     },
     {
       name: "a repeated take queues behind its own reservation",
-      find: "local ticket = Reservation.find(paths)",
+      find: "local ticket = Reservation.find(paths, call.args.tag)",
       put: "local ticket",
       tryFirst: "reservation",
     },
@@ -105,8 +105,8 @@ export const SCRIPT_MUTANTS = [
     },
     {
       name: "a late release ends the next reservation",
-      find: "if Note.read() then",
-      put: "if false then",
+      find: "elseif tombstone then",
+      put: "elseif false then",
       tryFirst: "reservation",
     },
   ]),

@@ -19,12 +19,12 @@ export const TOKEN_MUTANTS = [
   ...inFile("lua/begin-step.lua", [
     {
       name: "a step draws no token of its own",
-      find: "Fences.drawOutOfTurn(paths, ticket.commits + 1)",
+      find: "Fences.drawOutOfOrder(paths, terms.counter, terms.counterLasts, ticket.commits + 1)",
       put: "ticket.commits + 1",
       tryFirst: "step-tokens",
     },
   ]),
-  ...inFile("lua/include/turn.lua", [
+  ...inFile("lua/include/ask.lua", [
     {
       name: "a waiter keeps a token below those of the steps before it",
       find: "if isOvertaken then",
@@ -35,7 +35,7 @@ export const TOKEN_MUTANTS = [
   ...inFile("lua/include/fences.lua", [
     {
       name: "a waiter overlooks the steps below its path",
-      find: "path.locked and tonumber(note.below) or 0",
+      find: "path.locked and tonumber(fence.below) or 0",
       put: "0",
       tryFirst: "step-tokens",
     },
