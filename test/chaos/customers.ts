@@ -5,7 +5,7 @@ import { seededRandom } from "./random.js";
 import { LEASE } from "./shops.js";
 
 const CUSTOMERS = 8;
-const PATIENCE = 5 * LEASE;
+const LONGEST_CALL = 5 * LEASE;
 const MAX_TRIES = 40;
 
 /** Customers order without pause. Each repeats an order, under the same id, until some seller settles it. */
@@ -17,7 +17,7 @@ export function startCustomers(seed, sellers, makeOrder) {
   let open = true;
 
   async function ask(seller, order) {
-    const signal = AbortSignal.timeout(PATIENCE);
+    const signal = AbortSignal.timeout(LONGEST_CALL);
     const call = { id: `${tally.calls.length}`, order, seller, receiptKey: saleOf(order).receiptKey };
     tally.calls.push(call);
     waiting.add(call);
@@ -60,6 +60,7 @@ export function startCustomers(seed, sellers, makeOrder) {
 
   const shopping = Promise.all(Array.from({ length: CUSTOMERS }, shop));
   return {
+    calls: tally.calls,
     /** The storm is paced by orders, so that a slow machine gets the same storm as a fast one. */
     async moreOrders(count) {
       for (let seen = 0; seen < count; seen++) await once(progress, "order");

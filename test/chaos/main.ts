@@ -8,7 +8,7 @@ import { table } from "../../src/cli/table.js";
 import { ON_GOPHER } from "./database.js";
 import { bundleSeller } from "./sellers.js";
 import { SHOPS } from "./shops.js";
-import { ORDERS_BETWEEN_ROUNDS, runStorm, SELLERS } from "./storm.js";
+import { MOST_EXTRA_ROUNDS, ORDERS_BETWEEN_ROUNDS, runStorm, SELLERS } from "./storm.js";
 import { BATCH_EVIDENCE, DAMAGE, judge } from "./verdict.js";
 
 const { values: flags } = parseArgs({
@@ -30,7 +30,7 @@ setTimeout(
     console.error(`FAILED with --seed ${seed}: too few orders got through for the storm to end`);
     process.exit(1);
   },
-  (rounds + 2) * 90_000,
+  (rounds + MOST_EXTRA_ROUNDS) * 90_000,
 );
 
 const lua = ON_GOPHER ? "gopher-lua" : "Redis's own Lua";

@@ -9,10 +9,12 @@ import { cart, claimOrCart, isClaim, OPENING_STOCK, saleOf } from "./orders.js";
 import { seededRandom } from "./random.js";
 import { startSeller } from "./sellers.js";
 import { hasFlashSale } from "./shops.js";
+import { missingEvidence } from "./verdict.js";
 
 export const SELLERS = 8;
 const CALM_ORDERS = 50;
 export const ORDERS_BETWEEN_ROUNDS = 40;
+export const MOST_EXTRA_ROUNDS = 8;
 
 async function readBooks({ redis }, answers) {
   const keys = [
@@ -48,7 +50,11 @@ export async function runStorm(shop, { seed, rounds, folder, bundle }) {
   const customers = startCustomers(seed, sellers, makeOrder);
 
   await customers.moreOrders(CALM_ORDERS);
-  for (let count = 0; count < rounds; count++) {
+  // Faults overlap, so the callers whom one has struck may fall to the next before they have an answer.
+  const provesTooLittle = () =>
+    Object.values(faults).includes(0) ||
+    missingEvidence(shop, { ...auditCalls(customers.calls, []), othersInHand }).length > 0;
+  for (let count = 0; count < rounds || (provesTooLittle() && count < rounds + MOST_EXTRA_ROUNDS); count++) {
     network.setStormy(true);
     const randomFor = (index) => seededRandom(seed, `fault ${count}.${index}`);
     await runRound(round, { database, network, sellers, customers, onBatchCaught }, randomFor, onFault);

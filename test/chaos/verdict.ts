@@ -37,24 +37,26 @@ function breaches(result) {
   ];
 }
 
-const breachesOrLackOf = (evidence) => (result) => [
-  ...breaches(result),
-  ...evidence.map((field) => !result[field] && `there were no ${BATCH_EVIDENCE[field]}`),
-];
-
 const asControl = ({ lostUpdates }) => [!lostUpdates && "no update was lost, so the storm proves nothing"];
 
-/** What is asked of the shops that are no controls. */
-const DEMANDS = {
-  fenced: breaches,
-  batching: breachesOrLackOf(["othersInHand", "toldBatchFailed"]),
-  transacting: breachesOrLackOf(["othersInHand", "outlivedHolder"]),
+/** The shops that are no controls, with the evidence that each must show. */
+const EVIDENCE = {
+  fenced: [],
+  batching: ["othersInHand", "toldBatchFailed"],
+  transacting: ["othersInHand", "outlivedHolder"],
 };
+
+export const missingEvidence = (shop, result) => (EVIDENCE[shop] ?? []).filter((field) => !result[field]);
+
+const asFenced = (shop, result) => [
+  ...breaches(result),
+  ...missingEvidence(shop, result).map((field) => `there were no ${BATCH_EVIDENCE[field]}`),
+];
 
 /** The reasons why a run fails, given each shop's result by its name. */
 export function judge(results, minimumSales) {
   return Object.entries(results).flatMap(([shop, result]) =>
-    [...weaknesses(result, minimumSales), ...(DEMANDS[shop] ?? asControl)(result)]
+    [...weaknesses(result, minimumSales), ...(EVIDENCE[shop] ? asFenced(shop, result) : asControl(result))]
       .filter(Boolean)
       .map((problem) => `${shop}: ${problem}`),
   );
