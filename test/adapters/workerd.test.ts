@@ -1,11 +1,10 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
-import { build } from "esbuild";
-import { Miniflare } from "miniflare";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
+import { bundleWorker, startWorkerd } from "../support/workerd.js";
 import { isHeld } from "./support.js";
 
 const store = useStore();
@@ -16,42 +15,16 @@ const many = (length, make) => Array.from({ length }, (_, at) => make(at));
 let script;
 
 beforeAll(async () => {
-  const entryPoints = ["test/adapters/fixtures/worker.ts"];
-  const conditions = ["workerd", "worker"];
-  script = (
-    await build({
-      entryPoints,
-      conditions,
-      external: ["cloudflare:workers"],
-      bundle: true,
-      format: "esm",
-      write: false,
-    })
-  ).outputFiles[0].text;
+  script = await bundleWorker("test/adapters/fixtures/worker.ts");
 });
 
-async function startWorker(adapter, compatibilityFlags = []) {
+async function startWorker(adapter, flags = []) {
   const proxy = await startProxy(store);
-  const logged = [];
-  const miniflare = new Miniflare({
+  const { url, logged } = await startWorkerd({
     script,
-    modules: true,
-    compatibilityDate: "2026-04-01",
-    compatibilityFlags,
-    handleStructuredLogs: ({ message }) => void logged.push(message),
-    cf: false,
-    host: "127.0.0.1",
-    telemetry: { enabled: false },
-    // Straight to the Worker, so that it sees the client's own connection.
-    unsafeDirectSockets: [{ host: "127.0.0.1" }],
-    bindings: {
-      UPSTASH_REDIS_REST_URL: proxy.url,
-      UPSTASH_REDIS_REST_TOKEN: store.token,
-      UPSTASH_DISABLE_TELEMETRY: "1",
-    },
+    flags,
+    redis: { url: proxy.url, token: store.token },
   });
-  onTestFinished(() => miniflare.dispose());
-  const url = await miniflare.unsafeGetDirectURL();
 
   const open = (variant, body) =>
     request(new URL(`/${adapter}/${variant}`, url), { method: "POST", agent: false }).end(
