@@ -2,9 +2,10 @@
 import { Redis as Upstash } from "@upstash/redis";
 import { Redis as TcpRedis } from "ioredis";
 import { createLocks, type Locks, type LocksOptions } from "lockstile";
+import { overTcp } from "lockstile/tcp";
 import type { Transport } from "../src/core/store/transport.js";
 import { overRest } from "../src/core/store/upstash.js";
-import type { Endpoint } from "./rig.js";
+import type { Endpoint, Rig } from "./rig.js";
 
 export type Count = () => void;
 
@@ -55,4 +56,13 @@ export function connectLocks(
     },
   };
   return createLocks({ redis, ...options });
+}
+
+/** One `locks` over REST and one over TCP, with no round trip added. */
+export async function connectBothWays(
+  rig: Rig,
+): Promise<{ transports: Record<string, Locks>; close(): void }> {
+  const tcp = new TcpRedis(rig.admin.options);
+  const transports = { REST: connectLocks(await rig.endpoint(0)), TCP: createLocks({ redis: overTcp(tcp) }) };
+  return { transports, close: () => tcp.disconnect() };
 }

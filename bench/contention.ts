@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { sum } from "../scripts/statistics.js";
 import type { Contender } from "./contenders.js";
-import { exponential, sum } from "./statistics.js";
+import { exponential } from "./samples.js";
 
 export interface Scenario {
   /** The mean, in milliseconds. */

@@ -1,5 +1,5 @@
 // npm run bench -- [--only PATTERN] [--rounds COUNT] [--write]
-// `--only` picks tables by name. `--write` puts them into docs/performance.md.
+// `--only` picks tables by name. `--write` puts them into bench/README.md.
 import { readFileSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
@@ -19,7 +19,7 @@ import { overload } from "./sections/overload.js";
 import { REPLICAS } from "./sections/replicas.js";
 import { refusals, scripts, uncontendedScripts } from "./sections/scripts.js";
 
-const PAGE = "docs/performance.md";
+const PAGE = "bench/README.md";
 const SECTIONS = [
   cost,
   ...HOT_ITEMS,

@@ -1,5 +1,5 @@
+import { median } from "../scripts/statistics.js";
 import type { Rig } from "./rig.js";
-import { median } from "./statistics.js";
 
 /** One round's figures, by row and then by column. A ratio is formed within a round. */
 export type Figures = Record<string, Record<string, number | undefined>>;

@@ -12,8 +12,11 @@ export {
   LockUnavailableError,
 } from "./core/errors.js";
 export type { Jsonified } from "./core/json.js";
-export { type Key, type Keys, type Path, path } from "./core/keys.js";
+export type { Key, Keys, Path } from "./core/key-types.js";
+export { path } from "./core/keys.js";
+export type { Blocker, LockMode, LockState, TicketInfo } from "./core/lock-state.js";
 export { createLocks } from "./core/locks.js";
+export type { ReplicaStatus } from "./core/store/finding.js";
 export type {
   AdoptOptions,
   BaseLease,
@@ -23,7 +26,6 @@ export type {
   BatchOptions,
   BatchOutcome,
   BatchWork,
-  Blocker,
   CallName,
   CallOptions,
   CallOutcome,
@@ -33,20 +35,16 @@ export type {
   Lease,
   ListOptions,
   LockEvent,
-  LockMode,
   LockOptions,
-  LockState,
   Locks,
   LocksOptions,
   OnceLease,
   OnceOptions,
-  ReplicaStatus,
   Reservation,
   Reserved,
   StepLease,
   StepOptions,
   TakeOptions,
-  TicketInfo,
   Transaction,
   TransactionWork,
   UpstashClient,

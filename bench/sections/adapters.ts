@@ -1,17 +1,15 @@
 // The library's own time: no round trip is added, and nobody else wants the lock.
 import middy from "@middy/core";
 import { Hono } from "hono";
-import { Redis as TcpRedis } from "ioredis";
-import { type Command, createLocks, type Lease, type Locks } from "lockstile";
+import type { Command, Lease, Locks } from "lockstile";
 import { locked } from "lockstile/decorator";
 import { leaseOf, withLock as withEdgeLock } from "lockstile/edge";
 import { lock as honoLock } from "lockstile/hono";
 import { lockEachRecord, withLock as withLambdaLock } from "lockstile/lambda";
 import { lock as middyLock } from "lockstile/middy";
-import { overTcp } from "lockstile/tcp";
-import { connectLocks } from "../clients.js";
+import { connectBothWays } from "../clients.js";
+import { medianTime } from "../samples.js";
 import type { Figures, Section } from "../section.js";
-import { medianTime } from "../statistics.js";
 
 const CALLS = 60;
 /** How many keys are locked, read and written, and the bytes of each value and of the answer. */
@@ -119,11 +117,7 @@ export const adapters: Section = {
   ),
   async measure(rig) {
     const figures: Figures = {};
-    const tcp = new TcpRedis(rig.admin.options);
-    const transports = {
-      REST: connectLocks(await rig.endpoint(0)),
-      TCP: createLocks({ redis: overTcp(tcp) }),
-    };
+    const { transports, close } = await connectBothWays(rig);
     for (const [transport, locks] of Object.entries(transports)) {
       await rig.reset();
       // Not counted: the code is still being compiled.
@@ -146,7 +140,7 @@ export const adapters: Section = {
         return () => taken.then(() => seats.run({ read: stock }, (lease) => lease.commit(writes)));
       });
     }
-    tcp.disconnect();
+    close();
     return figures;
   },
 };

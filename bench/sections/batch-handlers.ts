@@ -1,12 +1,10 @@
 // Both kinds of batch inside real handlers. No round trip is added, so this is the time of the library and of Redis.
 import middy from "@middy/core";
 import { Hono } from "hono";
-import { Redis as TcpRedis } from "ioredis";
-import { createLocks, type Locks } from "lockstile";
-import { overTcp } from "lockstile/tcp";
-import { connectLocks } from "../clients.js";
+import type { Locks } from "lockstile";
+import { connectBothWays } from "../clients.js";
+import { medianTime } from "../samples.js";
 import type { Figures, Section } from "../section.js";
-import { medianTime } from "../statistics.js";
 
 const BYTES_OF_INPUT = { "100 B": 100, "50 kB": 50_000 };
 /** How many callers come at once, and how often that is timed. */
@@ -73,11 +71,7 @@ export const batchHandlers: Section = {
   ),
   async measure(rig) {
     const figures: Figures = {};
-    const tcp = new TcpRedis(rig.admin.options);
-    const transports = {
-      REST: connectLocks(await rig.endpoint(0)),
-      TCP: createLocks({ redis: overTcp(tcp) }),
-    };
+    const { transports, close } = await connectBothWays(rig);
     for (const [transport, locks] of Object.entries(transports)) {
       await rig.reset();
       for (const [call, define] of Object.entries(CALLS)) {
@@ -89,7 +83,7 @@ export const batchHandlers: Section = {
         }
       }
     }
-    tcp.disconnect();
+    close();
     return figures;
   },
 };

@@ -11,8 +11,8 @@ import {
   withContenders,
 } from "../contenders.js";
 import type { Rig } from "../rig.js";
+import { medianTime } from "../samples.js";
 import type { Figures, Section } from "../section.js";
-import { medianTime } from "../statistics.js";
 
 const ROUND_TRIP = 20;
 const CALLS = 15;

@@ -1,10 +1,10 @@
 // Sales that are not clean. Each buyer is a function instance of its own, and all options are the defaults.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command, Locks } from "lockstile";
+import { percentile } from "../../scripts/statistics.js";
 import { connectLocks } from "../clients.js";
 import type { Rig } from "../rig.js";
 import type { Figures, Section } from "../section.js";
-import { percentile } from "../statistics.js";
 
 const ROUND_TRIP = 20;
 const BUYERS = 500;

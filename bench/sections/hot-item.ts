@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { percentile } from "../../scripts/statistics.js";
 import {
   type Contender,
   type Entrant,
@@ -13,7 +14,6 @@ import {
 } from "../contenders.js";
 import type { Rig } from "../rig.js";
 import type { Figures, Section } from "../section.js";
-import { percentile } from "../statistics.js";
 
 const ROUND_TRIP = 20;
 const BATCHERS = [false, true].flatMap((oneClient) =>

@@ -2,10 +2,10 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { sum } from "../../scripts/statistics.js";
 import type { Outcomes, Rush } from "../buyers.js";
 import type { Rig } from "../rig.js";
 import type { Figures, Section } from "../section.js";
-import { sum } from "../statistics.js";
 
 const PROCESSES = 4;
 const ROUND_TRIP = 20;

@@ -5,12 +5,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Cluster, Redis } from "ioredis";
 import { createLocks, type Locks, type LocksOptions } from "lockstile";
 import { overTcp } from "lockstile/tcp";
+import { median, sum } from "../../scripts/statistics.js";
 import { follow, type RedisNode, startCluster, startHop, startNode } from "../../test/failover/servers.js";
 import { countedRestClient } from "../clients.js";
 import { type Entrant, LOCKSTILE, lockstile, STOCK, withContenders } from "../contenders.js";
 import { type Endpoint, type Rig, startRig } from "../rig.js";
+import { medianTime } from "../samples.js";
 import type { Figures, Section } from "../section.js";
-import { median, medianTime, sum } from "../statistics.js";
 
 const ROUND_TRIP = 20;
 const CALLS = 15;

@@ -1,5 +1,6 @@
 // Time inside the store, during which a script holds the whole database.
 import { type Command, createLocks, type LockOptions, type UpstashClient } from "lockstile";
+import { median } from "../../scripts/statistics.js";
 import { resolveSettings } from "../../src/core/options.js";
 import { Store } from "../../src/core/store/store.js";
 import { Ticket } from "../../src/core/store/ticket.js";
@@ -7,7 +8,6 @@ import { overRest } from "../../src/core/store/upstash.js";
 import { buildRelease } from "../../test/support/release.js";
 import { type Engine, redisEngine, withGopherEngine } from "../engines.js";
 import type { Figures, Section } from "../section.js";
-import { median } from "../statistics.js";
 
 /** As long as the label that the Lambda adapters give: a function's name and a request id. */
 const LABEL = "shop-prod-deduct-stock 8f5c1b0e-3a47-4d2c-9b61-7e0a4c2d9f13";
@@ -18,21 +18,13 @@ const direct = ({ admin }: Engine) =>
     exec: ([name, ...args]: [string, ...string[]]) => admin.call(name, ...args),
   }) as unknown as UpstashClient;
 
-const ticketFor = (engine: Engine, ...segments: string[]): Ticket =>
-  new Ticket(new Store(overRest(direct(engine)), { prefix: "lockstile", timeout: 60_000 }), [segments]);
+function ticketFor(engine: Engine, segments: string[], options?: LockOptions): Ticket {
+  const store = new Store(overRest(direct(engine)), { prefix: "lockstile", timeout: 60_000 });
+  return new Ticket({ store }, [segments], resolveSettings({ label: LABEL, ...options }));
+}
 
-async function ask(
-  ticket: Ticket,
-  expected: "held" | "queued" | "busy",
-  options?: LockOptions,
-): Promise<Ticket> {
-  const settings = resolveSettings({ label: LABEL, ...options });
-  const { status } = await ticket.acquire(settings, {
-    intent: "queue",
-    ttl: 60_000,
-    echo: false,
-    isFirst: true,
-  });
+async function ask(ticket: Ticket, expected: "held" | "queued" | "busy"): Promise<Ticket> {
+  const { status } = await ticket.acquire({ intent: "queue", ttl: 60_000, echo: false, isFirst: true });
   if (status !== expected) throw new Error(`A ticket was ${status}, not ${expected}`);
   return ticket;
 }
@@ -47,17 +39,17 @@ type Workload = (engine: Engine, size: number) => Promise<() => Promise<unknown>
 /** Half of the locks are siblings of the path. */
 const besideLocks: Workload = async (engine, size) => {
   await many(size, (index) =>
-    ask(index % 2 ? ticketFor(engine, "shop", `${index}`) : ticketFor(engine, `${index}`), "held"),
+    ask(index % 2 ? ticketFor(engine, ["shop", `${index}`]) : ticketFor(engine, [`${index}`]), "held"),
   );
-  return async () => release(await ask(ticketFor(engine, "shop", "tea"), "held"));
+  return async () => release(await ask(ticketFor(engine, ["shop", "tea"]), "held"));
 };
 
 /** A join, a poll, a release and a grant, which keep the queue at its length. */
 const inQueue: Workload = async (engine, size) => {
-  const queue = [await ask(ticketFor(engine, "hot"), "held")];
-  queue.push(...(await many(size, () => ask(ticketFor(engine, "hot"), "queued"))));
+  const queue = [await ask(ticketFor(engine, ["hot"]), "held")];
+  queue.push(...(await many(size, () => ask(ticketFor(engine, ["hot"]), "queued"))));
   return async () => {
-    queue.push(await ask(ticketFor(engine, "hot"), "queued"));
+    queue.push(await ask(ticketFor(engine, ["hot"]), "queued"));
     await ask(queue[size >> 1] as Ticket, "queued");
     await release(queue.shift() as Ticket);
     await ask(queue[0] as Ticket, "held");
@@ -66,13 +58,13 @@ const inQueue: Workload = async (engine, size) => {
 
 /** So many waiters, who each keep their place by asking. */
 async function fillQueue(engine: Engine, size: number): Promise<Ticket[]> {
-  await ask(ticketFor(engine, "hot"), "held");
-  const first = await ask(ticketFor(engine, "hot"), "queued");
+  await ask(ticketFor(engine, ["hot"]), "held");
+  const first = await ask(ticketFor(engine, ["hot"]), "queued");
   // Joining one by one would take longer than a ticket lasts, so the first one's line is copied with a later end.
   const key = first.key("lock", '["hot"]');
   const [, holder, line = "", last] = ((await engine.admin.get(key)) ?? "").split("\n");
   const [, token, capacity, state, end, ...rest] = line.split("\t");
-  const waiters = Array.from({ length: size }, () => ticketFor(engine, "hot"));
+  const waiters = Array.from({ length: size }, () => ticketFor(engine, ["hot"]));
   const lines = waiters.map(({ owner }, place) =>
     [owner, Number(token) + place, capacity, state, Number(end) + 60_000, ...rest].join("\t"),
   );
@@ -87,18 +79,18 @@ const askInQueue: Workload = async (engine, size) => {
 
 const refusedByQueue: Workload = async (engine, size) => {
   await fillQueue(engine, size);
-  return () => ask(ticketFor(engine, "hot"), "busy");
+  return () => ask(ticketFor(engine, ["hot"]), "busy");
 };
 
 const aboveLeaves: Workload = async (engine, size) => {
-  await many(size, (leaf) => ask(ticketFor(engine, "shop", `${leaf}`), "held"));
-  const waiters = await many(20, () => ask(ticketFor(engine, "shop"), "queued"));
+  await many(size, (leaf) => ask(ticketFor(engine, ["shop", `${leaf}`]), "held"));
+  const waiters = await many(20, () => ask(ticketFor(engine, ["shop"]), "queued"));
   let turn = 0;
   return () => ask(waiters[turn++ % waiters.length] as Ticket, "queued");
 };
 
 const besideReaders: Workload = async (engine, size) => {
-  const read = (): Promise<Ticket> => ask(ticketFor(engine, "hot"), "held", { mode: "shared" });
+  const read = (): Promise<Ticket> => ask(ticketFor(engine, ["hot"], { mode: "shared" }), "held");
   await many(size, read);
   return async () => release(await read());
 };

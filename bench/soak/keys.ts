@@ -1,5 +1,5 @@
 import type { Redis } from "ioredis";
-import { sum } from "../statistics.js";
+import { sum } from "../../scripts/statistics.js";
 import { type Tally, TTL } from "./workload.js";
 
 export interface Batch {

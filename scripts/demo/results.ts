@@ -1,5 +1,5 @@
-import { percentile } from "../../bench/statistics.js";
 import { table } from "../../src/cli/table.js";
+import { percentile } from "../statistics.js";
 import { booksOf } from "./books.js";
 import type { Sale } from "./sale.js";
 

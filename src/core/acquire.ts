@@ -1,34 +1,26 @@
-// From a call to its tenure: by waiting for the lock, or by adopting a transfer.
-import { Attempt, type Context } from "./attempt.js";
+// The two ways to become a holder: by waiting for the lock, or by adopting a transfer.
+import type { Context } from "./context.js";
 import { LockLostError } from "./errors.js";
-import { type Keys, toKey, toPaths } from "./keys.js";
-import { Tenure } from "./lease/tenure.js";
-import { sendWithTerm, type Termed } from "./lease/term.js";
+import type { Keys } from "./key-types.js";
+import { toKey, toPaths } from "./keys.js";
+import { Holder, type TimedGrant } from "./lease/holder.js";
+import { sendWithTerm } from "./lease/term.js";
 import { decodeTransfer } from "./lease/transfer.js";
-import { toValues, type Values } from "./lease/values.js";
+import { firstUnreadable } from "./lease/values.js";
 import { ADOPT_OPTIONS, resolveSettings, type Settings } from "./options.js";
 import type { Report } from "./report.js";
 import { POLICIES } from "./store/policies.js";
-import type { Grant } from "./store/replies.js";
 import { request } from "./store/request.js";
+import { Ticket } from "./store/ticket.js";
 import type { AdoptOptions } from "./types.js";
 import { checkStillWanted, type WaitLimits } from "./wait/limits.js";
 import { waitForLock } from "./wait/wait.js";
 import { withdraw } from "./wait/withdraw.js";
 
-export interface Held {
-  tenure: Tenure;
-  values: Values;
-}
-
 /** Gives the lock back if a key to read cannot be read. */
-export async function startTenure(attempt: Attempt, grant: Termed<Grant>): Promise<Held> {
-  try {
-    const values = toValues(attempt.settings.read, grant.values);
-    return { tenure: new Tenure(attempt, grant), values };
-  } catch (error) {
-    return withdraw(attempt, error);
-  }
+export async function startHolding(ticket: Ticket, grant: TimedGrant): Promise<Holder> {
+  const error = firstUnreadable(ticket.settings.read, grant.values);
+  return error ? withdraw(ticket, error) : new Holder(ticket, grant);
 }
 
 export async function acquire(
@@ -36,14 +28,14 @@ export async function acquire(
   key: Keys,
   settings: Settings,
   limits?: WaitLimits,
-): Promise<Held> {
-  const attempt = new Attempt(context, toPaths(key), settings);
-  const grant = await waitForLock(attempt, {
+): Promise<Holder> {
+  const ticket = new Ticket(context, toPaths(key), settings);
+  const grant = await waitForLock(context, ticket, {
     goal: "turn",
-    send: (ask) => attempt.ticket.acquire(settings, ask),
+    send: (ask) => ticket.acquire(ask),
     limits,
   });
-  return startTenure(attempt, grant);
+  return startHolding(ticket, grant);
 }
 
 export async function adopt(
@@ -51,21 +43,25 @@ export async function adopt(
   text: string,
   options: AdoptOptions | undefined,
   report: Report,
-): Promise<Held> {
+): Promise<Holder> {
   const { owner: giver, token, capacity, ttl, paths, fence } = decodeTransfer(text, context.store.prefix);
   report.keys = paths.map(toKey);
   const settings = { ...resolveSettings(options, { ...context.defaults, ttl }, ADOPT_OPTIONS), capacity };
-  const attempt = new Attempt(context, paths, settings, { token });
-  const { ticket } = attempt;
-  const makeTry = () => sendWithTerm(settings, (ttl) => ticket.adopt(settings, { giver, ttl }));
+  const ticket = new Ticket(context, paths, settings, { token });
 
-  const reply = await attempt.reporting(async () => {
+  async function send() {
     checkStillWanted(settings);
+    const makeTry = () => sendWithTerm(settings, (ttl) => ticket.adopt({ giver, ttl }));
     // Once sent it may have spent the transfer, so it is seen through as a commit is, whatever the signal says.
-    const adoption = request(ticket.store, makeTry, POLICIES.irrevocable(settings), ticket.noteDoubt);
-    return adoption.catch((error: unknown) => withdraw(attempt, error));
+    const adoption = request(ticket.store, makeTry, POLICIES.irrevocable(settings), ticket.onDoubt);
+    return adoption.catch((error: unknown) => withdraw(ticket, error));
+  }
+
+  const reply = await send().catch((error: unknown) => {
+    ticket.emitIfUnavailable(error);
+    throw error;
   });
   if (reply.status === "lost")
     throw new LockLostError("The transfer was already adopted, or has expired", { keys: paths.map(toKey) });
-  return startTenure(attempt, fence === token ? reply : { ...reply, commits: fence });
+  return startHolding(ticket, fence === token ? reply : { ...reply, commits: fence });
 }

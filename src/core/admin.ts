@@ -1,13 +1,15 @@
 // The calls that look at locks, or break them, without holding one.
-import { type Key, nameOf, type Path, type Segments, toKey, toSegments } from "./keys.js";
-import { check, checkNames } from "./options.js";
+import type { Key, Path, Segments } from "./key-types.js";
+import { nameOf, toKey, toSegments } from "./keys.js";
+import type { LockState, TicketInfo } from "./lock-state.js";
+import { check, checkNames, resolveSettings } from "./options.js";
 import { lookAround, lookAtPaths, pathsOf, type StoredTicket, scanPaths } from "./store/look.js";
 import { request } from "./store/request.js";
 import type { Store } from "./store/store.js";
 import { Ticket } from "./store/ticket.js";
 import { SCAN_PAGE } from "./store/transport.js";
 import { KINDS } from "./store/wire.js";
-import type { ListOptions, LockState, TicketInfo } from "./types.js";
+import type { ListOptions } from "./types.js";
 
 const isHolder = ({ info }: StoredTicket): boolean => info.state !== "waiting";
 
@@ -67,7 +69,7 @@ export async function findStranded(
   const [tickets = []] = await lookAtPaths(store, [own]);
   const holders = tickets.filter((ticket) => tokens.includes(ticket.info.token) && outlastsWork(ticket));
   const found = new Map<string, Segments>();
-  const note = (path: Segments, others: readonly StoredTicket[] = []): void => {
+  const addIfTheirs = (path: Segments, others: readonly StoredTicket[] = []): void => {
     const isTheirs = others.some(({ owner }) => holders.some((holder) => holder.owner === owner));
     if (isTheirs && nameOf(path) !== nameOf(own)) found.set(nameOf(path), path);
   };
@@ -80,12 +82,12 @@ export async function findStranded(
   const stored = await pathsOf(store, own, holders);
   if (stored) {
     for (const [index, others] of (await lookAtPaths(store, stored)).entries())
-      note(stored[index] as Segments, others);
+      addIfTheirs(stored[index] as Segments, others);
     return finish(true);
   }
   let pages = 0;
   for await (const { locks, isLast } of scanLocks(store)) {
-    for (const { path, tickets } of locks) note(path, tickets);
+    for (const { path, tickets } of locks) addIfTheirs(path, tickets);
     if (!isLast && ++pages === MOST_PAGES_SEARCHED) return finish(false);
   }
   return finish(true);
@@ -104,7 +106,7 @@ export async function forceRelease(
   const ended: TicketInfo[] = [];
   for (const { owner, info } of tickets.filter(isHolder)) {
     if (tokens && !tokens.includes(info.token)) continue;
-    const ticket = new Ticket(store, paths, { owner, token: info.token });
+    const ticket = new Ticket({ store }, paths, resolveSettings(), { owner, token: info.token });
     if ((await request(store, () => ticket.revoke())) === "done") ended.push(info);
   }
   return ended;

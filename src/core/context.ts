@@ -1,12 +1,22 @@
-import type { Context } from "./attempt.js";
 import { emitter } from "./events.js";
-import { check, checkNames, DEFAULTS, duration, resolveSettings } from "./options.js";
+import { check, checkNames, DEFAULTS, type Defaults, duration, resolveSettings } from "./options.js";
+import type { ReplicaStatus } from "./store/finding.js";
 import { Store } from "./store/store.js";
 import { TRANSPORT, type Transport } from "./store/transport.js";
 import { overRest } from "./store/upstash.js";
 import { isText } from "./text.js";
-import type { LocksOptions, ReplicaStatus } from "./types.js";
+import type { LocksOptions } from "./types.js";
 import { Lines } from "./wait/lines.js";
+
+/** What all calls of one `locks` share. */
+export interface Context {
+  store: Store;
+  lines: Lines;
+  /** By the name of a batch, the text of its work. */
+  batches: Map<string, string>;
+  defaults: Defaults;
+  onEvent: LocksOptions["onEvent"];
+}
 
 function toTransport(redis: LocksOptions["redis"]): Transport {
   const expected =

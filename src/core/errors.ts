@@ -1,6 +1,6 @@
 import { errorResponse } from "./http-answer.js";
-import type { Path } from "./keys.js";
-import type { Blocker } from "./types.js";
+import type { Path } from "./key-types.js";
+import type { Blocker } from "./lock-state.js";
 
 interface ErrorsByCode {
   LOCK_BAD_KEY: LockKeyError;

@@ -1,4 +1,5 @@
-import { type Segments, showKeys, toKey } from "./keys.js";
+import type { Segments } from "./key-types.js";
+import { showKeys, toKey } from "./keys.js";
 import type { LockEventDetail, LocksOptions } from "./types.js";
 
 export type Emit = (detail: LockEventDetail) => void;

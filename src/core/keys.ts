@@ -1,20 +1,6 @@
 import { LockKeyError } from "./errors.js";
+import { PATH, type Path, type Segments } from "./key-types.js";
 import { isLongerThan } from "./text.js";
-
-// A symbol cannot arrive in JSON, so an event's own data never passes for a path.
-const PATH: unique symbol = Symbol.for("lockstile.path");
-
-export interface Path {
-  readonly [PATH]: true;
-  readonly segments: readonly string[];
-}
-
-export type Key = string | number | Path;
-
-/** One key, or several to take all at once. */
-export type Keys = Key | readonly Key[];
-
-export type Segments = readonly string[];
 
 const MOST_SEGMENT_BYTES = 1024;
 const MOST_SEGMENTS_IN_A_PATH = 16;

@@ -1,17 +1,17 @@
-import { acquire, adopt, type Held } from "./acquire.js";
+import { acquire, adopt } from "./acquire.js";
 import { forceRelease, inspect, list } from "./admin.js";
 import { createBatch, createTransaction } from "./batch/index.js";
 import { createContext } from "./context.js";
 import { isLockError } from "./errors.js";
-import { HOLDS, type Hold, type Holds, runHeld, toHold, type WaitLimits } from "./hold.js";
 import type { Jsonified } from "./json.js";
-import type { Keys, Path } from "./keys.js";
+import type { Keys, Path } from "./key-types.js";
 import { ownLease, runLease } from "./lease/lease.js";
 import { createMarks } from "./marks.js";
-import { forget, runOnce, takeOnce } from "./once/index.js";
+import { beginOnce, forget, runOnce } from "./once/index.js";
 import { resolveSettings, TRY_OPTIONS } from "./options.js";
 import { beginWithWork, Report } from "./report.js";
 import { createReservation } from "./reservation.js";
+import { INTERNALS, type Internals, type Run, toRun, type WaitLimits, workAndEnd } from "./run.js";
 import type {
   Lease,
   ListOptions,
@@ -25,8 +25,6 @@ import type {
 
 type WorkArgs<Options, Result, Given> = [Work<Result, Given>] | [Options | undefined, Work<Result, Given>];
 
-const toOwnLease = ({ tenure, values }: Held): Lease => ownLease(tenure, values);
-
 /**
  * Does no I/O and makes no random value, so it can stand in a module's top level on any platform.
  *
@@ -38,24 +36,22 @@ export function createLocks(options: LocksOptions): Locks {
   const context = createContext(options);
   const { store, defaults } = context;
 
-  async function takeHold(
+  async function beginRun(
     report: Report,
     key: Keys,
     options?: LockOptions,
     limits?: WaitLimits,
-  ): Promise<Hold> {
-    const { tenure, values } = await report.part(() =>
-      acquire(context, key, resolveSettings(options, defaults), limits),
-    );
-    return toHold(tenure, runLease(tenure, values), report);
+  ): Promise<Run> {
+    const holder = await report.part(() => acquire(context, key, resolveSettings(options, defaults), limits));
+    return toRun(holder, runLease(holder), report);
   }
 
-  const holds: Holds = {
-    takeHold: (key, options, limits) =>
-      takeHold(new Report(context, "run", key, options), key, options, limits),
-    takeOnce(key, options, limits) {
+  const internals: Internals = {
+    beginRun: (key, options, limits) =>
+      beginRun(new Report(context, "run", key, options), key, options, limits),
+    beginOnce(key, options, limits) {
       const report = new Report(context, "once", key, options);
-      return report.part(() => takeOnce(context, report, key, options, limits));
+      return report.part(() => beginOnce(context, report, key, options, limits));
     },
     marksOf: (scope) => createMarks(store, scope),
     reportRefusal: (call, error) => new Report(context, call).endWith(error),
@@ -64,18 +60,18 @@ export function createLocks(options: LocksOptions): Locks {
   const locks: Locks = {
     async run<Result>(key: Keys, ...args: WorkArgs<LockOptions, Result, Lease>) {
       const { report, options, work } = beginWithWork(context, "run", key, args);
-      return runHeld(await takeHold(report, key, options), work);
+      return workAndEnd(await beginRun(report, key, options), work);
     },
 
     acquire: (key, options) =>
       new Report(context, "acquire", key, options).whole(async () =>
-        toOwnLease(await acquire(context, key, resolveSettings(options, defaults))),
+        ownLease(await acquire(context, key, resolveSettings(options, defaults))),
       ),
 
     tryAcquire: (key, options) =>
       new Report(context, "tryAcquire", key, options)
         .whole(async () =>
-          toOwnLease(
+          ownLease(
             await acquire(context, key, resolveSettings(options, { ...defaults, wait: 0 }, TRY_OPTIONS)),
           ),
         )
@@ -83,7 +79,7 @@ export function createLocks(options: LocksOptions): Locks {
 
     adopt(text, options) {
       const report = new Report(context, "adopt", undefined, options);
-      return report.whole(async () => toOwnLease(await adopt(context, text, options, report)));
+      return report.whole(async () => ownLease(await adopt(context, text, options, report)));
     },
 
     async once<Result>(key: Keys, ...args: WorkArgs<OnceOptions, Result, OnceLease>) {
@@ -112,5 +108,5 @@ export function createLocks(options: LocksOptions): Locks {
     forceRelease: (key, options) =>
       new Report(context, "forceRelease", key).whole(() => forceRelease(store, key, options)),
   };
-  return Object.assign(locks, { [HOLDS]: holds });
+  return Object.assign(locks, { [INTERNALS]: internals });
 }

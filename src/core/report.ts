@@ -1,8 +1,9 @@
 // The one event in which every public call ends.
-import type { Context } from "./attempt.js";
+import type { Context } from "./context.js";
 import { isLockError, type LockErrorCode, ReservationOverError } from "./errors.js";
 import { emitter } from "./events.js";
-import { type Segments, toPaths } from "./keys.js";
+import type { Segments } from "./key-types.js";
+import { toPaths } from "./keys.js";
 import { splitWork } from "./options.js";
 import { stopwatch } from "./time.js";
 import type { CallName, CallOutcome, LockOptions } from "./types.js";

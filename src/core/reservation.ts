@@ -1,19 +1,21 @@
 // A lock that outlives an invocation. It is named by its keys and the caller's id, so every call is safe to repeat.
-import { type Held, startTenure } from "./acquire.js";
-import { Attempt, type Context } from "./attempt.js";
+import { startHolding } from "./acquire.js";
+import type { Context } from "./context.js";
 import { ReservationOverError } from "./errors.js";
-import { runHeld, toHold } from "./hold.js";
-import { type Keys, namesOf, toKey, toPaths, toSegment } from "./keys.js";
+import type { Keys } from "./key-types.js";
+import { namesOf, toKey, toPaths, toSegment } from "./keys.js";
+import type { Holder } from "./lease/holder.js";
 import { stepLease } from "./lease/lease.js";
 import { ADOPT_OPTIONS, duration, resolveSettings, type Settings, SHORTEST_HOLD } from "./options.js";
 import { beginWithWork, Report } from "./report.js";
+import { toRun, workAndEnd } from "./run.js";
 import { POLICIES } from "./store/policies.js";
 import type { ReservedReply } from "./store/replies.js";
-import { request } from "./store/request.js";
-import type { Ask } from "./store/ticket.js";
+import { type Ask, Ticket } from "./store/ticket.js";
 import { KINDS } from "./store/wire.js";
 import { digest } from "./text.js";
 import type { Duration, Reservation, Reserved, StepLease, StepOptions, TakeOptions, Work } from "./types.js";
+import { explainBusy } from "./wait/busy.js";
 import { waitForLock } from "./wait/wait.js";
 import { withdrawUnlessServed } from "./wait/withdraw.js";
 
@@ -23,13 +25,13 @@ const STEP_OPTIONS = [...ADOPT_OPTIONS, "wait"];
 const toReserved = ({ token, timeLeft }: ReservedReply): Reserved => ({ token, timeLeft });
 
 /** A reservation that was granted stays, whatever becomes of this call: a repeat may already rely on it. */
-function waitToReserve(attempt: Attempt): Promise<ReservedReply> {
-  const send = (ask: Ask) => attempt.ticket.reserve(attempt.settings, ask);
-  return waitForLock(attempt, {
+function waitToReserve(context: Context, ticket: Ticket): Promise<ReservedReply> {
+  const send = (ask: Ask) => ticket.reserve(ask);
+  return waitForLock(context, ticket, {
     goal: "turn",
     send,
     async withdraw(error) {
-      const last = await withdrawUnlessServed(attempt, send);
+      const last = await withdrawUnlessServed(ticket, send);
       if (last?.status === "reserved") return last;
       throw error;
     },
@@ -45,38 +47,38 @@ export function createReservation(context: Context, key: Keys, id: string | numb
       keys: paths.map(toKey),
     });
 
-  async function begin(settings: Settings = resolveSettings({}, defaults)): Promise<Attempt> {
-    return new Attempt(context, paths, settings, { tag: KINDS.reservation + (await digest(name)) });
+  async function newTicket(settings: Settings = resolveSettings({}, defaults)): Promise<Ticket> {
+    return new Ticket(context, paths, settings, { tag: KINDS.reservation + (await digest(name)) });
   }
 
   async function take(options: TakeOptions): Promise<Reserved> {
     const settings = resolveSettings(options, { ...defaults, wait: 0 }, TAKE_OPTIONS);
-    const attempt = await begin({ ...settings, minHold: duration("for", options?.for, SHORTEST_HOLD) });
-    return toReserved(await waitToReserve(attempt));
+    const ticket = await newTicket({ ...settings, minHold: duration("for", options?.for, SHORTEST_HOLD) });
+    return toReserved(await waitToReserve(context, ticket));
   }
 
-  async function beginStep(options: StepOptions | undefined): Promise<Held> {
-    const attempt = await begin(resolveSettings(options, defaults, STEP_OPTIONS));
-    const send = (ask: Ask) => attempt.ticket.beginStep(attempt.settings, ask);
-    const reply = await waitForLock(attempt, { goal: "turn", send, getsNoHints: true });
+  async function beginStep(options: StepOptions | undefined): Promise<Holder> {
+    const ticket = await newTicket(resolveSettings(options, defaults, STEP_OPTIONS));
+    const send = (ask: Ask) => ticket.beginStep(ask);
+    const reply = await waitForLock(context, ticket, { goal: "turn", send, getsNoHints: true });
     if (reply.status === "lost") throw notThere();
-    return startTenure(attempt, reply);
+    return startHolding(ticket, reply);
   }
 
   async function extend(given: Duration): Promise<Reserved> {
     const ms = duration("duration", given, SHORTEST_HOLD);
-    const attempt = await begin();
-    const send = () => attempt.ticket.extendReservation(ms);
-    const reply = await attempt.reporting(() => request(store, send, POLICIES.holder(store)));
+    const ticket = await newTicket();
+    const send = () => ticket.extendReservation(ms);
+    const reply = await ticket.request(send, POLICIES.holder(store));
     if (reply.status === "lost") throw notThere();
     return toReserved(reply);
   }
 
   async function release(): Promise<boolean> {
-    const attempt = await begin();
-    const send = () => attempt.ticket.endReservation();
-    const reply = await attempt.reporting(() => request(store, send, POLICIES.holder(store)));
-    if (reply.status === "busy") throw await attempt.reportBusy(reply);
+    const ticket = await newTicket();
+    const send = () => ticket.endReservation();
+    const reply = await ticket.request(send, POLICIES.holder(store));
+    if (reply.status === "busy") throw await explainBusy(ticket, reply);
     return reply.status === "done";
   }
 
@@ -86,8 +88,8 @@ export function createReservation(context: Context, key: Keys, id: string | numb
       ...args: [Work<Result, StepLease>] | [StepOptions | undefined, Work<Result, StepLease>]
     ) {
       const { report, options, work } = beginWithWork(context, "reservation.run", key, args);
-      const { tenure, values } = await report.part(() => beginStep(options));
-      return runHeld(toHold(tenure, stepLease(tenure, values), report), work);
+      const holder = await report.part(() => beginStep(options));
+      return workAndEnd(toRun(holder, stepLease(holder), report), work);
     },
     extend: (given) => new Report(context, "reservation.extend", key).whole(() => extend(given)),
     release: () => new Report(context, "reservation.release", key).whole(release),

@@ -2,13 +2,13 @@
 import type { Redis } from "@upstash/redis";
 import type { LockCommitError, LockError, LockLostError, LockUnavailableError } from "./errors.js";
 import type { Jsonified } from "./json.js";
-import type { Key, Keys, Path } from "./keys.js";
+import type { Key, Keys, Path } from "./key-types.js";
+import type { Blocker, LockMode, LockState, TicketInfo } from "./lock-state.js";
+import type { ReplicaStatus } from "./store/finding.js";
 import type { Transport } from "./store/transport.js";
 
 /** Milliseconds, or text such as `"250ms"`, `"5s"`, `"2m"`, `"1h"` or `"1d"`. */
 export type Duration = number | `${number}${"ms" | "s" | "m" | "h" | "d"}`;
-
-export type LockMode = "exclusive" | "shared";
 
 export type UpstashClient = Pick<Redis, "exec">;
 
@@ -96,41 +96,6 @@ export interface Lease extends StepLease, AsyncDisposable {
   transfer(): Promise<string>;
 }
 
-/** A holder or a waiter, as `inspect` shows it. */
-export interface TicketInfo {
-  label: string;
-  token: number;
-  mode: LockMode;
-  /** How many may hold the key with it: `Infinity` when shared. */
-  limit: number;
-  /** `"resting"` is what is left of a `minHold` after the work, and `"reserved"` a reservation between steps. */
-  state: "waiting" | "running" | "resting" | "reserved";
-  /** Milliseconds since it asked for the lock. */
-  age: number;
-  /** Milliseconds until it ends, unless its owner is heard from. */
-  timeLeft: number;
-}
-
-/** A holder or waiter that is in the way, with the key that it has. */
-export interface Blocker extends TicketInfo {
-  key: string | Path;
-}
-
-export interface LockState {
-  holders: TicketInfo[];
-  waiters: TicketInfo[];
-  /** The holders of the key's ancestors and descendants. */
-  blockedBy: Blocker[];
-  /** There are more than 1,000 holders and waiters below the key, so `blockedBy` may lack some. */
-  hasMore?: true;
-}
-
-/**
- * "confirming": a reply counts once a replica has it. "none": the database has no replica. "stalled": its replica has
- * stopped confirming, and calls are held back. "gone": they go on without it.
- */
-export type ReplicaStatus = "confirming" | "none" | "stalled" | "gone";
-
 /** An adapter's call is a `"run"` or a `"once"`. */
 export type CallName =
   | ("run" | "acquire" | "tryAcquire" | "adopt" | "once" | "forget" | "batch" | "transaction")
@@ -158,7 +123,7 @@ export type LockEventDetail =
 
 export type LockEvent = LockEventDetail & { keys: readonly (string | Path)[]; label: string };
 
-export type Work<Result, Held = Lease> = (lease: Held) => Result | PromiseLike<Result>;
+export type Work<Result, Given = Lease> = (lease: Given) => Result | PromiseLike<Result>;
 
 export interface OnceOptions extends Omit<LockOptions, "mode" | "limit"> {
   /** The operation. Results under different names never meet. */

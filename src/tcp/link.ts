@@ -1,6 +1,6 @@
+import type { Finding, Listing } from "../core/store/finding.js";
 import { EVICTS, withoutSecrets } from "../core/store/refusals.js";
-import type { Finding } from "../core/store/replicas.js";
-import type { Listing, Primary, ScriptCall, Wait, WaitAnswer } from "../core/store/transport.js";
+import type { Primary, ScriptCall, Wait, WaitAnswer } from "../core/store/transport.js";
 import { type Stopwatch, setBackgroundTimer, stopwatch, type Timer } from "../core/time.js";
 import type { Address, Connection, Driver, Words } from "./driver.js";
 import { readSurvey } from "./survey.js";

@@ -1,5 +1,5 @@
 import { DEFAULTS } from "../core/options.js";
-import { Finding } from "../core/store/replicas.js";
+import { Finding } from "../core/store/finding.js";
 import type { Address, Driver } from "./driver.js";
 import { Link } from "./link.js";
 

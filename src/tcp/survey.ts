@@ -1,5 +1,5 @@
 // What INFO says of a server.
-import type { Listing } from "../core/store/transport.js";
+import type { Listing } from "../core/store/finding.js";
 
 export interface Survey {
   /** The user may run INFO. */

@@ -1,7 +1,7 @@
 import { withLock } from "lockstile/lambda";
 import { lock } from "lockstile/middy";
 import { describe, expect, test, vi } from "vitest";
-import { HOLDS } from "../../src/core/hold.js";
+import { INTERNALS } from "../../src/core/run.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
 import {
@@ -127,8 +127,8 @@ describe.each(wrappers)("$name", ({ wrap }) => {
     });
 
     test("the wait is limited to half of the time left", async () => {
-      const take = vi.fn(store.locks[HOLDS].takeHold);
-      await adapt({ locks: { [HOLDS]: { takeHold: take } } }, vi.fn())({}, lambdaContext(50_000));
+      const take = vi.fn(store.locks[INTERNALS].beginRun);
+      await adapt({ locks: { [INTERNALS]: { beginRun: take } } }, vi.fn())({}, lambdaContext(50_000));
       expect(take.mock.calls[0][2]).toEqual({ maxWait: 25_000 });
     });
 

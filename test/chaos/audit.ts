@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { sum } from "../../bench/statistics.js";
 import { stockKey } from "../../functions/shop/records.js";
+import { sum } from "../../scripts/statistics.js";
 import { isReceiptKey, saleOf } from "./orders.js";
 
 /** One MSET of the shop: the receipts in the order in which they were decided, and the stock that it leaves. */

@@ -1,7 +1,7 @@
 // On the simulated clock, where the time between two holders is exact.
 import { createLocks } from "lockstile";
 import { expect, test } from "vitest";
-import { takeHold, takeOnce } from "../../src/core/hold.js";
+import { beginOnce, beginRun } from "../../src/core/run.js";
 import { createWorld } from "../simulation/world/index.js";
 import { createStage } from "./simulated.js";
 
@@ -13,7 +13,7 @@ async function meanGap({ roundTrip, hold, push = "working", wait = "5s", limits 
   for (let place = 0; place < count; place++) {
     world.spawn(async (process) => {
       await process.sleep(place);
-      const { finish } = await takeHold(createLocks({ redis: process.connect() }), "a", { wait }, limits);
+      const { finish } = await beginRun(createLocks({ redis: process.connect() }), "a", { wait }, limits);
       if (lastEnd) gaps.push(process.now - lastEnd);
       await process.sleep(typeof hold === "function" ? hold(place) : hold);
       lastEnd = process.now;
@@ -62,8 +62,8 @@ test.each(["5s", "2m"])("a limit on requests does not delay the turn of a wait o
 test("under a limit on requests, a result that came before the stream had opened is not slept through", async () => {
   const { world, at } = createStage();
   const share = async (locks) => {
-    const { hold } = await takeOnce(locks, "a", { wait: "50s" }, { maxRequests: 25 });
-    await hold?.store("value");
+    const { run } = await beginOnce(locks, "a", { wait: "50s" }, { maxRequests: 25 });
+    await run?.store("value");
   };
   const calls = [1000, 1005].map((start) => at(start, share));
   await world.run();

@@ -1,6 +1,6 @@
 import { path } from "lockstile";
 import { describe, expect, test } from "vitest";
-import { takeHold } from "../../src/core/hold.js";
+import { beginRun } from "../../src/core/run.js";
 import { isFree } from "../support/locks.js";
 import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
@@ -131,6 +131,14 @@ describe("limits", () => {
 describe("minHold", () => {
   const tick = (work, options) => store.locks.run("cron", { minHold: "1m", ...options }, work);
 
+  test("work that answers with Next's redirect() has succeeded, and keeps its minimum hold", async () => {
+    const redirect = Object.assign(new Error("NEXT_REDIRECT"), {
+      digest: "NEXT_REDIRECT;replace;/done;307;",
+    });
+    await expect(tick(() => Promise.reject(redirect))).rejects.toBe(redirect);
+    await expect(tick(() => "again")).rejects.toMatchObject({ code: "LOCK_BUSY" });
+  });
+
   test("a tick delivered twice runs once, and the second does not queue", async () => {
     expect(await tick(() => "ran")).toBe("ran");
     expect((await failure(tick(() => "ran again"))).code).toBe("LOCK_BUSY");
@@ -155,14 +163,14 @@ describe("minHold", () => {
   });
 
   test("is given up by work that fails too late for its lease to be released", async () => {
-    const hold = await takeHold(store.locks, "cron", { minHold: "1h" });
-    await hold.abandon("out of time", true);
+    const run = await beginRun(store.locks, "cron", { minHold: "1h" });
+    await run.abandon("out of time", true);
     expect((await store.locks.inspect("cron")).holders[0].timeLeft).toBeLessThanOrEqual(30_000);
   });
 
   test("outlasts the deadline of a holder that timed out", async () => {
-    const hold = await takeHold(store.locks, path("cron", 1), { minHold: "1h", deadline: Date.now() + 9000 });
-    await hold.abandon("out of time");
+    const run = await beginRun(store.locks, path("cron", 1), { minHold: "1h", deadline: Date.now() + 9000 });
+    await run.abandon("out of time");
     expect((await store.locks.inspect(path("cron", 1))).holders[0].timeLeft).toBeGreaterThan(3_000_000);
     for (const key of await lockKeys(store)) expect(await store.redis.pttl(key)).toBeGreaterThan(3_000_000);
   });

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { takeHold } from "../../src/core/hold.js";
+import { beginRun } from "../../src/core/run.js";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
@@ -189,7 +189,7 @@ test("with no time left, nothing is sent and work does not start", async () => {
 });
 
 test("an abandoned lease aborts, commits no more, and is not handed on", async () => {
-  const { lease, abandon } = await takeHold(store.locks, "a");
+  const { lease, abandon } = await beginRun(store.locks, "a");
   await abandon("out of time");
   expect(lease.signal.reason.code).toBe("LOCK_LOST");
   expect((await failure(lease.commit([["SET", "x", 1]]))).code).toBe("LOCK_LOST");

@@ -1,6 +1,6 @@
 import { createLocks } from "lockstile";
 import { expect, test } from "vitest";
-import { marksOf } from "../../src/core/hold.js";
+import { marksOf } from "../../src/core/run.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
 import { loseReply } from "./support.js";

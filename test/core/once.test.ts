@@ -1,6 +1,6 @@
 import { LockMismatchError, LockResultError, path } from "lockstile";
 import { expect, test, vi } from "vitest";
-import { takeOnce } from "../../src/core/hold.js";
+import { beginOnce } from "../../src/core/run.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
@@ -17,8 +17,8 @@ const sell = (lease) => lease.commit([["DECR", "stock"]]);
 
 /** As an adapter calls it, which alone knows a caller and a context. */
 async function asAdapter(options, result) {
-  const { hold, result: stored } = await takeOnce(store.locks, "a", options);
-  return hold ? hold.store(result) : stored;
+  const { run, result: stored } = await beginOnce(store.locks, "a", options);
+  return run ? run.store(result) : stored;
 }
 
 /** Resolves once the work has done its `start`. It goes on with the function that `end` is given. */
@@ -392,7 +392,7 @@ test("the attempt counts tries that threw or died, and not a grant that was sent
 });
 
 const decline = async (options) =>
-  (await takeOnce(store.locks, "a", options)).hold.decline({ returned: true });
+  (await beginOnce(store.locks, "a", options)).run.decline({ returned: true });
 
 test("a request that was declined can be mended and sent again", async () => {
   await decline({ fingerprint: "no address" });
@@ -407,16 +407,16 @@ test("a declined try leaves what an earlier try has recorded", async () => {
 });
 
 test("a try that has committed counts, even if it is then declined", async () => {
-  const { hold } = await takeOnce(store.locks, "a");
-  await sell(hold.lease);
-  await hold.decline({ returned: true });
+  const { run } = await beginOnce(store.locks, "a");
+  await sell(run.lease);
+  await run.decline({ returned: true });
   expect(await codeOf(once(sell))).toBe("LOCK_RESULT_MISSING");
 });
 
 test("a late release of a declined try leaves the next try's record", async () => {
   const proxy = await startProxy(store);
   const deliverCopy = copying(proxy, "release");
-  await (await takeOnce(proxy.locks, "a")).hold.decline({ returned: true });
+  await (await beginOnce(proxy.locks, "a")).run.decline({ returned: true });
   const next = await running("a", { fingerprint: 1 });
   await deliverCopy();
   await failure(next.end(fail));

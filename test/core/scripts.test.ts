@@ -11,13 +11,14 @@ import { labels, lockKeys, sleep } from "./support.js";
 const store = useStore();
 
 const connect = () => new Store(overRest(store.redis), { prefix: "lockstile", timeout: 2000 });
-const asTicket = ({ paths, owner, token }) => new Ticket(connect(), paths, { owner, token });
+const asTicket = ({ paths, owner, token }, settings = resolveSettings()) =>
+  new Ticket({ store: connect() }, paths, settings, { owner, token });
 
 function ticketFor(...paths) {
-  const ticket = new Ticket(connect(), paths);
+  const ticket = asTicket({ paths });
   ticket.ask = async (options = {}) => {
     const settings = resolveSettings(options);
-    const reply = await ticket.acquire(settings, { intent: "queue", ttl: settings.ttl });
+    const reply = await asTicket(ticket, settings).acquire({ intent: "queue", ttl: settings.ttl });
     ticket.token ||= reply.token ?? 0;
     return reply;
   };
@@ -29,7 +30,7 @@ const scripts = {
   release: (ticket, dropMinHold) => asTicket(ticket).release({ dropMinHold }),
   commit: (ticket, number, commands) =>
     asTicket(ticket).commit(planCommit(commands), { number, release: "never" }),
-  adopt: (ticket, giver) => asTicket(ticket).adopt(resolveSettings(), { giver, ttl: 30_000 }),
+  adopt: (ticket, giver) => asTicket(ticket).adopt({ giver, ttl: 30_000 }),
 };
 
 async function held(options, ...paths) {

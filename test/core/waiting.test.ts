@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { takeHold } from "../../src/core/hold.js";
+import { beginRun } from "../../src/core/run.js";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
@@ -192,7 +192,7 @@ test("a waiter that was silent too long rejoins at the back", async () => {
 test("a platform's limits cut the wait and the number of requests", async () => {
   await using _holder = await store.locks.acquire("a");
   const { locks, requests } = await startProxy(store);
-  const error = await failure(takeHold(locks, "a", { wait: "1h" }, { maxWait: 1000, maxRequests: 10 }));
+  const error = await failure(beginRun(locks, "a", { wait: "1h" }, { maxWait: 1000, maxRequests: 10 }));
   expect(error.code).toBe("LOCK_BUSY");
   expect(requests.length).toBeLessThanOrEqual(10);
 });

@@ -1,7 +1,7 @@
 // What callers are told while the replica has not confirmed.
 import { createLocks } from "lockstile";
 import { describe, test } from "vitest";
-import { HOLDS } from "../../src/core/hold.js";
+import { INTERNALS } from "../../src/core/run.js";
 import { isFree } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
 import { eventually, startPair } from "./servers.js";
@@ -140,7 +140,7 @@ describe.concurrent.each(["REST", "ioredis"])("over %s", (way) => {
     const replicated = [];
     monitor.on("monitor", (_time, words) => replicated.push(words.join(" ")));
     const keys = await admin.dbsize();
-    await locks[HOLDS].marksOf("queue").has(["id"]);
+    await locks[INTERNALS].marksOf("queue").has(["id"]);
     await expect.poll(() => replicated.join()).toMatch(way === "REST" ? /publish/i : /set \S+:wait/i);
     expect(await admin.dbsize()).toBe(keys);
   });

@@ -13,8 +13,10 @@ export function methodFormat(args: readonly unknown[]): AnswerFormat<unknown> {
     kind: KIND,
     statusOf: (value) => (isResponse(value) ? value.status : httpStatusOf(value)),
     readThrown,
-    record: (value, keeper) =>
-      isResponse(value) ? web.record(value, keeper) : storeResult(value, (data) => keeper.store(KIND, data)),
+    record: (value, answers) =>
+      isResponse(value)
+        ? web.record(value, answers)
+        : storeResult(value, (data) => answers.store(KIND, data)),
     replay: (stored) =>
       stored.kind === KIND
         ? { answer: markAsReplay(stored.data, args.find(isHttpEvent)) }

@@ -1,11 +1,12 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { type Hold, holdsOf } from "../../core/hold.js";
 import type { Jsonified } from "../../core/json.js";
 import { check, checkNames } from "../../core/options.js";
+import { internalsOf, type Run } from "../../core/run.js";
 import type { Locks } from "../../core/types.js";
+import type { Admission } from "../shared/admission.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
-import { type Admission, enter, prepare, runAdmitted } from "../shared/enter.js";
+import { enter, prepare, runAdmitted } from "../shared/enter.js";
 import { inLambda, isLambdaContext } from "../shared/lambda-context.js";
 import type { WithOnce } from "../shared/once/options.js";
 import { isResponse } from "../shared/once/thrown.js";
@@ -76,7 +77,7 @@ export function locked<This, Method extends AsyncMethod>(
 export function locked(options: LockedOptions<unknown[]>): unknown {
   checkNames(options, DECORATOR_OPTIONS);
   const { locks, onBusy, holdUntil, ...shared } = options;
-  holdsOf(locks);
+  internalsOf(locks);
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
   const untilBody = holdsBody(holdUntil);
@@ -96,7 +97,7 @@ export function locked(options: LockedOptions<unknown[]>): unknown {
         if (onBusy && isLockError(error, "LOCK_BUSY")) return onBusy.call(this, error, ...args);
         throw error;
       }
-      if (!entry.hold) return entry.answer;
+      if (!entry.run) return entry.answer;
       const handle = (): unknown => {
         const result = method.apply(this, args);
         checkMethod(!isObservable(result));
@@ -104,8 +105,8 @@ export function locked(options: LockedOptions<unknown[]>): unknown {
       };
       // Outside a route, a `Response` is more likely one that the method has fetched.
       const request = args.map(webRequestOf).find(Boolean);
-      const holdBody = (hold: Hold, result: unknown) =>
-        isResponse(result) && (request || claim.once) ? holdResponse(hold, result, request) : undefined;
+      const holdBody = (run: Run, result: unknown) =>
+        isResponse(result) && (request || claim.once) ? holdResponse(run, result, request) : undefined;
       return (await runAdmitted(entry, handle, untilBody && holdBody)).answer;
     });
   }

@@ -9,8 +9,8 @@ import { lockRequests, type Platform, type WebLockOptions } from "../shared/web.
 export { toResponse } from "../shared/web.js";
 
 /** For `new Hono<LockEnv>()`, where `app.use(lock(...))` is a statement of its own. */
-export interface LockEnv<Held = Lease> {
-  Variables: { lease: Held };
+export interface LockEnv<Given = Lease> {
+  Variables: { lease: Given };
 }
 
 export type HonoLockOptions<AppEnv extends Env = Env> = WebLockOptions<[c: Context<AppEnv>]>;

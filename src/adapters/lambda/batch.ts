@@ -1,10 +1,12 @@
 import { LockUnavailableError } from "../../core/errors.js";
-import { runHeld } from "../../core/hold.js";
-import { type Segments, toPaths } from "../../core/keys.js";
+import type { Segments } from "../../core/key-types.js";
+import { toPaths } from "../../core/keys.js";
 import { Limiter } from "../../core/limiter.js";
+import { workAndEnd } from "../../core/run.js";
 import type { Lease, Locks } from "../../core/types.js";
+import type { Admission } from "../shared/admission.js";
 import type { Claim, ClaimOf } from "../shared/claim.js";
-import { type Admission, enter, reportRefusal } from "../shared/enter.js";
+import { enter, reportRefusal } from "../shared/enter.js";
 import { inLambda, lastMoments } from "../shared/lambda-context.js";
 import type { AnswerFormat } from "../shared/once/format.js";
 import { functionOf, messageContent } from "../shared/once/lambda-source.js";
@@ -50,7 +52,7 @@ const doneFormat: AnswerFormat<unknown> = {
   kind: "record",
   statusOf: () => undefined,
   readThrown: () => undefined,
-  record: (_result, keeper) => keeper.store("record", null),
+  record: (_result, answers) => answers.store("record", null),
   replay: ({ kind }) => (kind === "record" ? { answer: undefined } : undefined),
 };
 
@@ -127,8 +129,8 @@ export class SqsBatch {
       return;
     }
     const entry = await this.#enter(record, claim, paths);
-    if (!entry.hold) return;
-    await runHeld(entry.hold, (lease) => entry.record(() => handler(record, lease, this.#context)));
+    if (!entry.run) return;
+    await workAndEnd(entry.run, (lease) => entry.record(() => handler(record, lease, this.#context)));
   }
 
   async #enter(record: SqsRecord, claim: Claim, paths: Segments[]): Promise<Admission<unknown>> {

@@ -1,7 +1,7 @@
-import { marksOf } from "../../core/hold.js";
 import { describeError } from "../../core/http-answer.js";
 import type { Marks } from "../../core/marks.js";
 import { resolveKeep } from "../../core/once/index.js";
+import { marksOf } from "../../core/run.js";
 import { functionOf } from "../shared/once/lambda-source.js";
 import type { Consumer, SqsRecord } from "./batch.js";
 
@@ -38,7 +38,7 @@ export class FinishedRecords {
   }
 
   /** Never rejects, so that the records' own errors are the ones thrown. */
-  async noteAllBut(failed: readonly SqsRecord[]): Promise<void> {
+  async markAllBut(failed: readonly SqsRecord[]): Promise<void> {
     const ids = new Map(this.#ids);
     for (const record of failed) ids.delete(record);
     await this.#marks.add([...ids.values()], resolveKeep(SQS_KEEP)).catch((error: unknown) => {

@@ -1,5 +1,6 @@
 import { isLockError } from "../../core/errors.js";
-import { type Segments, toSegments } from "../../core/keys.js";
+import type { Segments } from "../../core/key-types.js";
+import { toSegments } from "../../core/keys.js";
 
 /** Remembers what records have waited for in vain, so that the rest of their batch does not wait for it again. */
 export class Refusals {

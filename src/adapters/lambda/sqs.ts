@@ -1,6 +1,6 @@
-import { holdsOf } from "../../core/hold.js";
 import { describeError } from "../../core/http-answer.js";
 import { check, checkNames } from "../../core/options.js";
+import { internalsOf } from "../../core/run.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
 import type { LambdaContext } from "../shared/lambda-context.js";
@@ -76,7 +76,7 @@ export function lockEachRecord(
     onError = reports ? logFailure : undefined,
     ...shared
   } = options;
-  holdsOf(locks);
+  internalsOf(locks);
   checkHandler(handler);
   check(concurrency >= 1 && Math.floor(concurrency) === concurrency, "concurrency", "a positive integer");
   check(typeof reports === "boolean", "reportBatchItemFailures", "a boolean");
@@ -90,20 +90,20 @@ export function lockEachRecord(
     onError,
   };
   // SQS does not deliver a reported success again, and `once` knows the records that it has run.
-  const notesFinished = !reports && (!shared.once || shared.when);
+  const marksFinished = !reports && (!shared.once || shared.when);
 
   return async (event, given) => {
     const isBatch = event?.Records?.every?.((record) => typeof record?.messageId === "string");
     check(isBatch, "The event", "an SQS batch, with Records that have a messageId");
     const context = given ?? {};
-    const finished = notesFinished ? new FinishedRecords(consumer, event.Records, context) : undefined;
+    const finished = marksFinished ? new FinishedRecords(consumer, event.Records, context) : undefined;
     const failures = await new SqsBatch(consumer, context).run(
       (await finished?.unfinished()) ?? event.Records,
     );
 
     const [first] = failures;
     if (first && !reports) {
-      await finished?.noteAllBut(failures.map(({ record }) => record));
+      await finished?.markAllBut(failures.map(({ record }) => record));
       const count = `${failures.length} of ${event.Records.length} records failed`;
       throw new AggregateError(
         failures.map(({ error }) => error),

@@ -1,12 +1,13 @@
-import { holdsOf } from "../../core/hold.js";
 import type { HttpAnswer } from "../../core/http-answer.js";
 import type { Jsonified } from "../../core/json.js";
 import { check, checkNames } from "../../core/options.js";
+import { internalsOf } from "../../core/run.js";
 import type { Lease, Locks } from "../../core/types.js";
+import type { Admission } from "../shared/admission.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
 import { checkKeyIsFree } from "../shared/context-keys.js";
-import { type Admission, enter, prepare, runAdmitted } from "../shared/enter.js";
+import { enter, prepare, runAdmitted } from "../shared/enter.js";
 import { inLambda, type LambdaContext } from "../shared/lambda-context.js";
 import { answerToThrow, type OnBusy, refuse } from "../shared/lambda-http.js";
 import { holdResult } from "../shared/lambda-stream.js";
@@ -91,7 +92,7 @@ export function withLock(
 ): (event: unknown, context: object, ...rest: unknown[]) => Promise<unknown> {
   checkNames(options, LAMBDA_OPTIONS);
   const { locks, onBusy, holdUntil, ...shared } = options;
-  holdsOf(locks);
+  internalsOf(locks);
   checkHandler(handler);
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
@@ -110,7 +111,7 @@ export function withLock(
       return refuse(error, event, onBusy);
     }
     if (!entry) return handler(event, context as never, ...rest);
-    if (!entry.hold) return entry.answer;
+    if (!entry.run) return entry.answer;
 
     const handle = (lease: Lease): unknown =>
       handler(event, Object.assign(context, { lease }) as never, ...rest);

@@ -3,8 +3,8 @@ import { type MiddyState, onWrite } from "./request.js";
 /** "skipped": another middleware answered in the handler's place. "timedOut": the handler is still running. */
 export type Exit = "returned" | "skipped" | "threw" | "timedOut";
 
-/** Ends the hold, and resolves to the response to send. */
-export type EndHold = (exit: Exit, response?: unknown) => Promise<unknown>;
+/** Ends the run, and resolves to the response to send. */
+export type EndRun = (exit: Exit, response?: unknown) => Promise<unknown>;
 
 interface MiddyError {
   name?: string;
@@ -14,9 +14,9 @@ interface MiddyError {
 
 /**
  * Middy skips our `after` and `onError` when another hook answers early or an `onError` throws.
- * Both show as writes to the request, so this calls `leave` from there.
+ * Both show as writes to the request, so this calls `onExit` from there.
  */
-export function watchExits(request: MiddyState, leave: EndHold): void {
+export function watchExits(request: MiddyState, onExit: EndRun): void {
   let exit: Exit = "skipped";
 
   onWrite(request, "error", (value) => {
@@ -24,17 +24,17 @@ export function watchExits(request: MiddyState, leave: EndHold): void {
     if (exit !== "threw") {
       exit = "threw";
       // Read now, because error handlers replace it.
-      if (error.name === "TimeoutError" && error.cause?.package === "@middy/core") leave("timedOut");
+      if (error.name === "TimeoutError" && error.cause?.package === "@middy/core") onExit("timedOut");
     } else if (isThrownByOnError(value, request.error)) {
       // Middy throws next, so the release cannot be awaited.
-      leave("threw");
+      onExit("threw");
     }
     return value;
   });
 
   onWrite(request, "response", (value) => {
     removeTrap(request);
-    if ("earlyResponse" in request && value === request.earlyResponse) return leaveEarly(value);
+    if ("earlyResponse" in request && value === request.earlyResponse) return exitEarly(value);
     if (exit === "skipped") exit = "returned";
     return value;
   });
@@ -43,24 +43,24 @@ export function watchExits(request: MiddyState, leave: EndHold): void {
    * Middy returns this promise, so the invocation waits for the release. A lock further out sees it as the
    * early response, and waits for it in turn.
    */
-  function leaveEarly(earlyResponse: unknown): Promise<unknown> {
-    const leaving: Promise<unknown> = Promise.resolve(earlyResponse).then(
+  function exitEarly(earlyResponse: unknown): Promise<unknown> {
+    const exiting: Promise<unknown> = Promise.resolve(earlyResponse).then(
       async (early) => {
-        const response = await leave(exit, early);
+        const response = await onExit(exit, early);
         if (exit === "threw" && response === undefined) throw request.error;
         // For the `requestEnd` plugin hook.
-        if (request.response === leaving) request.response = response;
+        if (request.response === exiting) request.response = response;
         return response;
       },
       async (error: unknown) => {
-        await leave("threw");
+        await onExit("threw");
         throw error;
       },
     );
     // A hook that writes the response and then throws makes Middy drop this promise.
-    leaving.catch(() => {});
-    request.earlyResponse = leaving;
-    return leaving;
+    exiting.catch(() => {});
+    request.earlyResponse = exiting;
+    return exiting;
   }
 }
 

@@ -1,18 +1,18 @@
 // biome-ignore syntax/correctness/noTypeOnlyImportAttributes: Middy 7 has no types for CommonJS to require
 import type { MiddlewareObj, Request } from "@middy/core" with { "resolution-mode": "import" };
-import { type Hold, holdsOf } from "../../core/hold.js";
 import { checkNames } from "../../core/options.js";
+import { internalsOf, type Run } from "../../core/run.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
 import { checkKeyIsFree, occupyKey } from "../shared/context-keys.js";
-import { holdFor, prepare } from "../shared/enter.js";
+import { beginRunFor, prepare } from "../shared/enter.js";
 import { inLambda, lastMoments } from "../shared/lambda-context.js";
 import { answerToThrow, type OnBusy, refuse } from "../shared/lambda-http.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Always, checkFunctions } from "../shared/options.js";
 import { answerInstead } from "./answers.js";
-import { type EndHold, skipHandlerIfLost, watchExits } from "./exits.js";
-import { leaving } from "./leaving.js";
+import { endingOf } from "./ending.js";
+import { type EndRun, skipHandlerIfLost, watchExits } from "./exits.js";
 
 const MIDDY_OPTIONS = [
   ...ADAPTER_OPTIONS.filter((name) => name !== "once"),
@@ -28,7 +28,7 @@ const NO_ONCE =
 type Context = Request["context"];
 
 /** Lambda's context with the lease on it. */
-export type LockContext<Key extends string = "lease", Held = Lease> = Context & Record<Key, Held>;
+export type LockContext<Key extends string = "lease", Given = Lease> = Context & Record<Key, Given>;
 
 export interface MiddyLockOptions<Event = unknown, Key extends string = "lease">
   extends AdapterOptions<[event: Event, context: Context]>,
@@ -62,44 +62,44 @@ export function lock(options: MiddyLockOptions<unknown, string>): Middleware<unk
   if (options?.once) throw new TypeError(NO_ONCE);
   checkNames(options?.once === false ? { ...options, once: undefined } : options, MIDDY_OPTIONS);
   const { locks, contextKey = "lease", onBusy, holdUntil, ...shared } = options;
-  holdsOf(locks);
+  internalsOf(locks);
   checkFunctions({ onBusy });
   const claimOf = claims(shared);
   const untilBody = holdsBody(holdUntil);
-  const exits = new WeakMap<object, EndHold>();
+  const exits = new WeakMap<object, EndRun>();
 
   return {
     async before(request) {
       const { event, context } = request;
       const isLate = lastMoments(context);
-      let hold: Hold | undefined;
+      let run: Run | undefined;
       try {
         const claim = await prepare(options, async () => {
           const claim = await claimOf([event, context]);
           if (claim) checkKeyIsFree(context, contextKey, options);
           return claim && inLambda(claim, context);
         });
-        hold = claim && (await holdFor(locks, claim));
+        run = claim && (await beginRunFor(locks, claim));
       } catch (error) {
         return answerInstead(request, await refuse(error, event, onBusy), error);
       }
-      if (!hold) return;
+      if (!run) return;
 
-      const { lease } = hold;
+      const { lease } = run;
       const freeKey = occupyKey(context, contextKey, options);
-      const endHold = leaving(hold, { isLate, untilBody, errorOf: () => request.error });
-      const leave: EndHold = (...how) => {
+      const endRun = endingOf(run, { isLate, untilBody, errorOf: () => request.error });
+      const onExit: EndRun = (...how) => {
         freeKey();
-        return endHold(...how);
+        return endRun(...how);
       };
-      exits.set(request, leave);
-      watchExits(request, leave);
+      exits.set(request, onExit);
+      watchExits(request, onExit);
       skipHandlerIfLost(request, lease.signal);
       Object.assign(context, { [contextKey]: lease });
     },
     async after(request) {
-      const leave = exits.get(request);
-      if (leave) request.response = await leave("returned", request.response);
+      const onExit = exits.get(request);
+      if (onExit) request.response = await onExit("returned", request.response);
     },
     async onError(request) {
       await exits.get(request)?.("threw");

@@ -1,5 +1,5 @@
-import type { Hold } from "../../core/hold.js";
 import { check } from "../../core/options.js";
+import type { Run } from "../../core/run.js";
 import { Alarm, setBackgroundTimer, type Timer } from "../../core/time.js";
 
 export interface HoldUntilOption {
@@ -26,13 +26,13 @@ export interface HeldBodyOptions {
   outlivesClient: boolean;
 }
 
-/** Passes a body on, and ends the hold before it ends the body: the platform may freeze us after that. */
+/** Passes a body on, and ends the run before it ends the body: the platform may freeze us after that. */
 export class HeldBody {
   readonly stream: ReadableStream;
-  /** Resolves once the hold has ended, however it did. */
+  /** Resolves once the run has ended, however it did. */
   readonly released: Promise<void>;
 
-  readonly #hold: Hold;
+  readonly #run: Run;
   readonly #source: BodyReader;
   readonly #options: HeldBodyOptions;
   readonly #readerMoved = new Alarm();
@@ -43,8 +43,8 @@ export class HeldBody {
   #roomAfterCancel: number | undefined;
   #departure: { reason: unknown; timer: Timer } | undefined;
 
-  constructor(hold: Hold, source: BodyReader, options: HeldBodyOptions) {
-    this.#hold = hold;
+  constructor(run: Run, source: BodyReader, options: HeldBodyOptions) {
+    this.#run = run;
     this.#source = source;
     this.#options = options;
     this.released = new Promise((resolve) => {
@@ -60,7 +60,7 @@ export class HeldBody {
       },
       { highWaterMark: READ_AHEAD_BYTES, size: sizeOf },
     );
-    const { signal } = hold.lease;
+    const { signal } = run.lease;
     signal.addEventListener("abort", () => {
       // A loss found by the release comes after the work, and `finish` judges it.
       if (this.#isEnding) return;
@@ -74,9 +74,9 @@ export class HeldBody {
    * Nobody will read on. A source such as Hono's `streamText` works on after a cancel, with no sign of its end,
    * so it first gets one `ttl` to finish under the lock.
    */
-  leave(reason: unknown): void {
+  onClientGone(reason: unknown): void {
     if (this.#isEnding) return;
-    this.#departure ??= { reason, timer: setBackgroundTimer(() => this.stop(reason), this.#hold.ttl) };
+    this.#departure ??= { reason, timer: setBackgroundTimer(() => this.stop(reason), this.#run.ttl) };
     this.#readerMoved.ring();
   }
 
@@ -85,14 +85,14 @@ export class HeldBody {
     return this.#end(async () => {
       await this.#source.cancel(reason).catch(() => {});
       // This aborts the signal first, for a source that goes on working after its `cancel`.
-      await this.#hold.fail({ error: reason, cancelled });
+      await this.#run.fail({ error: reason, cancelled });
       throw reason;
     });
   }
 
   async #onCancel(reason: unknown): Promise<void> {
     this.#roomAfterCancel = READ_AHEAD_BYTES;
-    if (this.#options.outlivesClient) this.leave(reason);
+    if (this.#options.outlivesClient) this.onClientGone(reason);
     else await this.stop(reason);
   }
 
@@ -100,7 +100,7 @@ export class HeldBody {
     for (;;) {
       // Before the look for room, since the end of the body needs none.
       const { done, value } = await this.#source.read();
-      if (done) return this.#end(() => this.#hold.finish());
+      if (done) return this.#end(() => this.#run.finish());
       while (this.#room <= 0 && !this.#isEnding) await this.#waitForReader();
       if (this.#isEnding) return;
       if (this.#roomAfterCancel === undefined) this.#output.enqueue(value);
@@ -115,17 +115,17 @@ export class HeldBody {
   async #waitForReader(): Promise<void> {
     if (this.#departure) return this.stop(this.#departure.reason);
     const room = this.#room;
-    const rang = await this.#readerMoved.sleep(this.#hold.ttl, { inBackground: true });
+    const rang = await this.#readerMoved.sleep(this.#run.ttl, { inBackground: true });
     if (!rang && this.#room === room) await this.stop(new Error("The response went unread for one ttl"));
   }
 
   /** Only the first end counts. Where it throws so does the body, since a reader must not take a part for the whole. */
-  #end(endHold: () => Promise<void>): Promise<void> {
+  #end(endRun: () => Promise<void>): Promise<void> {
     if (this.#isEnding) return this.released;
     this.#isEnding = true;
     clearTimeout(this.#departure?.timer);
     this.#readerMoved.ring();
-    endHold()
+    endRun()
       .then(() => this.#roomAfterCancel === undefined && this.#output.close())
       .catch((error: unknown) => this.#output.error(error))
       .finally(this.#onReleased);

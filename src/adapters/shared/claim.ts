@@ -1,7 +1,8 @@
 import { LockKeyError } from "../../core/errors.js";
-import type { WaitLimits } from "../../core/hold.js";
-import { type Keys, toPaths } from "../../core/keys.js";
+import type { Keys } from "../../core/key-types.js";
+import { toPaths } from "../../core/keys.js";
 import { resolveSettings } from "../../core/options.js";
+import type { WaitLimits } from "../../core/run.js";
 import type { LockOptions } from "../../core/types.js";
 import { checkOnce, claimOnce, type OnceClaim, type OnceDefaults, type Source } from "./once/options.js";
 import { type AdapterOptions, checkFunctions, type Evaluate } from "./options.js";

@@ -1,4 +1,4 @@
-import type { Hold } from "../../core/hold.js";
+import type { Run } from "../../core/run.js";
 import { type BodyReader, HeldBody } from "./body.js";
 import { isResponse } from "./once/thrown.js";
 
@@ -28,12 +28,12 @@ export function withBody(result: unknown, body: unknown): unknown {
   return bodyOf(result) === result ? body : { ...(result as object), body };
 }
 
-/** Makes a result's stream end the hold. Gives nothing for a result that has none to send. */
-export function holdResult(hold: Hold, result: unknown): { answer: unknown; body: HeldBody } | undefined {
+/** Makes a result's stream end the run. Gives nothing for a result that has none to send. */
+export function holdResult(run: Run, result: unknown): { answer: unknown; body: HeldBody } | undefined {
   // A handler that ends in `return fetch(…)` does not send that body.
-  const reader = !isResponse(result) && !hold.lease.signal.aborted && readerOf(result);
+  const reader = !isResponse(result) && !run.lease.signal.aborted && readerOf(result);
   if (!reader) return undefined;
-  const body = new HeldBody(hold, reader, { outlivesClient: false });
+  const body = new HeldBody(run, reader, { outlivesClient: false });
   const isWeb = "getReader" in (bodyOf(result) as Stream);
   return { answer: withBody(result, isWeb ? body.stream : toNodeStream(body.stream)), body };
 }

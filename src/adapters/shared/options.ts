@@ -1,7 +1,6 @@
-import type { Keys } from "../../core/keys.js";
+import type { Key, Keys } from "../../core/key-types.js";
 import { check, LOCK_OPTIONS } from "../../core/options.js";
-import type { LockOptions } from "../../core/types.js";
-import type { AdapterOnceOptions } from "./once/options.js";
+import type { Duration, LockOptions } from "../../core/types.js";
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;
 
@@ -11,6 +10,27 @@ export type FromArgs<Args extends unknown[], Value, This> = (this: This, ...args
 export type Evaluate<Args extends unknown[], This> = <Value>(
   option: Value | FromArgs<Args, Value, This>,
 ) => Promise<Value>;
+
+type Content = string | number | boolean | null | object;
+
+export interface AdapterOnceOptions<Args extends unknown[], This = unknown> {
+  /** The operation. Results under different names never meet, and one name shares them across functions. */
+  name?: string | undefined;
+  /** What makes two calls one request. By default the lock's key. */
+  id?: Key | FromArgs<Args, Key | null | undefined, This> | undefined;
+  /**
+   * Who asks: each caller has results of its own. An HTTP request needs it.
+   * `false` says that the key names the user, or that all may share.
+   */
+  caller?: false | string | FromArgs<Args, string | number | null | undefined, This> | undefined;
+  /**
+   * What a repeat has in common: text, bytes or JSON. Another value gives `LockMismatchError`. By default the query
+   * and body, the record's body, the event, or the method's arguments. `false` compares no content.
+   */
+  fingerprint?: false | string | FromArgs<Args, Content | undefined, This> | undefined;
+  /** How long the answer is replayed. Default `"1h"`, and `"4d"` for SQS. */
+  keep?: Duration | undefined;
+}
 
 /** What every adapter takes. `Args` are the handler's arguments. */
 export interface AdapterOptions<Args extends unknown[], This = unknown>

@@ -1,4 +1,4 @@
-import type { Hold } from "../../core/hold.js";
+import type { Run } from "../../core/run.js";
 import { within } from "../../core/time.js";
 import { HeldBody, READ_AHEAD_BYTES, sizeOf } from "./body.js";
 import type { Served } from "./enter.js";
@@ -7,26 +7,26 @@ import { cloneOf } from "./rereadable.js";
 /** Bounds the look at a stream that only seems to be in memory. */
 const MOST_BYTES_IN_MEMORY = 32 * READ_AHEAD_BYTES;
 
-/** Makes the response's body end the hold. Gives nothing where the body has no work left to do. */
+/** Makes the response's body end the run. Gives nothing where the body has no work left to do. */
 export async function holdResponse(
-  hold: Hold,
+  run: Run,
   response: Response,
   request: Request | undefined,
 ): Promise<Served<Response> | undefined> {
   // Some platforms let a handler return nothing.
-  if (!response?.body || (await isFinished(response)) || hold.lease.signal.aborted) return undefined;
-  const body = new HeldBody(hold, response.body.getReader(), { outlivesClient: true });
+  if (!response?.body || (await isFinished(response)) || run.lease.signal.aborted) return undefined;
+  const body = new HeldBody(run, response.body.getReader(), { outlivesClient: true });
   if (request) followClient(request, body);
   return { answer: new Response(body.stream, response), released: body.released };
 }
 
 /** Servers drop a body without cancelling it when the client has left, and when they answer HEAD. */
 function followClient({ signal, method }: Request, body: HeldBody): void {
-  const leave = (): void => body.leave(signal.reason);
-  if (signal.aborted || method === "HEAD") leave();
+  const onGone = (): void => body.onClientGone(signal.reason);
+  if (signal.aborted || method === "HEAD") onGone();
   // Deno aborts after a success too, but by then the body has ended.
-  signal.addEventListener("abort", leave);
-  body.released.then(() => signal.removeEventListener("abort", leave));
+  signal.addEventListener("abort", onGone);
+  body.released.then(() => signal.removeEventListener("abort", onGone));
 }
 
 /**

@@ -1,16 +1,17 @@
 import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { type Hold, holdsOf } from "../../core/hold.js";
 import { errorResponse } from "../../core/http-answer.js";
 import { checkNames } from "../../core/options.js";
+import { internalsOf, type Run } from "../../core/run.js";
 import type { Duration, Lease, Locks } from "../../core/types.js";
+import type { Admission } from "./admission.js";
 import { type HoldUntilOption, holdsBody } from "./body.js";
 import { claims } from "./claim.js";
-import { type Admission, enter, reportRefusal, runAdmitted, type Served } from "./enter.js";
+import { enter, reportRefusal, runAdmitted, type Served } from "./enter.js";
 import { CLIENT_LEFT, hasAnswer, isFailure, isRefusal } from "./http.js";
-import type { AnswerFormat } from "./once/format.js";
-import type { AdapterOnceOptions, Source } from "./once/options.js";
-import type { Thrown } from "./once/thrown.js";
+import type { AnswerFormat, Thrown } from "./once/format.js";
+import type { Source } from "./once/options.js";
 import { webFormat } from "./once/web-format.js";
+import type { AdapterOnceOptions } from "./options.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Awaitable, checkFunctions } from "./options.js";
 import { holdResponse } from "./web-body.js";
 
@@ -32,11 +33,11 @@ export interface WebLockOptions<Args extends unknown[]> extends AdapterOptions<A
   /** The lease ends this long after the lock was taken, whatever the handler is doing. Default `"5m"`. */
   maxHold?: Duration | undefined;
   /** For platforms where it is imported. One that comes with the request is found without this. */
-  waitUntil?: ((run: Promise<unknown>) => unknown) | undefined;
+  waitUntil?: ((whole: Promise<unknown>) => unknown) | undefined;
 }
 
 export interface Platform {
-  waitUntil(run: Promise<unknown>): unknown;
+  waitUntil(whole: Promise<unknown>): unknown;
 }
 
 /** One request, as an adapter presents it. */
@@ -73,7 +74,7 @@ export function lockRequests<Args extends unknown[]>(
 ): (exchange: Exchange<Args>) => Promise<Response> {
   checkNames(options, WEB_OPTIONS);
   const { locks, onBusy, holdUntil, waitUntil, maxHold = DEFAULT_MAX_HOLD, ...shared } = options;
-  if (typeof locks !== "function") holdsOf(locks);
+  if (typeof locks !== "function") internalsOf(locks);
   checkFunctions({ onBusy, waitUntil });
   const claimOf = claims({ ...shared, maxHold }, { isHttp: true });
   const untilBody = holdsBody(holdUntil);
@@ -108,20 +109,20 @@ export function lockRequests<Args extends unknown[]>(
       return { answer: await refuse(error, exchange) };
     }
     if (!entry) return { answer: await exchange.handle() };
-    if (!entry.hold) return { answer: entry.answer };
-    const admitted = { ...entry, hold: outlastingTimeout(entry.hold, exchange) };
-    const holdBody = (hold: Hold, response: Response) => holdResponse(hold, response, exchange.request);
+    if (!entry.run) return { answer: entry.answer };
+    const admitted = { ...entry, run: outlastingTimeout(entry.run, exchange) };
+    const holdBody = (run: Run, response: Response) => holdResponse(run, response, exchange.request);
     return runAdmitted(admitted, exchange.handle, untilBody && holdBody);
   }
 
   return async (exchange) => {
-    let start = (_run: Promise<unknown>): void => {};
-    const run = new Promise((resolve) => {
+    let start = (_whole: Promise<unknown>): void => {};
+    const whole = new Promise((resolve) => {
       start = resolve;
     });
     // First, so that a platform which stops a handler when its client leaves finishes the run all the same.
-    if (waitUntil) waitUntil(run);
-    else exchange.platform?.waitUntil(run);
+    if (waitUntil) waitUntil(whole);
+    else exchange.platform?.waitUntil(whole);
     const serving = serve(exchange);
     start(serving.then(({ released }) => released).catch(() => {}));
     return (await serving).answer;
@@ -144,6 +145,6 @@ function formatOf<Args extends unknown[]>(exchange: Exchange<Args>): AnswerForma
 }
 
 /** After a timeout the handler is still running, so the lock must not be released. */
-function outlastingTimeout<Args extends unknown[]>(hold: Hold, { timedOut }: Exchange<Args>): Hold {
-  return { ...hold, fail: (how) => (timedOut?.() ? hold.abandon("its request timed out") : hold.fail(how)) };
+function outlastingTimeout<Args extends unknown[]>(run: Run, { timedOut }: Exchange<Args>): Run {
+  return { ...run, fail: (how) => (timedOut?.() ? run.abandon("its request timed out") : run.fail(how)) };
 }

@@ -4,7 +4,7 @@ import type { Key, Lease, LockOptions, Locks, TicketInfo } from "../../index.js"
 import { ensure, LIFETIME } from "./check.js";
 
 /** How long a caller may take to show in the queue, or to get a lock that is free for it. */
-const PATIENCE = 10_000;
+const LONGEST_WAIT = 10_000;
 
 export interface Caller extends Pick<LockOptions, "mode" | "limit"> {
   label: string;
@@ -19,13 +19,13 @@ interface Request {
   place?: number | undefined;
 }
 
-/** Resolves to the key's waiters once `isEnough` says so, or when patience runs out. */
+/** Resolves to the key's waiters once `isEnough` says so, or after the longest wait. */
 export async function waitersOf(
   locks: Locks,
   key: Key,
   isEnough: (waiters: TicketInfo[]) => boolean,
 ): Promise<TicketInfo[]> {
-  for (const end = performance.now() + PATIENCE; ; await sleep(10)) {
+  for (const end = performance.now() + LONGEST_WAIT; ; await sleep(10)) {
     const { waiters } = await locks.inspect(key);
     if (isEnough(waiters) || performance.now() > end) return waiters;
   }
@@ -49,7 +49,7 @@ export async function serveInTurn(locks: Locks, groups: Caller[][]): Promise<voi
   }
 
   async function leaseOf({ label, granted }: Request): Promise<Lease> {
-    const lease = await within(PATIENCE, granted);
+    const lease = await within(LONGEST_WAIT, granted);
     ensure(lease, `The ${label} did not get the lock in its turn.`);
     return lease;
   }

@@ -1,5 +1,5 @@
 // Taking, keeping and giving back a lock, with nobody waiting.
-import { takeHold } from "../../core/hold.js";
+import { beginRun } from "../../core/run.js";
 import { type Key, type LockOptions, type Locks, path } from "../../index.js";
 import { type Check, ensure, isRefused, LIFETIME } from "./check.js";
 
@@ -85,7 +85,7 @@ export const LOCK_CHECKS: Check[] = [
       await locks.run("done", options, () => {});
       ensure(!(await isFree(locks, "done")), "A key was free within its minHold.");
       // As the adapters do for work that fails when its function is out of time.
-      await (await takeHold(locks, "failed", options)).abandon("the doctor is done with it", true);
+      await (await beginRun(locks, "failed", options)).abandon("the doctor is done with it", true);
       const { holders } = await locks.inspect("failed");
       ensure(
         holders.every(({ timeLeft }) => timeLeft <= LIFETIME),

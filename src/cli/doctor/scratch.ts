@@ -2,26 +2,26 @@ import type { Database } from "../database.js";
 import { targetOf } from "../target.js";
 import type { Check, Scratch } from "./check.js";
 
-/** Notes every key that is sent, so that cleaning up needs no SCAN of a database that may be large. */
+/** Remembers every key that is sent, so that cleaning up needs no SCAN of a database that may be large. */
 export async function openScratch(
   database: Database,
   prefix: string,
   isSpread: boolean,
 ): Promise<{ scratch: Scratch; cleanUp: Check }> {
   const keys = new Set<string>();
-  const note = (words: readonly (string | number)[]): void => {
+  const remember = (words: readonly (string | number)[]): void => {
     for (const word of words.map(String)) if (word.startsWith(`${prefix}:`)) keys.add(word);
   };
   const watched: Database = {
     ...database,
     send(command) {
-      note(command);
+      remember(command);
       return database.send(command);
     },
     transport: {
       ...database.transport,
       run(call) {
-        note(call.keys);
+        remember(call.keys);
         return database.transport.run(call);
       },
     },

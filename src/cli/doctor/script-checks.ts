@@ -8,7 +8,7 @@ import { within } from "../../core/time.js";
 import { type Check, ensure, LIFETIME, type Scratch, timeOf } from "./check.js";
 import { probe, probeCall, probeKey } from "./probe.js";
 
-const PUSH_PATIENCE = 5000;
+const PUSH_TIMEOUT = 5000;
 /** Allowed for coarse clocks, on top of the time that requests were seen to take. */
 const CLOCK_SLACK = 50;
 /** A time in milliseconds, with the finest fraction that the lock adds to one. */
@@ -186,9 +186,9 @@ export const SCRIPT_CHECKS: Check[] = [
         onMessage: () => events.emit("message"),
       });
       try {
-        ensure((await within(PUSH_PATIENCE, opened))?.[0], "A subscription did not open.");
+        ensure((await within(PUSH_TIMEOUT, opened))?.[0], "A subscription did not open.");
         await probe(scratch, "push", channel);
-        ensure(await within(PUSH_PATIENCE, heard), "A script's PUBLISH did not reach a subscriber.");
+        ensure(await within(PUSH_TIMEOUT, heard), "A script's PUBLISH did not reach a subscriber.");
         return "A script's PUBLISH reaches subscribers.";
       } finally {
         close?.();

@@ -7,7 +7,7 @@ import { type Check, ensure, Fault, LIFETIME, type Place, type Scratch } from ".
 import { probeCall } from "./probe.js";
 
 /** The longest that the library waits for a replica. */
-const REPLICA_PATIENCE = 1000;
+const REPLICA_TIMEOUT = 1000;
 
 const REFUSES_CALLS = {
   weight: "basic",
@@ -57,7 +57,7 @@ async function lookAtReplicas(scratch: Scratch, place: Place): Promise<string> {
   await writeTo(scratch, place, {
     planWait({ listing }) {
       seen.isListedToLibrary = Boolean(listing?.replicas);
-      return { replicas: 1, ms: REPLICA_PATIENCE, onAnswer: (answer) => Object.assign(seen, { answer }) };
+      return { replicas: 1, ms: REPLICA_TIMEOUT, onAnswer: (answer) => Object.assign(seen, { answer }) };
     },
   });
   const { answer = 0, isListedToLibrary } = seen;
@@ -69,7 +69,7 @@ async function lookAtReplicas(scratch: Scratch, place: Place): Promise<string> {
   const { listing } = readSurvey(await place.info().catch(() => ""));
   if (isListedToLibrary || listing?.replicas) {
     throw new Fault(
-      `A replica is listed, but did not confirm a write within ${REPLICA_PATIENCE} ms.`,
+      `A replica is listed, but did not confirm a write within ${REPLICA_TIMEOUT} ms.`,
       instead,
     );
   }

@@ -1,6 +1,7 @@
-// What a holder stores: commits, results, and notes of finished work.
-import { marksOf } from "../../core/hold.js";
+// What a holder stores: commits, results, and marks of finished work.
+
 import { lookAtRequest } from "../../core/once/look.js";
+import { marksOf } from "../../core/run.js";
 import { type Check, ensure, isRefused, LIFETIME } from "./check.js";
 
 export const WRITE_CHECKS: Check[] = [

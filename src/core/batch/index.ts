@@ -1,9 +1,10 @@
 // Callers queue for an ordinary lock, each with an input. The one whose turn it is serves the others.
-import { Attempt, type Context } from "../attempt.js";
+import type { Context } from "../context.js";
 import { LockBatchError } from "../errors.js";
 import { namesOf, toPaths } from "../keys.js";
 import { check, checkKeysToRead, checkNames, resolveSettings } from "../options.js";
 import { Report } from "../report.js";
+import { Ticket } from "../store/ticket.js";
 import { groupTag } from "../store/wire.js";
 import { digest } from "../text.js";
 import type { BatchCallOptions, BatchOptions, BatchWork, CallOptions, TransactionWork } from "../types.js";
@@ -75,8 +76,8 @@ function define<Input>(
 
     for (let offers = 1; ; offers++) {
       try {
-        const attempt = new Attempt(context, paths, settings, { tag: groupTag("batch", group) });
-        return openAnswer(await offer(attempt, batch, maxSize));
+        const ticket = new Ticket(context, paths, settings, { tag: groupTag("batch", group) });
+        return openAnswer(await offer(context, ticket, batch, maxSize));
       } catch (error) {
         const hadNoEffect = error instanceof LockBatchError && error.applied === 0;
         if (!isRepeatable || !hadNoEffect || offers === MOST_OFFERS) throw error;

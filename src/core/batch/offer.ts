@@ -1,12 +1,12 @@
 // One offer of an input: it queues, and then serves a batch or follows the holder who took it along.
-import type { Attempt } from "../attempt.js";
+
+import type { Context } from "../context.js";
 import { isLockError, LockBatchError } from "../errors.js";
 import type { Termed } from "../lease/term.js";
 import { POLICIES } from "../store/policies.js";
 import type { FollowerReply } from "../store/replies.js";
-import { request } from "../store/request.js";
 import type { Ask, Ticket } from "../store/ticket.js";
-import { NOTE_LASTS } from "../store/wire.js";
+import { REMEMBERED_FOR } from "../store/wire.js";
 import { sleep, stopwatch } from "../time.js";
 import { followerPause } from "../wait/plan.js";
 import { waitForLock } from "../wait/wait.js";
@@ -17,8 +17,8 @@ import { type Batch, serve } from "./serve.js";
 /** Of the inputs and keys to read of one batch. Escaped, they still fit Upstash's 10 MB. */
 const MOST_OFFER_BYTES = 3_000_000;
 /** After this much silence the store may have forgotten that it took an input. The rest is room for the request. */
-const LONGEST_SILENCE = NOTE_LASTS / 2;
-/** The last ask leaves this many round trips before the deadline, which is room for one that is slow. */
+const LONGEST_SILENCE = REMEMBERED_FOR / 2;
+/** The last ask is sent this many round trips before the deadline, which is room for one that is slow. */
 const ROUND_TRIPS_TO_ANSWER = 3;
 /** A holder takes along nobody who has more than this many times its own time left. */
 const MOST_TIME_FACTOR = 2;
@@ -36,7 +36,8 @@ function outcomeUnknown(why: string, cause?: unknown): LockBatchError {
 }
 
 /** Returns the function that asks for one input, which it offers until the store has it, and never after a long silence. */
-function asker({ ticket, settings }: Attempt, { group, own }: Batch, maxSize: number): Send {
+function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): Send {
+  const { settings } = ticket;
   const offer = encodeOffer(own);
   let isStored = false;
   let sinceHeard: (() => number) | undefined;
@@ -47,7 +48,6 @@ function asker({ ticket, settings }: Attempt, { group, own }: Batch, maxSize: nu
     const silence = sinceHeard;
     const timeLeft = Math.max(0, Math.floor(settings.deadline - Date.now()));
     const reply = await ticket.combine(
-      settings,
       { ...ask, intent: silence() > LONGEST_SILENCE ? "leave" : ask.intent },
       {
         group,
@@ -78,24 +78,24 @@ function asker({ ticket, settings }: Attempt, { group, own }: Batch, maxSize: nu
 }
 
 /** Rejects with the signal's reason or `LockUnavailableError` only where the input will never reach the work. */
-async function withdrawInput(attempt: Attempt, send: Send, error: unknown): Promise<Termed<Reply>> {
-  const last = await withdrawUnlessServed(attempt, send);
+async function withdrawInput(ticket: Ticket, send: Send, error: unknown): Promise<Termed<Reply>> {
+  const last = await withdrawUnlessServed(ticket, send);
   if (last?.status === "busy" || last?.status === "ended") throw error;
   // A forced release takes one key, and the ticket may have others.
-  if (last?.status === "revoked") return withdraw(attempt, batchError(0, error));
+  if (last?.status === "revoked") return withdraw(ticket, batchError(0, error));
   if (last) return last;
-  withdrawInBackground(attempt);
+  withdrawInBackground(ticket);
   // Even a refusal proves nothing: it may answer the client's own resend of a request that did arrive.
   throw outcomeUnknown("the lock store did not confirm that it left the queue", error);
 }
 
 /** Asks for the answer to an input that was taken, until the holder's lease ends. `wait` no longer counts. */
 async function follow(
-  attempt: Attempt,
+  ticket: Ticket,
   first: Termed<FollowerReply | Forgotten>,
   send: Send,
 ): Promise<Exclude<FollowerReply | Forgotten, { status: "taken" }>> {
-  const { ticket, settings, waited } = attempt;
+  const { settings, waited } = ticket;
   const { deadline, signal } = settings;
   const ask: Ask = { intent: "leave", ttl: 0 };
   let reply: FollowerReply | Forgotten = first;
@@ -109,7 +109,7 @@ async function follow(
       await sleep(Math.min(followerPause(waited(), roundTrip), timeLeft), { signal });
       const sent = stopwatch();
       const policy = POLICIES.follower(settings, roundTrip);
-      const news = attempt.reporting(() => request(ticket.store, () => send(ask, taker), policy));
+      const news = ticket.request(() => send(ask, taker), policy);
       reply = (await news) as FollowerReply | Forgotten;
       roundTrip = sent();
     } catch (error) {
@@ -120,17 +120,22 @@ async function follow(
 }
 
 /** Resolves to the input's answer. */
-export async function offer(attempt: Attempt, batch: Batch, maxSize: number): Promise<string> {
-  const send = asker(attempt, batch, maxSize);
-  const reply = await waitForLock(attempt, {
+export async function offer(
+  context: Context,
+  ticket: Ticket,
+  batch: Batch,
+  maxSize: number,
+): Promise<string> {
+  const send = asker(ticket, batch, maxSize);
+  const reply = await waitForLock(context, ticket, {
     goal: "batch",
     servedTogether: maxSize,
     send,
-    withdraw: (error) => withdrawInput(attempt, send, error),
+    withdraw: (error) => withdrawInput(ticket, send, error),
   });
-  if (reply.status === "held") return serve(attempt, reply, batch);
+  if (reply.status === "held") return serve(ticket, reply, batch);
 
-  const news = await follow(attempt, reply, send);
+  const news = await follow(ticket, reply, send);
   switch (news.status) {
     case "answered":
       return news.answer;

@@ -1,14 +1,14 @@
 // The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
-import type { Attempt } from "../attempt.js";
+
 import { type LockBatchError, LockCommitError } from "../errors.js";
 import type { OutcomeUnderLease } from "../lease/commits.js";
-import { planStep } from "../lease/step.js";
-import { Tenure } from "../lease/tenure.js";
-import type { Termed } from "../lease/term.js";
-import { toValues, unreadable } from "../lease/values.js";
+import { Holder, type TimedGrant } from "../lease/holder.js";
+import { prepareCommit } from "../lease/prepare-commit.js";
+import { firstUnreadable, toValues } from "../lease/values.js";
 import type { Report } from "../report.js";
-import { type Grant, type StoredValue, withoutMark } from "../store/replies.js";
-import { NOTE_LASTS } from "../store/wire.js";
+import { type StoredValue, withoutMark } from "../store/replies.js";
+import type { Ticket } from "../store/ticket.js";
+import { REMEMBERED_FOR } from "../store/wire.js";
 import { within } from "../time.js";
 import type { BatchLease, Command } from "../types.js";
 import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
@@ -42,14 +42,14 @@ const keysReadBy = (members: readonly Member[]): string[] => [
 
 /**
  * One holder's batch, from its grant until every member has an answer or can tell that none will come. Most take one
- * step. One that is too large for a request takes several, and a step is tried again without an input that Redis refused.
+ * round. One that is too large for a request takes several, and a round is tried again without an input that Redis refused.
  */
 class Service {
-  readonly #tenure: Tenure;
+  readonly #holder: Holder;
   readonly #batch: Batch;
   readonly #own: Member;
   readonly #isAlone: boolean;
-  /** What the note of taken inputs must hold afterwards. */
+  /** What the record of taken inputs must hold afterwards. */
   readonly #otherBatches: string;
   readonly #owners: string[];
   #unanswered: Member[];
@@ -57,11 +57,11 @@ class Service {
   #ownAnswer: string | undefined;
   #isWorking = false;
 
-  constructor(attempt: Attempt, grant: Termed<Grant>, batch: Batch) {
+  constructor(ticket: Ticket, grant: TimedGrant, batch: Batch) {
     const [otherBatches, ...followers] = grant.extras;
-    this.#tenure = new Tenure(attempt, grant);
+    this.#holder = new Holder(ticket, grant);
     this.#batch = batch;
-    this.#own = { ...batch.own, owner: attempt.ticket.owner };
+    this.#own = { ...batch.own, owner: ticket.owner };
     this.#isAlone = !followers.length;
     this.#otherBatches = withoutMark(otherBatches);
     this.#unanswered = [this.#own, ...followers.map(decodeFollower)];
@@ -74,9 +74,9 @@ class Service {
   async run(): Promise<string> {
     let unconfirmed: Unapplied | undefined;
     try {
-      while (this.#unanswered.length && !unconfirmed) unconfirmed = await this.#step();
+      while (this.#unanswered.length && !unconfirmed) unconfirmed = await this.#round();
     } catch (error) {
-      const isOwn = this.#isAlone && this.#own.hasReachedWork && error !== this.#tenure.loss;
+      const isOwn = this.#isAlone && this.#own.hasReachedWork && error !== this.#holder.loss;
       await this.#fail(error, { mayBeWritten: false });
       if (isOwn && !this.#batch.server.isRepeatable) throw error;
       return this.#ownAnswerAfter(error, { mayBeWritten: false });
@@ -85,16 +85,16 @@ class Service {
 
     const how = { mayBeWritten: unconfirmed.error.applied !== 0 };
     // While a commit may still land, only the end of the lease can tell the followers the truth.
-    await (unconfirmed.status === "unknown" ? this.#tenure.fail() : this.#fail(unconfirmed.error, how));
+    await (unconfirmed.status === "unknown" ? this.#holder.fail() : this.#fail(unconfirmed.error, how));
     return this.#ownAnswerAfter(unconfirmed.error, how);
   }
 
   /** Serves as many members as fit in a request. Resolves to the outcome of a commit that ends the batch unapplied. */
-  async #step(): Promise<Unapplied | undefined> {
+  async #round(): Promise<Unapplied | undefined> {
     const ready = await this.#readForMembers();
     const { answers, writes, authors } = await this.#work(ready);
     // Work that has heard of a loss may have stopped half way.
-    this.#tenure.signal.throwIfAborted();
+    this.#holder.signal.throwIfAborted();
 
     const given = new Map(answers.map((answer, index) => [ready[index] as Member, answer]));
     for (const member of this.#unanswered) if (member.refusal) given.set(member, member.refusal);
@@ -119,7 +119,7 @@ class Service {
     const missing = keysReadBy(waiting)
       .filter((key) => !values.has(key))
       .slice(0, MOST_READ_KEYS);
-    const found = missing.length ? await this.#tenure.read(missing, MOST_READ_BYTES) : [];
+    const found = missing.length ? await this.#holder.read(missing, MOST_READ_BYTES) : [];
     for (const [index, value] of found.entries()) values.set(missing[index] as string, value);
 
     const ready: Member[] = [];
@@ -127,7 +127,10 @@ class Service {
       const isRead = member.read.every((key) => values.has(key));
       if (!isRead && member !== waiting[0]) break;
       const problem = isRead
-        ? member.read.map((key) => unreadable(key, values.get(key))).find(Boolean)
+        ? firstUnreadable(
+            member.read,
+            member.read.map((key) => values.get(key)),
+          )
         : new TypeError(`The keys that one input reads hold more than ${MOST_READ_BYTES} bytes`);
       if (problem) member.refusal = answerWithError(problem);
       else ready.push(member);
@@ -138,44 +141,45 @@ class Service {
   /** Rejects when the lease is lost, whether or not the work ever returns. */
   async #work([first, ...others]: Member[]): Promise<Served> {
     if (!first) return { answers: [], writes: [] };
-    const tenure = this.#tenure;
+    const holder = this.#holder;
     const members = [first, ...others] as const;
     const keys = keysReadBy(members);
     const lease: BatchLease = {
-      token: tenure.token,
+      token: holder.token,
       value: toValues(
         keys,
         keys.map((key) => this.#values.get(key) as StoredValue),
       ).value,
       get signal() {
-        return tenure.signal;
+        return holder.signal;
       },
     };
-    tenure.signal.throwIfAborted();
+    holder.signal.throwIfAborted();
     for (const member of members) member.hasReachedWork = true;
     this.#isWorking = true;
-    const working = (async () =>
-      this.#batch.server.serve(members, lease, tenure.attempt.ticket.home))().finally(() => {
-      this.#isWorking = false;
-    });
-    return (await within(Infinity, working, { signal: tenure.signal })) as Served;
+    const working = (async () => this.#batch.server.serve(members, lease, holder.ticket.home))().finally(
+      () => {
+        this.#isWorking = false;
+      },
+    );
+    return (await within(Infinity, working, { signal: holder.signal })) as Served;
   }
 
   /** Lands the writes and these answers together, and with the last answers the release. */
   async #deliver(writes: readonly Command[], given: Map<Member, string>): Promise<OutcomeUnderLease> {
-    const tenure = this.#tenure;
-    const { ticket } = tenure.attempt;
+    const holder = this.#holder;
+    const { ticket } = holder;
     const rest = this.#unanswered.filter((member) => !given.has(member));
     const answers = [...given]
       .filter(([member]) => member !== this.#own)
-      .map(([{ owner }, text]) => ({ key: ticket.key("answer", owner), text, keep: NOTE_LASTS }));
+      .map(([{ owner }, text]) => ({ key: ticket.key("answer", owner), text, keep: REMEMBERED_FOR }));
     const release = !rest.length;
     const all = release && !this.#isAlone ? [...writes, ...this.#cleanUp()] : writes;
 
     const outcome: OutcomeUnderLease =
       this.#isAlone && !writes.length
-        ? await tenure.finish().then(() => ({ status: "applied" }))
-        : await tenure.deliver(planStep(ticket, { writes: all, answers, release }));
+        ? await holder.finish().then(() => ({ status: "applied" }))
+        : await holder.deliver(prepareCommit(ticket, { writes: all, answers, release }));
     if (outcome.status === "applied") {
       this.#ownAnswer ??= given.get(this.#own);
       this.#unanswered = rest;
@@ -185,11 +189,11 @@ class Service {
   }
 
   #cleanUp(): Command[] {
-    const { ticket } = this.#tenure.attempt;
+    const { ticket } = this.#holder;
     const taken = ticket.key("taken", this.#batch.group);
     return [
       ["HDEL", ticket.key("inputs", this.#batch.group), ...this.#owners],
-      this.#otherBatches ? ["SET", taken, this.#otherBatches, "PX", NOTE_LASTS] : ["DEL", taken],
+      this.#otherBatches ? ["SET", taken, this.#otherBatches, "PX", REMEMBERED_FOR] : ["DEL", taken],
     ];
   }
 
@@ -208,7 +212,7 @@ class Service {
   async #fail(error: unknown, how: { mayBeWritten: boolean }): Promise<void> {
     // The work has outlasted its lease, which is left to run out.
     if (this.#isWorking) return;
-    this.#tenure.dismissWork();
+    this.#holder.dismissWork();
     const followers = this.#unanswered.filter((member) => member !== this.#own);
     const answerOf = (member: Member): string =>
       member.refusal ?? answerFailed(this.#applied(member, how), error);
@@ -216,9 +220,9 @@ class Service {
     if (followers.length) {
       await this.#deliver([], new Map(followers.map((member) => [member, answerOf(member)]))).catch(() => {});
     }
-    await this.#tenure.fail();
+    await this.#holder.fail();
   }
 }
 
-export const serve = (attempt: Attempt, grant: Termed<Grant>, batch: Batch): Promise<string> =>
-  new Service(attempt, grant, batch).run();
+export const serve = (ticket: Ticket, grant: TimedGrant, batch: Batch): Promise<string> =>
+  new Service(ticket, grant, batch).run();

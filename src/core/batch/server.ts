@@ -7,7 +7,7 @@ import { answerWith, answerWithError, type Offer } from "./messages.js";
 export type Offers = readonly [Offer, ...Offer[]];
 
 export interface Served {
-  /** For the first of the offers, in order, and for one at least. The others are served in a later step. */
+  /** For the first of the offers, in order, and for one at least. The others are served in a later round. */
   answers: readonly string[];
   writes: readonly Command[];
   /** For each write, the index of the offer that made it, where that is known. */

@@ -8,7 +8,7 @@ import type { BatchLease, Command, Transaction, TransactionWork } from "../types
 import { answerWith, answerWithError, type Offer } from "./messages.js";
 import type { Offers, Served, Server } from "./server.js";
 
-/** Of one step. With its answers it fits in Upstash's 10 MB. */
+/** Of one round. With its answers it fits in Upstash's 10 MB. */
 const MOST_WRITE_BYTES = 4_000_000;
 /** A commit may name each three times, and ElastiCache takes 3,999 arguments. */
 const MOST_WRITTEN_KEYS = 1000;
@@ -82,8 +82,8 @@ function runOne(work: TransactionWork<unknown, unknown>, offer: Offer, stock: St
   }
 }
 
-/** Returns a function that adds one input's effects to the size of a step, and tells whether that still fits. */
-function sizeOfStep(): (effects: Effects) => boolean {
+/** Returns a function that adds one input's effects to the size of a round, and tells whether that still fits. */
+function sizeOfRound(): (effects: Effects) => boolean {
   const keys = new Set<string>();
   const bytesOfValue = new Map<string, number>();
   let bytes = 0;
@@ -116,7 +116,7 @@ function runAll(
   const answers: string[] = [];
   const writes: Command[] = [];
   const authors: number[] = [];
-  const fitsWith = sizeOfStep();
+  const fitsWith = sizeOfRound();
 
   for (const [author, offer] of offers.entries()) {
     const effects = runOne(work, offer, stock, home);

@@ -1,4 +1,3 @@
-import type { Attempt } from "../attempt.js";
 import { LockCommitError, type LockUnavailableError } from "../errors.js";
 import { keysOf } from "../store/command-keys.js";
 import type { CommitPlan } from "../store/commit-plan.js";
@@ -6,8 +5,8 @@ import { POLICIES } from "../store/policies.js";
 import { isTooLarge, withoutSecrets } from "../store/refusals.js";
 import type { CommitReply } from "../store/replies.js";
 import { request } from "../store/request.js";
-import type { CommitOptions } from "../store/ticket.js";
-import { NOTE_LASTS } from "../store/wire.js";
+import type { CommitOptions, Ticket } from "../store/ticket.js";
+import { REMEMBERED_FOR } from "../store/wire.js";
 import { stopwatch } from "../time.js";
 import { PAST_DEADLINE } from "./term.js";
 
@@ -44,17 +43,18 @@ export class Commits {
   /** How many were applied. */
   applied = 0;
 
-  readonly #attempt: Attempt;
+  readonly #ticket: Ticket;
   #lastNumber: number;
 
-  constructor(attempt: Attempt, lastNumber: number) {
-    this.#attempt = attempt;
+  constructor(ticket: Ticket, lastNumber: number) {
+    this.#ticket = ticket;
     this.#lastNumber = lastNumber;
   }
 
   /** Never rejects. */
   async send(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<CommitOutcome> {
-    const { ticket, settings } = this.#attempt;
+    const ticket = this.#ticket;
+    const { settings } = ticket;
     const number = ++this.#lastNumber;
     const sent = stopwatch();
     const resend = (): Promise<CommitReply> => ticket.commit(plan, { ...options, number });
@@ -77,7 +77,7 @@ export class Commits {
 
     if (reply.status !== "done") {
       // Once its receipt may have expired, a refusal no longer shows that an earlier copy did not run.
-      return reply.status === "lost" && sent() < NOTE_LASTS ? { status: "lost" } : unknown();
+      return reply.status === "lost" && sent() < REMEMBERED_FOR ? { status: "lost" } : unknown();
     }
     if (reply.failure) return toFailure(plan, reply.failure);
     this.applied++;

@@ -1,8 +1,9 @@
-import type { Attempt } from "../attempt.js";
 import { LockLostError, type LockUnavailableError } from "../errors.js";
-import { type Segments, toKey } from "../keys.js";
+import type { Segments } from "../key-types.js";
+import { toKey } from "../keys.js";
 import { POLICIES } from "../store/policies.js";
 import { request } from "../store/request.js";
+import type { Ticket } from "../store/ticket.js";
 import { type Stopwatch, setBackgroundTimer, type Timer } from "../time.js";
 import { startTerm, type Term, timeLeft } from "./term.js";
 
@@ -29,7 +30,7 @@ export class Keeper {
   /** A commit that releases is on its way, so a refused renewal proves nothing. */
   expectsRelease = false;
 
-  readonly #attempt: Attempt;
+  readonly #ticket: Ticket;
   readonly #sinceGrant: Stopwatch;
   readonly #loss = new AbortController();
   readonly #stopped = new AbortController();
@@ -40,12 +41,12 @@ export class Keeper {
   /** Why renewals have failed since the last that succeeded. */
   #renewalError: LockUnavailableError | undefined;
 
-  constructor(attempt: Attempt, term: Term) {
-    this.#attempt = attempt;
+  constructor(ticket: Ticket, term: Term) {
+    this.#ticket = ticket;
     this.#term = term;
     this.#sinceGrant = term.age;
-    this.#stopWatching = attempt.ticket.store.transport.onBreak?.(() => this.#renewWhenBack());
-    this.#renewIn(attempt.settings.ttl / RENEWALS_PER_TTL - term.age());
+    this.#stopWatching = ticket.store.transport.onBreak?.(() => this.#renewWhenBack());
+    this.#renewIn(ticket.settings.ttl / RENEWALS_PER_TTL - term.age());
   }
 
   get signal(): AbortSignal {
@@ -67,16 +68,16 @@ export class Keeper {
   /** Aborts the signal, unless it has aborted, and returns its reason. */
   abort(why: string, cause?: unknown): LockLostError {
     this.stop();
-    if (!this.loss) this.#loss.abort(lockLost(this.#attempt.ticket.paths, why, cause));
+    if (!this.loss) this.#loss.abort(lockLost(this.#ticket.paths, why, cause));
     return this.loss as LockLostError;
   }
 
   /** Also tells the listener. */
   lose(why: string, cause?: unknown): LockLostError {
-    const { ticket, emit } = this.#attempt;
+    const { token, emit } = this.#ticket;
     const isNews = !this.loss;
     const error = this.abort(why, cause);
-    if (isNews) emit({ type: "lost", token: ticket.token, error });
+    if (isNews) emit({ type: "lost", token, error });
     return error;
   }
 
@@ -89,7 +90,8 @@ export class Keeper {
 
   /** A full ttl for an adopter, whatever limits the giver has. */
   async renewInFull(): Promise<void> {
-    const { ticket, settings } = this.#attempt;
+    const ticket = this.#ticket;
+    const { settings } = ticket;
     const send = () => this.#extend({ ttl: settings.ttl, deadline: Infinity, maxHold: Infinity });
     if ((await request(ticket.store, send, POLICIES.holder(settings))) === "lost") this.lose(NOT_IN_STORE);
   }
@@ -97,22 +99,22 @@ export class Keeper {
   /** Makes one try. */
   async #extend(limits: Parameters<typeof startTerm>[0]): Promise<"done" | "lost"> {
     const next = startTerm(limits);
-    const outcome = await this.#attempt.ticket.renew(next);
+    const outcome = await this.#ticket.renew(next);
     this.noticeExpiry();
     if (outcome === "done" && timeLeft(next) > timeLeft(this.#term)) this.#term = next;
     return outcome;
   }
 
   #tryRenewal(): Promise<"done" | "lost"> {
-    const { settings } = this.#attempt;
+    const { settings } = this.#ticket;
     return this.#extend({ ...settings, maxHold: settings.maxHold - this.#sinceGrant() });
   }
 
-  #noteRenewal(outcome: "done" | "lost"): void {
-    const { ticket, emit } = this.#attempt;
+  #onRenewal(outcome: "done" | "lost"): void {
+    const { token, emit } = this.#ticket;
     if (this.#stopped.signal.aborted) return;
     this.#renewalError = undefined;
-    if (outcome === "done") emit({ type: "renewed", token: ticket.token });
+    if (outcome === "done") emit({ type: "renewed", token });
     else if (!this.expectsRelease) this.lose(NOT_IN_STORE);
   }
 
@@ -121,18 +123,19 @@ export class Keeper {
     if (this.#awaitsStore) return;
     this.#awaitsStore = true;
     const renew = async (): Promise<void> => {
-      this.#noteRenewal(await this.#tryRenewal());
+      this.#onRenewal(await this.#tryRenewal());
       this.#awaitsStore = false;
     };
-    this.#attempt.ticket.store.cleanUp.add(renew, () => !this.#stopped.signal.aborted);
+    this.#ticket.store.cleanUp.add(renew, () => !this.#stopped.signal.aborted);
   }
 
   async #renew(): Promise<void> {
-    const { ticket, settings, emit } = this.#attempt;
+    const ticket = this.#ticket;
+    const { settings, emit } = ticket;
     const stopped = this.#stopped.signal;
     try {
       const policy = { ...POLICIES.holder(settings), signal: stopped };
-      this.#noteRenewal(await request(ticket.store, () => this.#tryRenewal(), policy));
+      this.#onRenewal(await request(ticket.store, () => this.#tryRenewal(), policy));
     } catch (error) {
       if (stopped.aborted) return;
       // No answer is not a loss: the next renewal tries again.
@@ -150,7 +153,7 @@ export class Keeper {
   #onTimer(): void {
     this.noticeExpiry();
     if (this.loss) return;
-    this.#renewIn(this.#attempt.settings.ttl / RENEWALS_PER_TTL);
+    this.#renewIn(this.#ticket.settings.ttl / RENEWALS_PER_TTL);
     if (!this.#term.endedBy) this.#renew();
   }
 }

@@ -1,63 +1,63 @@
-// What the work sees of its tenure.
+// The lease: what the work may do with its `Holder`, for each kind of call.
 import { check, checkNames } from "../options.js";
 import type { BaseLease, Command, Lease, OnceLease, StepLease } from "../types.js";
-import { planStep } from "./step.js";
-import type { Tenure } from "./tenure.js";
-import type { Values } from "./values.js";
+import type { Holder } from "./holder.js";
+import { prepareCommit } from "./prepare-commit.js";
+import { toValues } from "./values.js";
 
 /** Not every runtime has the symbol yet, and a polyfill may load after this module. */
 export const asyncDispose = (): typeof Symbol.asyncDispose =>
   Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose");
 
-async function commit(tenure: Tenure, commands: readonly Command[], options: unknown = {}): Promise<void> {
-  check(tenure.capacity === 1, "A lease that commits", "exclusive, with limit 1");
+async function commit(holder: Holder, commands: readonly Command[], options: unknown = {}): Promise<void> {
+  check(holder.capacity === 1, "A lease that commits", "exclusive, with limit 1");
   checkNames(options, ["release"]);
   const { release = false } = options as { release?: unknown };
   check(typeof release === "boolean", "release", "a boolean");
-  return tenure.commit(planStep(tenure.attempt.ticket, { writes: commands, release }));
+  return holder.commit(prepareCommit(holder.ticket, { writes: commands, release }));
 }
 
-function baseLease(tenure: Tenure, values: Values): BaseLease {
+function baseLease(holder: Holder): BaseLease {
   return {
-    token: tenure.token,
-    ...values,
+    token: holder.token,
+    ...toValues(holder.ticket.settings.read, holder.values),
     get signal() {
-      return tenure.signal;
+      return holder.signal;
     },
   };
 }
 
-export function onceLease(tenure: Tenure, values: Values, attempt: number): OnceLease {
+export function onceLease(holder: Holder, attempt: number): OnceLease {
   const refuseRelease = (): Promise<void> =>
     Promise.reject(
       new TypeError(
         "release must be left out of a commit under once, which releases when it stores the result",
       ),
     );
-  return Object.assign(baseLease(tenure, values), {
+  return Object.assign(baseLease(holder), {
     attempt,
     commit: (commands: readonly Command[], options?: { release?: unknown }) =>
-      tenure.promises.watch(options?.release ? refuseRelease() : commit(tenure, commands, options)),
+      holder.promises.watch(options?.release ? refuseRelease() : commit(holder, commands, options)),
   });
 }
 
-export function stepLease(tenure: Tenure, values: Values): StepLease {
-  return Object.assign(baseLease(tenure, values), {
+export function stepLease(holder: Holder): StepLease {
+  return Object.assign(baseLease(holder), {
     commit: (commands: readonly Command[], options?: object) =>
-      tenure.promises.watch(commit(tenure, commands, options)),
-    release: () => tenure.release(),
+      holder.promises.watch(commit(holder, commands, options)),
+    release: () => holder.release(),
   });
 }
 
 /** For work whose end the library sees, so that it can report a failed commit that the work did not await. */
-export function runLease(tenure: Tenure, values: Values): Lease {
-  const members = { transfer: () => tenure.transfer(), [asyncDispose()]: () => tenure.release() };
-  return Object.assign(stepLease(tenure, values), members) as Lease;
+export function runLease(holder: Holder): Lease {
+  const members = { transfer: () => holder.transfer(), [asyncDispose()]: () => holder.release() };
+  return Object.assign(stepLease(holder), members) as Lease;
 }
 
 /** For a caller who ends the lease itself. Only an unhandled rejection can tell it of a commit that it did not await. */
-export function ownLease(tenure: Tenure, values: Values): Lease {
-  return Object.assign(runLease(tenure, values), {
-    commit: (commands: readonly Command[], options?: object) => commit(tenure, commands, options),
+export function ownLease(holder: Holder): Lease {
+  return Object.assign(runLease(holder), {
+    commit: (commands: readonly Command[], options?: object) => commit(holder, commands, options),
   });
 }

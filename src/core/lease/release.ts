@@ -1,23 +1,22 @@
-import type { Attempt } from "../attempt.js";
 import type { LockError } from "../errors.js";
 import { POLICIES } from "../store/policies.js";
 import { request } from "../store/request.js";
-import type { ReleaseOptions } from "../store/ticket.js";
+import type { ReleaseOptions, Ticket } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
 
 /** Gives a lease back, and goes on trying for as long as the store may still have it. */
 export class Release {
   readonly held = stopwatch();
 
-  readonly #attempt: Attempt;
+  readonly #ticket: Ticket;
   #confirmed = false;
   /** Once asked for, it stays so in every later release. */
   #dropMinHold = false;
   /** The one retry that is still wanted. */
   #retry: object | undefined;
 
-  constructor(attempt: Attempt) {
-    this.#attempt = attempt;
+  constructor(ticket: Ticket) {
+    this.#ticket = ticket;
   }
 
   get confirmed(): boolean {
@@ -26,15 +25,16 @@ export class Release {
 
   /** The store has said that the lease is over. */
   confirm(): void {
-    const { ticket, emit } = this.#attempt;
+    const { token, emit } = this.#ticket;
     this.#retry = undefined;
-    if (!this.#confirmed) emit({ type: "released", token: ticket.token, held: this.held() });
+    if (!this.#confirmed) emit({ type: "released", token, held: this.held() });
     this.#confirmed = true;
   }
 
   /** Calls `onRevoked` if the lease turns out to have been ended by force. Never rejects. */
   async send(how: ReleaseOptions, onRevoked: () => void): Promise<void> {
-    const { ticket, settings } = this.#attempt;
+    const ticket = this.#ticket;
+    const { settings } = ticket;
     this.#dropMinHold ||= how.dropMinHold;
     const release = (): Promise<"done" | "lost"> =>
       ticket.release({ ...how, dropMinHold: this.#dropMinHold });
@@ -49,7 +49,8 @@ export class Release {
 
   /** Reports a request that was to end the lease and failed, and repeats it without keeping the process alive. */
   retry(send: () => Promise<unknown>, error: LockError): void {
-    const { ticket, settings, emit } = this.#attempt;
+    const ticket = this.#ticket;
+    const { settings, emit } = ticket;
     emit({ type: "releaseFailed", token: ticket.token, error });
     const retry = {};
     const since = stopwatch();

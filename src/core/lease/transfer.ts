@@ -1,5 +1,6 @@
 import { LockKeyError } from "../errors.js";
-import { path, type Segments, toPaths } from "../keys.js";
+import type { Segments } from "../key-types.js";
+import { path, toPaths } from "../keys.js";
 
 /** What another function needs to take over a lease. */
 export interface Transfer {

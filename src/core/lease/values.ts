@@ -3,19 +3,21 @@ import type { BaseLease } from "../types.js";
 
 export type Values = Pick<BaseLease, "values" | "value">;
 
-/** The error for a key to read whose value would not come back as it is stored. */
-export function unreadable(key: string, value: StoredValue | undefined): TypeError | undefined {
-  if (typeof value !== "object" || value === null) return undefined;
-  return new TypeError(`The key to read ${JSON.stringify(key)} ${value.problem}`);
+/** The error for the first key to read whose value would not come back as it is stored. */
+export function firstUnreadable(
+  keys: readonly string[],
+  stored: readonly (StoredValue | undefined)[],
+): TypeError | undefined {
+  for (const [index, value] of stored.entries()) {
+    if (value && typeof value === "object")
+      return new TypeError(`The key to read ${JSON.stringify(keys[index])} ${value.problem}`);
+  }
+  return undefined;
 }
 
-/** Throws rather than give a value that is not the true one. */
+/** For values among which `firstUnreadable` has found none. */
 export function toValues(keys: readonly string[], stored: readonly StoredValue[]): Values {
-  const values = keys.map((key, index) => {
-    const error = unreadable(key, stored[index]);
-    if (error) throw error;
-    return stored[index] as string | null;
-  });
+  const values = stored as readonly (string | null)[];
   const byKey = new Map(keys.map((key, index) => [key, values[index]]));
   return {
     values,

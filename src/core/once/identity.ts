@@ -1,6 +1,7 @@
 // Which calls are one request. `name`, `id` and `caller` separate requests, and all else is compared.
 import type { Facet } from "../errors.js";
-import { namesOf, type Segments, toSegment } from "../keys.js";
+import type { Segments } from "../key-types.js";
+import { namesOf, toSegment } from "../keys.js";
 import { check } from "../options.js";
 import type { OnceRequest } from "../store/ticket.js";
 import { digest } from "../text.js";

@@ -1,11 +1,12 @@
 // One caller works, and the repeats of its request get its result.
-import { type Held, startTenure } from "../acquire.js";
-import { Attempt, type Context } from "../attempt.js";
+import { startHolding } from "../acquire.js";
+import type { Context } from "../context.js";
 import { LockKeyError, LockMismatchError } from "../errors.js";
-import { type OnceHold, type OnceTurn, toHold, workUnder } from "../hold.js";
-import { type Keys, toPaths, toSegments } from "../keys.js";
+import type { Keys } from "../key-types.js";
+import { toPaths, toSegments } from "../keys.js";
+import type { Holder } from "../lease/holder.js";
 import { onceLease } from "../lease/lease.js";
-import { planStep } from "../lease/step.js";
+import { prepareCommit } from "../lease/prepare-commit.js";
 import {
   check,
   checkNames,
@@ -15,8 +16,8 @@ import {
   SHORTEST_HOLD,
 } from "../options.js";
 import type { Report } from "../report.js";
-import { request } from "../store/request.js";
-import type { OnceRequest } from "../store/ticket.js";
+import { type OnceRun, type OnceStart, toRun, workUnder } from "../run.js";
+import { type OnceRequest, Ticket } from "../store/ticket.js";
 import { groupTag } from "../store/wire.js";
 import type { Duration, ForgetOptions, OnceLease, OnceOptions, Work } from "../types.js";
 import type { WaitLimits } from "../wait/limits.js";
@@ -34,43 +35,38 @@ const LONGEST_KEEP = 3650 * 86_400_000;
 export const resolveKeep = (keep: Duration = "1h"): number =>
   Math.min(durationOrForever("keep", keep, SHORTEST_HOLD), LONGEST_KEEP);
 
-function toOnceHold(
-  { tenure, values }: Held,
-  once: OnceRequest,
-  fingerprint: string,
-  report: Report,
-): OnceHold {
-  const { ticket } = tenure.attempt;
+function toOnceRun(holder: Holder, once: OnceRequest, fingerprint: string, report: Report): OnceRun {
+  const { ticket } = holder;
 
   async function store(text: string): Promise<void> {
     try {
-      await tenure.promises.settle();
+      await holder.promises.settle();
       // Work that has heard of a loss may have stopped half way, even where the store would still take its result.
-      tenure.signal.throwIfAborted();
+      holder.signal.throwIfAborted();
       const answer = {
         key: ticket.key("result", once.id),
         text: fingerprint + text,
         keep: once.keep,
       };
-      const outcome = await tenure.deliver(planStep(ticket, { answers: [answer], release: true }));
+      const outcome = await holder.deliver(prepareCommit(ticket, { answers: [answer], release: true }));
       if (outcome.status === "failed") throw outcome.error;
       // The work is done, and an error would invite a second run.
-      if (outcome.status === "unknown") tenure.leaveTo(outcome);
+      if (outcome.status === "unknown") holder.yieldTo(outcome);
     } catch (error) {
-      await tenure.fail();
+      await holder.fail();
       report.endWith(error);
       throw error;
     }
-    if (tenure.commitError) report.endWith(tenure.commitError);
+    if (holder.commitError) report.endWith(holder.commitError);
     else report.end("ok");
   }
 
   return {
-    ...toHold(tenure, onceLease(tenure, values, once.attempt), report),
+    ...toRun(holder, onceLease(holder, once.attempt), report),
     get hasCommitted() {
-      return tenure.hasCommitted;
+      return holder.hasCommitted;
     },
-    settled: () => tenure.promises.settle().catch(() => {}),
+    settled: () => holder.promises.settle().catch(() => {}),
     async store(result) {
       const { text, own } = toStored(result);
       await store(text);
@@ -78,19 +74,19 @@ function toOnceHold(
     },
     storeMissing: () => store(TOO_LARGE),
     async decline({ returned }) {
-      await tenure.fail({ returned, hadNoEffect: true });
+      await holder.fail({ returned, hadNoEffect: true });
       report.end("declined");
     },
   };
 }
 
-export async function takeOnce(
+export async function beginOnce(
   context: Context,
   report: Report,
   key: Keys,
   options: RequestOptions = {},
   limits?: WaitLimits,
-): Promise<OnceTurn> {
+): Promise<OnceStart> {
   const settings = resolveSettings(options, context.defaults, [...ONCE_OPTIONS, "caller", "context"]);
   const keep = resolveKeep(options.keep);
   const paths = toPaths(key);
@@ -101,13 +97,13 @@ export async function takeOnce(
   context.store.layout.homeOf([...paths, ...idPaths]);
   const { fingerprint, ...identity } = await identify(paths, idPaths, options);
   const once = { ...identity, keep, recordLasts: keep + settings.ttl, attempt: 0 };
-  const attempt = new Attempt(context, paths, settings, { tag: groupTag("once", once.id), once });
+  const ticket = new Ticket(context, paths, settings, { tag: groupTag("once", once.id), once });
 
-  const reply = await waitForLock(attempt, {
+  const reply = await waitForLock(context, ticket, {
     goal: "result",
     // Behind another request it needs a turn like anybody else.
     goalAfter: ({ extras: [isRunning] }) => (isRunning ? "result" : "turn"),
-    send: (ask) => attempt.ticket.acquireOnce(settings, ask),
+    send: (ask) => ticket.once(ask),
     limits,
   });
 
@@ -115,7 +111,7 @@ export async function takeOnce(
     case "answered": {
       const result = openResult(reply.answer);
       report.end("replayed");
-      return { hold: undefined, result };
+      return { run: undefined, result };
     }
     case "mismatch":
       throw new LockMismatchError("This key was already used for a different request", reply);
@@ -123,7 +119,7 @@ export async function takeOnce(
       throw resultMissing("It committed, and then failed or lost the lock");
     default:
       once.attempt = Number(reply.extras[0]);
-      return { hold: toOnceHold(await startTenure(attempt, reply), once, fingerprint, report) };
+      return { run: toOnceRun(await startHolding(ticket, reply), once, fingerprint, report) };
   }
 }
 
@@ -139,10 +135,10 @@ export async function runOnce(
   for (const name of ["id", "fingerprint"] as const) {
     if (name in options && options[name] === undefined) throw new LockKeyError(`The ${name} is missing`);
   }
-  const turn = await takeOnce(context, report, key, options);
+  const start = await beginOnce(context, report, key, options);
   const answer = (lease: OnceLease): Promise<unknown> =>
     (async () => work(lease))().catch(Redirect.orRethrow);
-  const result = turn.hold ? await turn.hold.store(await workUnder(turn.hold, answer)) : turn.result;
+  const result = start.run ? await start.run.store(await workUnder(start.run, answer)) : start.result;
   if (result instanceof Redirect) throw result.error;
   return result;
 }
@@ -150,8 +146,8 @@ export async function runOnce(
 export async function forget(context: Context, id: Keys, options: ForgetOptions = {}): Promise<boolean> {
   checkNames(options, ["name", "caller"]);
   const paths = toPaths(id);
-  const attempt = new Attempt(context, paths, resolveSettings({}, context.defaults));
+  const ticket = new Ticket(context, paths, resolveSettings({}, context.defaults));
   const digest = await digestId(paths, options);
-  const outcome = await attempt.reporting(() => request(context.store, () => attempt.ticket.forget(digest)));
+  const outcome = await ticket.request(() => ticket.forget(digest));
   return outcome === "done";
 }

@@ -1,5 +1,6 @@
 // Reads what is stored of one request, without changing it.
-import { type Key, toPaths } from "../keys.js";
+import type { Key } from "../key-types.js";
+import { toPaths } from "../keys.js";
 import { scripts } from "../lua.generated.js";
 import { withoutMark } from "../store/replies.js";
 import { request } from "../store/request.js";

@@ -2,6 +2,7 @@
 // or ">" and the digest of a redirect.
 import { LockResultError } from "../errors.js";
 import { pack, reasonToPassOn, unpack } from "../json.js";
+import { isRedirect } from "../redirect.js";
 
 export const MAX_RESULT_BYTES = 1024 * 1024;
 const LIMITS = { what: "The result of once", mostBytes: MAX_RESULT_BYTES };
@@ -12,7 +13,7 @@ export const TOO_LARGE = `!${LIMITS.what} takes more than ${MAX_RESULT_BYTES} by
 export const resultMissing = (why: string): LockResultError =>
   new LockResultError(`The work has run, and its result is not there. ${why}`);
 
-/** Next.js answers by throwing, and knows a redirect by the error's `digest`. */
+/** A thrown redirect, as a result. */
 export class Redirect {
   readonly error: { digest: string };
 
@@ -21,9 +22,8 @@ export class Redirect {
   }
 
   static orRethrow(error: unknown): Redirect {
-    const { digest } = Object(error) as { digest?: unknown };
-    if (typeof digest !== "string" || !digest.startsWith("NEXT_REDIRECT;")) throw error;
-    return new Redirect(error as { digest: string });
+    if (!isRedirect(error)) throw error;
+    return new Redirect(error);
   }
 }
 

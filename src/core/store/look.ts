@@ -1,8 +1,9 @@
 // Reads tickets without holding one: for `inspect`, `list`, and the account of who is in the way.
-import { ancestorsOf, nameOf, type Segments, toKey } from "../keys.js";
+import type { Segments } from "../key-types.js";
+import { ancestorsOf, nameOf, toKey } from "../keys.js";
+import type { Blocker, TicketInfo } from "../lock-state.js";
 import { scripts } from "../lua.generated.js";
 import { SHARED } from "../options.js";
-import type { Blocker, TicketInfo } from "../types.js";
 import type { Policy } from "./policies.js";
 import { type Busy, withoutMark } from "./replies.js";
 import { request } from "./request.js";
@@ -104,7 +105,7 @@ export async function pathsOf(
     : undefined;
 }
 
-/** Adds the key, label and state that an ancestor's set has no room for. Release 0.1 did not store them. */
+/** Adds the key, label and state that an ancestor's set has no room for. Format 1 does not have them. */
 async function describeBelow(
   store: Store,
   ancestor: Segments,

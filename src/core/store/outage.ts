@@ -46,7 +46,7 @@ export class Outage {
   }
 
   /** Returns the function to call with the request's end. A refusal that is final counts as a reply. */
-  noteRequest(): (failure?: string) => void {
+  track(): (failure?: string) => void {
     const sent = stopwatch();
     this.#sinceLastSent = sent;
     this.#unanswered.add(sent);

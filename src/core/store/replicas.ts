@@ -1,50 +1,16 @@
 // A caller is told only what a replica has, so that a failover takes nothing back.
-import { type Stopwatch, steadyStopwatch, stopwatch } from "../time.js";
-import type { ReplicaStatus } from "../types.js";
-import type { Failure, Listing, Primary, Wait, WaitAnswer } from "./transport.js";
+import { steadyStopwatch, stopwatch } from "../time.js";
+import { type Finding, HOLD_BACK, type ReplicaStatus } from "./finding.js";
+import type { Failure, Primary, Wait, WaitAnswer } from "./transport.js";
 
 /** What a database without a replica may add to a process's first call. */
 const FIRST_WAIT = 100;
 /** Waiters whose asks are stuck behind a longer WAIT would lose their places. */
 const LONGEST_WAIT = 1000;
 const SHARE_OF_TIMEOUT = 1 / 4;
-/** A replica that stops confirming may have become the primary. This is the time for that to show. */
-const HOLD_BACK = 3000;
 /** Between looks for a replica, on a server that does not list them. The last repeats. */
 const PAUSES_BETWEEN_LOOKS = [0, 2000, 10_000, 60_000, 300_000];
 const RARELY = PAUSES_BETWEEN_LOOKS.length - 1;
-
-/** What is known of one primary's replicas. It has no promise or timer, so all requests of a Worker may share it. */
-export class Finding {
-  status: ReplicaStatus | undefined;
-  /** The history in which a replica was last listed. */
-  history: string | undefined;
-  sinceStall: Stopwatch = () => 0;
-  sinceLook: Stopwatch = () => 0;
-  looks = 0;
-  /** It is of one node of a cluster, and not of an address that may move. */
-  readonly #isOfOneServer: boolean;
-
-  constructor({ isOfOneServer = false } = {}) {
-    this.#isOfOneServer = isOfOneServer;
-  }
-
-  get holdBackLeft(): number | undefined {
-    const left = HOLD_BACK - this.sinceStall();
-    return this.status === "stalled" && left > 0 ? left : undefined;
-  }
-
-  get hasReplica(): boolean {
-    return this.status === "confirming" || this.status === "stalled";
-  }
-
-  /** The server has been promoted since a replica was last listed. */
-  showsPromotion({ history, formerHistory }: Listing): boolean {
-    if (!this.history || !formerHistory) return false;
-    // A node that is a primary again has followed another in between, whose history is not known here.
-    return this.#isOfOneServer ? history !== this.history : formerHistory === this.history;
-  }
-}
 
 /** One request's confirmation. */
 export interface Confirmation {
@@ -95,8 +61,8 @@ export class Replicas {
         if (needed) asked = { replicas: needed, ms: this.#ms };
         const onAnswer = (given: WaitAnswer): void => {
           answer = given;
-          if (needed === undefined) this.#noteLook(primary, given, sent() < FIRST_WAIT);
-          else this.#noteAnswer(primary, confirms(given, needed), sent());
+          if (needed === undefined) this.#onLook(primary, given, sent() < FIRST_WAIT);
+          else this.#onAnswer(primary, confirms(given, needed), sent());
         };
         return { replicas: 1, ms: FIRST_WAIT, ...asked, onAnswer };
       },
@@ -126,7 +92,7 @@ export class Replicas {
     return finding.status && Number(finding.hasReplica);
   }
 
-  #noteAnswer(primary: Primary, isConfirmed: boolean, took: number): void {
+  #onAnswer(primary: Primary, isConfirmed: boolean, took: number): void {
     if (!isConfirmed) primary.reopen?.();
     const { finding, listing } = primary;
     if (this.#required !== undefined || !finding.hasReplica) return;
@@ -142,7 +108,7 @@ export class Replicas {
   }
 
   /** A store that refuses, or does not even wait, has no replica that was merely slow. */
-  #noteLook({ finding }: Primary, answer: WaitAnswer, wasAtOnce = false): void {
+  #onLook({ finding }: Primary, answer: WaitAnswer, wasAtOnce = false): void {
     if (finding.hasReplica) return;
     if (confirms(answer, 1)) this.#enter(finding, "confirming");
     else if (!finding.status) {
@@ -160,7 +126,7 @@ export class Replicas {
     finding.looks++;
     finding.sinceLook = stopwatch();
     primary.wait(1, this.#ms).then(
-      (answer) => this.#noteLook(primary, answer),
+      (answer) => this.#onLook(primary, answer),
       () => {},
     );
   }

@@ -43,7 +43,7 @@ export interface Busy {
 /** An earlier copy of the request got something that is gone by now: "revoked" where a forced release took it. */
 export type TooLate = { status: "ended" } | { status: "revoked" };
 
-export type TurnReply = Grant | Queued | Busy | TooLate;
+export type AskReply = Grant | Queued | Busy | TooLate;
 
 export interface Answered {
   status: "answered";
@@ -51,7 +51,7 @@ export interface Answered {
 }
 
 export type OnceReply =
-  TurnReply | Answered | { status: "mismatch"; differences: Facet[] } | { status: "missing" };
+  AskReply | Answered | { status: "mismatch"; differences: Facet[] } | { status: "missing" };
 
 export type FollowerReply =
   Answered | { status: "missing" } | { status: "taken"; taker: number } | { status: "orphaned" };

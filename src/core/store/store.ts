@@ -92,15 +92,15 @@ export class Store {
 
   /** Makes one try, and rejects with a `StoreError`. */
   async run(script: Script, call: Call, how: RunOptions = {}): Promise<RawReply> {
-    const wantsTurn = call.args?.intent === "queue" || call.args?.intent === "try";
+    const wantsGrant = call.args?.intent === "queue" || call.args?.intent === "try";
     try {
-      return await this.#runConfirmed(script, call, how, wantsTurn && !this.#allowsEviction);
+      return await this.#runConfirmed(script, call, how, wantsGrant && !this.#allowsEviction);
     } catch (error) {
       if (!isShortOfMemory((error as StoreError).reason)) throw error;
       // Nothing was written. A server that is short of memory grants no more, but what has begun may end.
-      const args = { ...call.args, isFull: true, ...(wantsTurn && { intent: "leave" }) };
+      const args = { ...call.args, isFull: true, ...(wantsGrant && { intent: "leave" }) };
       const reply = await this.#runConfirmed(script, { ...call, args }, how, false);
-      if (wantsTurn && reply[0] === "busy") throw error;
+      if (wantsGrant && reply[0] === "busy") throw error;
       return reply;
     }
   }
@@ -112,7 +112,7 @@ export class Store {
     avoidsEviction: boolean,
   ): Promise<RawReply> {
     const { onSend, countsUnconfirmed = [], expectsUnconfirmed = false } = how;
-    const attempt = async (body: ScriptBody, isExpected: boolean) => {
+    const sendAs = async (body: ScriptBody, isExpected: boolean) => {
       const { plan, verdict } = this.#replicas.confirmation(isExpected);
       const sent = { ...body, ...encodeCall(call), timeout: this.timeout, avoidsEviction, planWait: plan };
       const reply = await this.#send(script, sent, onSend);
@@ -120,9 +120,9 @@ export class Store {
     };
     const bySha = { command: "EVALSHA", script: script.sha } as const;
     const send = (isExpected: boolean) =>
-      attempt(bySha, isExpected).catch((error: StoreError) => {
+      sendAs(bySha, isExpected).catch((error: StoreError) => {
         if (!isUnknownScript(error)) throw error;
-        return attempt({ command: "EVAL", script: script.text }, isExpected);
+        return sendAs({ command: "EVAL", script: script.text }, isExpected);
       });
 
     const first = await send(!expectsUnconfirmed);
@@ -138,14 +138,14 @@ export class Store {
     const { bar } = this.outage;
     if (bar) throw new StoreError({ reason: bar, final: false });
     onSend?.();
-    const noteEnd = this.outage.noteRequest();
+    const onEnd = this.outage.track();
     let reply: unknown;
     try {
       reply = await this.transport.run(call);
-      noteEnd();
+      onEnd();
     } catch (cause) {
       const error = this.#explain(cause, script);
-      noteEnd(error.final || isUnknownScript(error) ? undefined : error.reason);
+      onEnd(error.final || isUnknownScript(error) ? undefined : error.reason);
       throw error;
     }
     // An Upstash client whose own signal has aborted makes up a result.

@@ -1,10 +1,17 @@
-import { ancestorsOf, atMostBytes, nameOf, type Segments } from "../keys.js";
+import { isLockError } from "../errors.js";
+import { type Emit, emitter } from "../events.js";
+import type { Segments } from "../key-types.js";
+import { ancestorsOf, atMostBytes, nameOf } from "../keys.js";
 import { type Script, scripts } from "../lua.generated.js";
-import { MOST_REDIS_KEY_BYTES, type Settings } from "../options.js";
+import { check, MOST_REDIS_KEY_BYTES, type Settings } from "../options.js";
 import { randomId } from "../text.js";
+import { stopwatch } from "../time.js";
+import type { LocksOptions } from "../types.js";
 import type { CommitPlan } from "./commit-plan.js";
 import type { Home } from "./home.js";
+import type { Policy } from "./policies.js";
 import {
+  type AskReply,
   type Busy,
   type CommitReply,
   type FollowerReply,
@@ -14,11 +21,11 @@ import {
   type Outcome,
   type ReservedReply,
   type StoredValue,
-  type TurnReply,
   toCommitReply,
   toOutcome,
   toValue,
 } from "./replies.js";
+import { request } from "./request.js";
 import { type RawReply, type RunOptions, type Store, UNCONFIRMED } from "./store.js";
 import type { HintListener } from "./transport.js";
 import {
@@ -29,14 +36,14 @@ import {
   type KeyKind,
   KINDS,
   keyOf,
-  NOTE_LASTS,
-  NOTE_LASTS_IN_DOUBT,
+  REMEMBERED_FOR,
+  REMEMBERED_FOR_IN_DOUBT,
 } from "./wire.js";
 
 /** Each name is sent up to five times, and Upstash refuses a request over 10 MB. */
 const MOST_NAME_BYTES = 1_500_000;
 
-/** One request for a turn. */
+/** One try to get the lock, which takes or keeps a place in the queue if the way is not clear. */
 export interface Ask {
   /** "try" leaves the queue if it is refused. "leave" takes no new grant either. */
   intent: "queue" | "try" | "leave";
@@ -103,9 +110,15 @@ export interface TicketIdentity {
   once?: OnceRequest;
 }
 
-/** The client's side of a stored ticket: the one owner of its id, its token, its doubt and its count of requests. */
+/**
+ * One call's entry in the store, first as a waiter and then as a holder. Each method that is named after a script in
+ * lua/ makes one try of that script.
+ */
 export class Ticket {
   readonly store: Store;
+  readonly settings: Settings;
+  readonly emit: Emit;
+  readonly waited = stopwatch();
   readonly home: Home;
   readonly owner: string;
   /** What the owner id starts with. */
@@ -126,10 +139,12 @@ export class Ticket {
   #givenUp: ReleaseOptions | undefined;
 
   constructor(
-    store: Store,
+    { store, onEvent }: { store: Store; onEvent?: LocksOptions["onEvent"] },
     paths: readonly Segments[],
+    settings: Settings,
     { tag = KINDS.lock, owner, token = 0, once }: TicketIdentity = {},
   ) {
+    check(settings.capacity < 2 || paths.length < 2, "A lock with a limit", "on one key");
     this.home = store.layout.homeOf(paths);
     const byName = new Map([...paths, ...paths.flatMap(ancestorsOf)].map((path) => [nameOf(path), path]));
     this.#names = [...byName.keys()];
@@ -137,7 +152,10 @@ export class Ticket {
       atMostBytes(MOST_REDIS_KEY_BYTES, this.key("marker", name), "in the Redis key of a path");
     }
     atMostBytes(MOST_NAME_BYTES, JSON.stringify(this.#names), "of paths and their ancestors");
+    this.home.checkKeys(settings.read);
     this.store = store;
+    this.settings = settings;
+    this.emit = emitter(onEvent, paths, settings.label);
     this.paths = paths;
     this.lineage = [...byName.values()];
     this.token = token;
@@ -162,26 +180,38 @@ export class Ticket {
   }
 
   /** A request for the lock may still be on its way. */
-  readonly noteDoubt = (): void => {
+  readonly onDoubt = (): void => {
     this.#inDoubt = true;
   };
 
-  acquire(settings: Settings, ask: Ask): Promise<TurnReply> {
-    return this.#ask(scripts.acquire, settings, ask, {});
+  emitIfUnavailable(error: unknown): void {
+    if (isLockError(error, "LOCK_UNAVAILABLE")) this.emit({ type: "unavailable", error });
   }
 
-  acquireOnce(settings: Settings, ask: Ask): Promise<OnceReply> {
+  /** Repeats `send` until it has a reply, and tells the listener if none comes. */
+  request<Reply>(send: () => Promise<Reply>, policy?: Policy): Promise<Reply> {
+    return request(this.store, send, policy).catch((error: unknown) => {
+      this.emitIfUnavailable(error);
+      throw error;
+    });
+  }
+
+  acquire(ask: Ask): Promise<AskReply> {
+    return this.#ask(scripts.acquire, ask, {});
+  }
+
+  once(ask: Ask): Promise<OnceReply> {
     const { id, description, implied, recordLasts } = this.#once as OnceRequest;
-    return this.#ask(scripts.once, settings, ask, {
+    return this.#ask(scripts.once, ask, {
       preloaded: this.#keysOfRequest(id),
       args: { description, implied, recordLasts },
     });
   }
 
-  combine(settings: Settings, ask: Ask, { group, ...args }: BatchAsk): Promise<TurnReply | FollowerReply> {
+  combine(ask: Ask, { group, ...args }: BatchAsk): Promise<AskReply | FollowerReply> {
     // A caller who is told that it has left, or who has its input, concludes from that whether it can still be served.
     const countsUnconfirmed = args.taker === undefined ? ["queued"] : ["taken"];
-    return this.#ask(scripts.combine, settings, ask, {
+    return this.#ask(scripts.combine, ask, {
       countsUnconfirmed,
       preloaded: {
         answer: this.key("answer", this.owner),
@@ -194,17 +224,18 @@ export class Ticket {
   }
 
   /** A reservation has no lease, and rests for its `minHold`. */
-  reserve(settings: Settings, ask: Ask): Promise<Exclude<TurnReply, Grant> | ReservedReply> {
-    return this.#ask(scripts.reserve, settings, { ...ask, ttl: 0 }, { args: { tag: this.tag } });
+  reserve(ask: Ask): Promise<Exclude<AskReply, Grant> | ReservedReply> {
+    return this.#ask(scripts.reserve, { ...ask, ttl: 0 }, { args: { tag: this.tag } });
   }
 
-  beginStep(settings: Settings, ask: Ask): Promise<TurnReply | Lost> {
-    return this.#ask(scripts.beginStep, settings, ask, {
-      args: { tag: this.tag, label: newLabel(settings) },
+  beginStep(ask: Ask): Promise<AskReply | Lost> {
+    return this.#ask(scripts.beginStep, ask, {
+      args: { tag: this.tag, label: newLabel(this.settings) },
     });
   }
 
-  async adopt(settings: Settings, { giver, ttl }: { giver: string; ttl: number }): Promise<Grant | Lost> {
+  async adopt({ giver, ttl }: { giver: string; ttl: number }): Promise<Grant | Lost> {
+    const { settings } = this;
     const reply = await this.#run(scripts.adopt, {
       preloaded: { reads: settings.read },
       declared: { giverCancelled: this.key("cancelled", giver) },
@@ -251,7 +282,7 @@ export class Ticket {
     return toCommitReply(reply);
   }
 
-  /** Also leaves a queue. Resolves to "lost" if the lease had been revoked. */
+  /** Also withdraws a waiter. Resolves to "lost" if the lease had been revoked. */
   release(how: ReleaseOptions): Promise<"done" | "lost"> {
     this.#givenUp = how;
     return this.#release(how, this.token);
@@ -304,10 +335,10 @@ export class Ticket {
 
   async #ask<Expected extends Outcome>(
     script: Script,
-    { capacity, minHold, maxWaiters, label, read }: Settings,
     { isFirst, expectsGrant = true, ...ask }: Ask,
     { countsUnconfirmed = ["queued", "busy"], ...own }: Partial<Call> & RunOptions,
   ): Promise<Expected> {
+    const { capacity, minHold, maxWaiters, label, read } = this.settings;
     const stalls = this.#names.map((name) => this.key("stall", name));
     const fences = this.#names.map((name) => this.key("fence", name));
     // Nothing has overtaken a newcomer.
@@ -342,7 +373,7 @@ export class Ticket {
       },
     });
     const outcome = toOutcome<Expected>(reply, read.length);
-    // A client that was offline may send a request long after the note that would refuse it has gone.
+    // A client that was offline may send a request long after the tombstone that would refuse it has gone.
     if (outcome.status === "held" && this.#givenUp && outcome.token !== this.token) {
       this.#release({ ...this.#givenUp, hadNoEffect: true }, outcome.token).catch(() => {});
     }
@@ -375,7 +406,7 @@ export class Ticket {
         token,
         locked: paths.length,
         paths: hasAncestors ? JSON.stringify(paths) : undefined,
-        keepNote: this.#inDoubt ? NOTE_LASTS_IN_DOUBT : NOTE_LASTS,
+        keepNote: this.#inDoubt ? REMEMBERED_FOR_IN_DOUBT : REMEMBERED_FOR,
         ...args,
       },
       ...(lists && { lists }),

@@ -1,4 +1,4 @@
-import type { Finding } from "./replicas.js";
+import type { Finding, Listing } from "./finding.js";
 
 // Registered, so that a transport works with `createLocks` from another copy of the library.
 export const TRANSPORT: unique symbol = Symbol.for("lockstile.transport");
@@ -25,15 +25,6 @@ export interface Wait {
   ms: number;
   /** Called before the script's reply is given, and also where that is an error. */
   onAnswer(answer: WaitAnswer): void;
-}
-
-/** What a server says of its replication. */
-export interface Listing {
-  /** Those that can confirm. */
-  replicas: number;
-  /** The id of its history, and of the one that it followed until it was promoted. */
-  history: string | undefined;
-  formerHistory: string | undefined;
 }
 
 /** The server that runs a script. */

@@ -1,7 +1,7 @@
 import { randomId } from "../text.js";
 import type { UpstashClient } from "../types.js";
+import { Finding } from "./finding.js";
 import { isRefusal, withoutSecrets } from "./refusals.js";
-import { Finding } from "./replicas.js";
 import {
   escapeGlob,
   type Failure,

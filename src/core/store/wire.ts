@@ -1,10 +1,10 @@
 // The names of the Redis keys and the form of a script's arguments. docs/how-it-works.md describes both.
 import { randomId } from "../text.js";
 
-/** How long the store keeps an owner's note, receipt or answer. The same as `Note.LASTS` in the Lua. */
-export const NOTE_LASTS = 120_000;
+/** How long the store keeps an owner's tombstone, receipt or answer. The Lua has the same figure. */
+export const REMEMBERED_FOR = 120_000;
 /** The same where a request is known to be unanswered. Longer than `fetch` waits for a reply. */
-export const NOTE_LASTS_IN_DOUBT = 600_000;
+export const REMEMBERED_FOR_IN_DOUBT = 600_000;
 
 /** Of the counter of one hash tag among many. By then the clock has long overtaken it. */
 export const IDLE_COUNTER_LASTS = 600_000;

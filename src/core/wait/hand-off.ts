@@ -9,9 +9,18 @@ const MARGIN = 1 / 20;
 /** The waiter ahead may have missed the release, or may send no hint. */
 const ROUND_TRIPS_TO_BEGIN = 2;
 
+/** What a waiter has seen by its grant. */
+export interface Pace {
+  /** How long a holder before it worked, if a hint has told. */
+  earlierHold?: number | undefined;
+  /** How much longer the grant took than a plain reply, as for a replica. Those behind must allow for that. */
+  grantDelay?: number;
+}
+
 /** What a holder tells of its hold: its length, and whether that is like an earlier one's. */
-export function describeHold(ms: number, earlier = ms): string {
-  const isSteady = Math.abs(ms - earlier) <= Math.max(ALIKE.ms, ALIKE.share * ms);
+export function describeHold(worked: number, { earlierHold, grantDelay = 0 }: Pace = {}): string {
+  const ms = grantDelay + worked;
+  const isSteady = Math.abs(ms - (earlierHold ?? ms)) <= Math.max(ALIKE.ms, ALIKE.share * ms);
   return `${isSteady ? "steady" : "uneven"} ${Math.round(ms)}`;
 }
 

@@ -1,4 +1,5 @@
-import type { Attempt } from "../attempt.js";
+// Where many calls of one process want the same keys, only the first few join the store's queue, and the others wait
+// here in order. They cost no request meanwhile, and another process queues behind a few of them, not behind all.
 import { isLockError, type LockBusyError } from "../errors.js";
 import { namesOf } from "../keys.js";
 import type { Termed } from "../lease/term.js";
@@ -8,7 +9,9 @@ import { GRACE } from "../store/policies.js";
 import type { HasStatus } from "../store/replies.js";
 import { unavailable } from "../store/request.js";
 import { MOST_STREAMS } from "../store/store.js";
+import type { Ticket } from "../store/ticket.js";
 import { type Stopwatch, stopwatch } from "../time.js";
+import { refuseAsBusy } from "./busy.js";
 import type { Pacer } from "./pacer.js";
 
 /** So many of one process's calls for the same keys are in the store's queue, beside those that the next turn serves. */
@@ -19,88 +22,115 @@ const MOST_JOINING = 32;
 /** For this long that reply stands for the calls that were waiting to send theirs. */
 const FULL_LASTS = 250;
 
-interface Line {
-  places: Limiter;
-  joining: Limiter;
+/** Waits in the store's queue, and calls `onJoined` once the store has taken the call in. */
+type Queue<Reply> = (onJoined: () => void) => Promise<Reply>;
+
+/** What the store has told the calls at the front of a line, which spares those behind them a request. */
+class News {
+  #answer: Termed<HasStatus> | undefined;
+  #refusal: LockBusyError | undefined;
   /** The call that last found the store's queue full. */
-  full?: { since: Stopwatch; settings: Settings };
-  /** The last that a call from this line was told: by whom it was kept out, and the result of `once`. */
-  refusal?: LockBusyError;
-  answer?: Termed<HasStatus>;
+  #full: { since: Stopwatch; settings: Settings } | undefined;
+
+  async learnFrom<Reply extends Termed<HasStatus>>(ticket: Ticket, pacer: Pacer, wait: Promise<Reply>) {
+    try {
+      const reply = await wait;
+      if (pacer.goal === "result" && reply.status === "answered") this.#answer = reply;
+      return reply;
+    } catch (error) {
+      if (isLockError(error, "LOCK_BUSY")) {
+        this.#refusal = error;
+        if (pacer.waitLeft() > 0) this.#full = { since: stopwatch(), settings: ticket.settings };
+      }
+      throw error;
+    }
+  }
+
+  /** The result of `once`. One that was read before this call began may have been forgotten since. */
+  answerFor(ticket: Ticket): Termed<HasStatus> | undefined {
+    return this.#answer && this.#answer.term.age() <= ticket.waited() ? this.#answer : undefined;
+  }
+
+  isFullFor({ capacity, maxWaiters }: Settings): boolean {
+    const full = this.#full;
+    if (!full || full.since() > FULL_LASTS) return false;
+    return capacity === full.settings.capacity && maxWaiters <= full.settings.maxWaiters;
+  }
+
+  /** For a call that has asked nothing itself. The others' requests show whether the key or the store is to blame. */
+  refuse(ticket: Ticket): Error {
+    const { timeout } = ticket.settings;
+    const trouble = ticket.store.outage.trouble(Math.min(timeout, Math.max(ticket.waited(), GRACE)));
+    if (!trouble) return refuseAsBusy(ticket, this.#refusal);
+    const error = unavailable(trouble);
+    ticket.emitIfUnavailable(error);
+    return error;
+  }
 }
 
-/** For a call that has asked nothing itself. The others' requests show whether the key or the store is to blame. */
-function turnAway(attempt: Attempt, { refusal }: Line): Error {
-  const { timeout } = attempt.settings;
-  const trouble = attempt.ticket.store.outage.trouble(Math.min(timeout, Math.max(attempt.waited(), GRACE)));
-  if (!trouble) return attempt.reportBusyInLine(refusal);
-  const error = unavailable(trouble);
-  attempt.reportFailure(error);
-  return error;
-}
+class Line {
+  readonly #places: Limiter;
+  readonly #joining = new Limiter(sharedPlaces(MOST_JOINING));
+  readonly #news = new News();
 
-function isKnownFull({ full }: Line, { capacity, maxWaiters }: Settings): boolean {
-  if (!full || full.since() > FULL_LASTS) return false;
-  return capacity === full.settings.capacity && maxWaiters <= full.settings.maxWaiters;
-}
-
-/**
- * Where many calls of one process want the same keys, only the first few join the store's queue, and the others wait
- * here in order. They cost no request meanwhile, and another process queues behind a few of them, not behind all.
- */
-export class Lines {
-  readonly #lines = new Map<string, Line>();
-
-  /**
-   * Runs `queue` once the call is among the first few. One that finds the line full, or runs out of time, sends nothing.
-   * `queue` calls its argument once the store has taken the call in.
-   */
-  async pass<Reply extends Termed<HasStatus>>(
-    attempt: Attempt,
-    pacer: Pacer,
-    queue: (onJoined: () => void) => Promise<Reply>,
-  ): Promise<Reply> {
-    if (pacer.wait <= 0) return queue(() => {});
-    const { ticket, settings } = attempt;
-    // By kind, so that the step of a reservation never waits behind calls that wait for that reservation.
-    const name = `${ticket.kindOfCall} ${namesOf(ticket.paths)}`;
+  constructor({ goal, servedTogether }: Pacer) {
     // Callers of `once` all hear of the result at one moment only if each has a stream.
-    const sharesResult = pacer.goal === "result";
-    const size = sharesResult ? MOST_STREAMS : LINE_SIZE + pacer.servedTogether;
-    const line = this.#lines.get(name) ?? {
-      places: new Limiter(sharedPlaces(size)),
-      joining: new Limiter(sharedPlaces(MOST_JOINING)),
-    };
-    this.#lines.set(name, line);
+    this.#places = new Limiter(sharedPlaces(goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether));
+  }
 
+  get isEmpty(): boolean {
+    return !this.#places.crowd;
+  }
+
+  async pass<Reply extends Termed<HasStatus>>(
+    ticket: Ticket,
+    pacer: Pacer,
+    queue: Queue<Reply>,
+  ): Promise<Reply> {
+    const { settings } = ticket;
+    const news = this.#news;
     // A moment longer than its wait, in which those before it hear who is in the way.
     const enter = (limiter: Limiter) =>
       limiter.enter({ ms: pacer.waitLeft() + GRACE, signal: settings.signal });
-    let vacate = line.places.tryEnter();
-    let joined: Vacate | undefined = vacate && line.joining.tryEnter();
+    let vacate = this.#places.tryEnter();
+    let onJoined: Vacate | undefined = vacate && this.#joining.tryEnter();
     try {
-      if (!joined) {
-        if (!vacate && !sharesResult && line.places.crowd >= settings.maxWaiters)
-          throw turnAway(attempt, line);
-        vacate ??= await enter(line.places);
-        joined = vacate && (line.joining.tryEnter() ?? (await enter(line.joining)));
-        // A result that was read before this call began may have been forgotten since.
-        if (line.answer && line.answer.term.age() <= attempt.waited()) return line.answer as Reply;
-        if (!joined || pacer.waitLeft() <= 0 || isKnownFull(line, settings)) throw turnAway(attempt, line);
+      if (!onJoined) {
+        settings.signal?.throwIfAborted();
+        const isCrowded = pacer.goal !== "result" && this.#places.crowd >= settings.maxWaiters;
+        if (!vacate && isCrowded) throw news.refuse(ticket);
+        vacate ??= await enter(this.#places);
+        onJoined = vacate && (this.#joining.tryEnter() ?? (await enter(this.#joining)));
+        const answer = news.answerFor(ticket);
+        if (answer) return answer as Reply;
+        if (!onJoined || pacer.waitLeft() <= 0 || news.isFullFor(settings)) throw news.refuse(ticket);
       }
-      const reply = await queue(joined);
-      if (sharesResult && reply.status === "answered") line.answer = reply;
-      return reply;
-    } catch (error) {
-      if (isLockError(error, "LOCK_BUSY") && ticket.requests) {
-        line.refusal = error;
-        if (pacer.waitLeft() > 0) line.full = { since: stopwatch(), settings };
-      }
-      throw error;
+      return await news.learnFrom(ticket, pacer, queue(onJoined));
     } finally {
-      joined?.();
+      onJoined?.();
       vacate?.();
-      if (!line.places.crowd && this.#lines.get(name) === line) this.#lines.delete(name);
+    }
+  }
+}
+
+export class Lines {
+  readonly #lines = new Map<string, Line>();
+
+  /** Runs `queue` once the call is among the first few. One that finds the line full, or runs out of time, sends nothing. */
+  async pass<Reply extends Termed<HasStatus>>(
+    ticket: Ticket,
+    pacer: Pacer,
+    queue: Queue<Reply>,
+  ): Promise<Reply> {
+    if (pacer.wait <= 0) return queue(() => {});
+    // By kind, so that the step of a reservation never waits behind calls that wait for that reservation.
+    const name = `${ticket.kindOfCall} ${namesOf(ticket.paths)}`;
+    const line = this.#lines.get(name) ?? new Line(pacer);
+    this.#lines.set(name, line);
+    try {
+      return await line.pass(ticket, pacer, queue);
+    } finally {
+      if (line.isEmpty && this.#lines.get(name) === line) this.#lines.delete(name);
     }
   }
 }

@@ -1,9 +1,10 @@
-import type { Attempt } from "../attempt.js";
 import type { Termed } from "../lease/term.js";
 import { SHARED } from "../options.js";
 import type { AskState } from "../store/policies.js";
 import type { Queued } from "../store/replies.js";
+import type { Ticket } from "../store/ticket.js";
 import { type Stopwatch, sleep, stopwatch, within } from "../time.js";
+import type { Pace } from "./hand-off.js";
 import { Hints } from "./hints.js";
 import { allowedWait, rationOf, type WaitLimits } from "./limits.js";
 import {
@@ -18,7 +19,7 @@ import {
 
 /** A turn serves any number of readers, but no more than this need ask at a time. */
 const READERS_TOGETHER = 32;
-/** Lets a request leave the process. */
+/** Lets a request get out of the process. */
 const TIME_TO_SEND = 1;
 
 export interface Pacing {
@@ -44,7 +45,7 @@ export class Pacer {
   readonly goal: Goal;
   readonly servedTogether: number;
 
-  readonly #attempt: Attempt;
+  readonly #ticket: Ticket;
   readonly #pacing: Pacing;
   readonly #hints: Hints;
   #progress: Progress = NO_PROGRESS;
@@ -53,17 +54,17 @@ export class Pacer {
   /** From the first ask, since the pace of this process's own line says nothing of the queue's. */
   #inQueue: Stopwatch | undefined;
 
-  constructor(attempt: Attempt, pacing: Pacing) {
-    const { capacity } = attempt.settings;
-    this.wait = allowedWait(attempt.settings, pacing.limits ?? {});
+  constructor(ticket: Ticket, pacing: Pacing) {
+    const { capacity } = ticket.settings;
+    this.wait = allowedWait(ticket.settings, pacing.limits ?? {});
     this.goal = pacing.goal;
     this.servedTogether = pacing.servedTogether ?? (capacity === SHARED ? READERS_TOGETHER : capacity);
-    this.#attempt = attempt;
+    this.#ticket = ticket;
     this.#pacing = pacing;
-    this.#hints = new Hints(attempt.ticket);
+    this.#hints = new Hints(ticket);
   }
 
-  readonly waitLeft = (): number => this.wait - this.#attempt.waited();
+  readonly waitLeft = (): number => this.wait - this.#ticket.waited();
 
   /** Tells `send` how to ask, and keeps the hints in step with it. */
   async ask<Reply>(send: (options: AskOptions) => Promise<Reply>): Promise<Reply> {
@@ -74,7 +75,7 @@ export class Pacer {
     const isOnTime = hints.handOff.take();
     // On one plain key, nothing else can be in the way of a waiter who has been called.
     const isCalled = hints.ahead === 0 || (isOnTime && plan?.isShortTurn);
-    const isSureOfGrant = isCalled && this.#attempt.ticket.lineage.length === 1;
+    const isSureOfGrant = isCalled && this.#ticket.lineage.length === 1;
     // For the caller of a batch, the next holder's taking its input is as good as a grant.
     const expectsGrant = !plan || hints.ahead === 0 || isOnTime || plan.hurries || this.goal === "batch";
     hints.reset();
@@ -96,7 +97,8 @@ export class Pacer {
   /** Sleeps until it is time to ask, which each hint may change. */
   async pause(reply: Termed<Queued>): Promise<void> {
     const { ahead, askWithin, term } = reply;
-    const { ticket, settings } = this.#attempt;
+    const ticket = this.#ticket;
+    const { settings } = ticket;
     const { limits = {}, getsNoHints } = this.#pacing;
     const goal = this.#pacing.goalAfter?.(reply) ?? this.goal;
     const hints = this.#hints;
@@ -130,12 +132,16 @@ export class Pacer {
 
   /** A batch takes the next waiter along, and several holders do not end in step. */
   get #mayHandOff(): boolean {
-    return this.goal !== "batch" && this.#attempt.settings.capacity === 1;
+    return this.goal !== "batch" && this.#ticket.settings.capacity === 1;
   }
 
   stop(): void {
     this.#hints.close();
-    this.#attempt.grantDelay = Math.max(0, this.#sinceAsk() - this.#progress.roundTrip);
-    this.#attempt.earlierHold = this.#hints.handOff.earlierHold;
+  }
+
+  /** For the moment of the grant. */
+  get pace(): Pace {
+    const grantDelay = Math.max(0, this.#sinceAsk() - this.#progress.roundTrip);
+    return { grantDelay, earlierHold: this.#hints.handOff.earlierHold };
   }
 }

@@ -1,12 +1,15 @@
 // How every kind of call takes a lock: it asks, pauses and asks again, until it is granted or withdraws.
-import type { Attempt } from "../attempt.js";
+
+import type { Context } from "../context.js";
 import { LockUnavailableError } from "../errors.js";
 import { lockLost, RELEASED_BY_FORCE } from "../lease/keeper.js";
 import { sendWithTerm, type Termed } from "../lease/term.js";
 import { POLICIES } from "../store/policies.js";
 import type { Busy, HasStatus, Queued, TooLate } from "../store/replies.js";
 import { request } from "../store/request.js";
-import type { Ask } from "../store/ticket.js";
+import type { Ask, Ticket } from "../store/ticket.js";
+import { explainBusy } from "./busy.js";
+import type { Pace } from "./hand-off.js";
 import { checkStillWanted } from "./limits.js";
 import { type AskOptions, Pacer, type Pacing } from "./pacer.js";
 import { withdraw } from "./withdraw.js";
@@ -22,24 +25,25 @@ export interface Waiting<Reply> extends Pacing {
 }
 
 /** A reply that ends a wait well. */
-export type Final<Reply> = Termed<Exclude<Reply, Queued | Busy | TooLate>>;
+export type Final<Reply> = Termed<Exclude<Reply, Queued | Busy | TooLate>> & { pace?: Pace };
 
 /** Resolves to the grant, or to what serves the call in its place. When it rejects, the call holds nothing. */
 export async function waitForLock<Reply extends HasStatus>(
-  attempt: Attempt,
+  { lines }: Context,
+  ticket: Ticket,
   waiting: Waiting<Reply>,
 ): Promise<Final<Reply>> {
-  const { context, ticket, settings } = attempt;
-  await attempt.reporting(async () => checkStillWanted(settings));
-  const pacer = new Pacer(attempt, waiting);
+  const { settings } = ticket;
+  const pacer = new Pacer(ticket, waiting);
 
   // Only the first few of this process's calls for these keys go on to the store's queue.
-  return context.lines.pass(attempt, pacer, async (onJoined) => {
+  return lines.pass(ticket, pacer, async (onJoined) => {
     let reply: Termed<Reply>;
     try {
+      checkStillWanted(settings);
       // Each ask takes a place in the queue or keeps it, and the one that finds the way clear is granted.
       do {
-        reply = await pacer.ask((how) => ask(attempt, waiting, how));
+        reply = await pacer.ask((how) => ask(ticket, waiting, how));
         if (reply.status !== "busy") onJoined();
         if (reply.status === "queued") await pacer.pause(reply as Termed<Reply> & Queued);
       } while (reply.status === "queued");
@@ -53,23 +57,24 @@ export async function waitForLock<Reply extends HasStatus>(
     } catch (error) {
       // An ask without a reply may have been granted, so whatever the store has is given back.
       pacer.stop();
-      attempt.reportFailure(error);
+      ticket.emitIfUnavailable(error);
       if (!ticket.requests) throw error;
-      reply = await (waiting.withdraw?.(error) ?? withdraw(attempt, error));
+      reply = await (waiting.withdraw?.(error) ?? withdraw(ticket, error));
     }
 
-    // The last ask of a wait has left the queue by itself.
-    if (reply.status === "busy") throw await attempt.reportBusy(reply as Busy);
-    return reply as Final<Reply>;
+    // The store has withdrawn the ticket with the last ask of the wait.
+    if (reply.status === "busy") throw await explainBusy(ticket, reply as Busy);
+    return { ...reply, pace: pacer.pace } as Final<Reply>;
   });
 }
 
 /** Repeats one ask until it has a reply. */
 function ask<Reply extends HasStatus>(
-  { ticket, settings }: Attempt,
+  ticket: Ticket,
   { send }: Waiting<Reply>,
   { waitLeft, lastRoundTrip, echo, announces, expectsGrant }: AskOptions,
 ): Promise<Termed<Reply>> {
+  const { settings } = ticket;
   const isFirst = lastRoundTrip === undefined;
   let isLast = false;
   async function makeTry(): Promise<Termed<Reply> | undefined> {
@@ -82,5 +87,5 @@ function ask<Reply extends HasStatus>(
     return isLast && reply.status === "queued" ? undefined : reply;
   }
   const policy = POLICIES.ask(settings, { waitLeft, lastRoundTrip, isLast: () => isLast });
-  return request(ticket.store, makeTry, policy, ticket.noteDoubt);
+  return request(ticket.store, makeTry, policy, ticket.onDoubt);
 }

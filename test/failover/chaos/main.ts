@@ -2,8 +2,8 @@
 // `--only` picks groups by name, such as "Sentinel, ioredis".
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { parseArgs } from "node:util";
-import { median } from "../../../bench/statistics.js";
 import { exitOnSignals } from "../../../scripts/signals.js";
+import { median } from "../../../scripts/statistics.js";
 import { table } from "../../../src/cli/table.js";
 import { WAYS } from "../support.js";
 import { DAMAGE } from "./audit.js";

@@ -1,5 +1,5 @@
 // All processes share a few requests, which differ in one of name, id and caller.
-import { takeOnce, workUnder } from "../../../src/core/hold.js";
+import { beginOnce, workUnder } from "../../../src/core/run.js";
 import { Claim } from "../model/claim.js";
 import { judgeAttempt, judgeOwnResult, judgeReplay } from "../model/once.js";
 import { placeOf } from "../model/rules.js";
@@ -98,10 +98,10 @@ async function call(claim, signal, work) {
   };
   if (!origin) return client.locks.once(keys, options, work);
 
-  const { hold, result } = await takeOnce(client.locks, keys, { ...options, caller, context: { origin } });
-  if (!hold) return result;
-  const own = await workUnder(hold, work);
-  return claim.declines ? hold.decline({ returned: true }).then(() => DECLINED) : hold.store(own);
+  const start = await beginOnce(client.locks, keys, { ...options, caller, context: { origin } });
+  if (!start.run) return start.result;
+  const own = await workUnder(start.run, work);
+  return claim.declines ? start.run.decline({ returned: true }).then(() => DECLINED) : start.run.store(own);
 }
 
 function judgeOwnRun(claim, work, { value, error }) {

@@ -1,13 +1,13 @@
 // `once` for every adapter: which answers are stored, and what a repeat gets.
 import { isLockError, LockMismatchError } from "../../../core/errors.js";
-import { type OnceHold, takeOnce } from "../../../core/hold.js";
 import { asyncDispose } from "../../../core/lease/lease.js";
+import { beginOnce, type OnceRun } from "../../../core/run.js";
 import type { Command, Locks, OnceLease } from "../../../core/types.js";
+import type { Admission, Admitted } from "../admission.js";
 import type { Claim } from "../claim.js";
-import type { Admission, Admitted } from "../enter.js";
 import { isFailure, isRefusal } from "../http.js";
 import type { Awaitable } from "../options.js";
-import type { AnswerFormat, Keeper, Stored } from "./format.js";
+import type { AnswerFormat, AnswerStore, Stored } from "./format.js";
 import type { LeaseUnderOnce, OnceClaim } from "./options.js";
 import { replayError, toStoredError } from "./thrown.js";
 
@@ -21,9 +21,9 @@ export async function enterOnce<Answer>(
 ): Promise<Admission<Answer>> {
   const context = { ...once.context, kind: format.kind };
   try {
-    const turn = await takeOnce(locks, key, { ...options, ...once, context }, limits);
-    if (!turn.hold) return { hold: undefined, answer: replay(Object(turn.result), format) };
-    return admit(turn.hold, format);
+    const start = await beginOnce(locks, key, { ...options, ...once, context }, limits);
+    if (!start.run) return { run: undefined, answer: replay(Object(start.result), format) };
+    return admit(start.run, format);
   } catch (error) {
     if (isLockError(error, "LOCK_MISMATCH") && !isClientsOwn(error, once)) {
       console.error(`Lockstile refused a request under once, whose id another has used. ${error.advice}`);
@@ -45,39 +45,39 @@ function replay<Answer>(stored: Stored, format: AnswerFormat<Answer>): Answer {
   throw new LockMismatchError("This key was already used for a different request", { differences: ["kind"] });
 }
 
-function admit<Answer>(hold: OnceHold, format: AnswerFormat<Answer>): Admitted<Answer> {
+function admit<Answer>(run: OnceRun, format: AnswerFormat<Answer>): Admitted<Answer> {
   let isTooLarge = false;
-  const keeper: Keeper = {
-    signal: hold.lease.signal,
-    store: async (kind, data) => ((await hold.store({ kind, data })) as Stored<typeof data>).data,
+  const answers: AnswerStore = {
+    signal: run.lease.signal,
+    store: async (kind, data) => ((await run.store({ kind, data })) as Stored<typeof data>).data,
     async passOver() {
       isTooLarge = true;
       // The first caller is about to get a part, so however the rest ends, the work must not run again.
-      if (!hold.hasCommitted) await hold.lease.commit([]).catch(() => {});
+      if (!run.hasCommitted) await run.lease.commit([]).catch(() => {});
     },
   };
-  const finish = (): Promise<void> => (isTooLarge ? hold.storeMissing() : hold.finish());
+  const finish = (): Promise<void> => (isTooLarge ? run.storeMissing() : run.finish());
   return {
-    hold: { ...hold, lease: asLease(hold.lease), finish },
+    run: { ...run, lease: asLease(run.lease), finish },
     format,
-    record: (handle) => record(hold, keeper, format, handle),
+    record: (handle) => record(run, answers, format, handle),
     leftBodyUnread: () => isTooLarge,
   };
 }
 
-/** Where this neither stores nor declines, the adapter ends the hold. */
+/** Where this neither stores nor declines, the adapter ends the run. */
 async function record<Answer>(
-  hold: OnceHold,
-  keeper: Keeper,
+  run: OnceRun,
+  answers: AnswerStore,
   format: AnswerFormat<Answer>,
   handle: () => Awaitable<Answer>,
 ): Promise<Answer> {
   /** The one rule, for what is returned and what is thrown. */
   async function isKept(status: number | undefined, how: { returned: boolean }): Promise<boolean> {
     if (!isRefusal(status) && !isFailure(status)) return true;
-    await hold.settled();
-    if (hold.hasCommitted) return true;
-    if (isRefusal(status)) await hold.decline(how);
+    await run.settled();
+    if (run.hasCommitted) return true;
+    if (isRefusal(status)) await run.decline(how);
     return false;
   }
 
@@ -88,12 +88,14 @@ async function record<Answer>(
     // The 409 of a lock inside the handler is no verdict on the request: it stopped the work half way.
     const thrown = isLockError(error) ? undefined : format.readThrown(error);
     if (thrown && (await isKept(thrown.status, { returned: false }))) {
-      if (thrown.toAnswer) await format.record(thrown.toAnswer(), keeper);
-      else await keeper.store(THROWN, toStoredError(error, thrown.status));
+      if (thrown.toAnswer) await format.record(thrown.toAnswer(), answers);
+      else await answers.store(THROWN, toStoredError(error, thrown.status));
     }
     throw error;
   }
-  return (await isKept(format.statusOf(answer), { returned: true })) ? format.record(answer, keeper) : answer;
+  return (await isKept(format.statusOf(answer), { returned: true }))
+    ? format.record(answer, answers)
+    : answer;
 }
 
 /**

@@ -21,12 +21,12 @@ export function lambdaFormat(event: unknown): AnswerFormat<unknown> {
     // For any other event, an error's status is that of some service which the handler called.
     readThrown: (error) => (isHttpEvent(event) ? readThrown(error) : undefined),
 
-    async record(answer, keeper) {
+    async record(answer, answers) {
       const reader = readerOf(answer);
-      const streamed = reader && (await readBody(reader, keeper));
+      const streamed = reader && (await readBody(reader, answers));
       if (streamed && "stream" in streamed) return withBody(answer, streamed.stream);
       const store = async (result: unknown): Promise<unknown> =>
-        (await keeper.store<StoredResult>(KIND, { result, streamed })).result;
+        (await answers.store<StoredResult>(KIND, { result, streamed })).result;
       return join({
         result: await storeResult(reader ? withBody(answer, undefined) : answer, store),
         streamed,

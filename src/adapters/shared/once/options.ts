@@ -1,32 +1,11 @@
 import { LockKeyError } from "../../../core/errors.js";
-import type { RequestOptions } from "../../../core/hold.js";
-import { type Key, toKey, toSegment, toSegments } from "../../../core/keys.js";
+import { toKey, toSegment, toSegments } from "../../../core/keys.js";
 import { checkName } from "../../../core/once/identity.js";
 import { resolveKeep } from "../../../core/once/index.js";
 import { check, checkNames } from "../../../core/options.js";
+import type { RequestOptions } from "../../../core/run.js";
 import type { Duration, Lease, OnceLease } from "../../../core/types.js";
-import type { AdapterOptions, Awaitable, Evaluate, FromArgs } from "../options.js";
-
-type Content = string | number | boolean | null | object;
-
-export interface AdapterOnceOptions<Args extends unknown[], This = unknown> {
-  /** The operation. Results under different names never meet, and one name shares them across functions. */
-  name?: string | undefined;
-  /** What makes two calls one request. By default the lock's key. */
-  id?: Key | FromArgs<Args, Key | null | undefined, This> | undefined;
-  /**
-   * Who asks: each caller has results of its own. An HTTP request needs it.
-   * `false` says that the key names the user, or that all may share.
-   */
-  caller?: false | string | FromArgs<Args, string | number | null | undefined, This> | undefined;
-  /**
-   * What a repeat has in common: text, bytes or JSON. Another value gives `LockMismatchError`. By default the query
-   * and body, the record's body, the event, or the method's arguments. `false` compares no content.
-   */
-  fingerprint?: false | string | FromArgs<Args, Content | undefined, This> | undefined;
-  /** How long the answer is replayed. Default `"1h"`, and `"4d"` for SQS. */
-  keep?: Duration | undefined;
-}
+import type { AdapterOnceOptions, AdapterOptions, Awaitable, Evaluate } from "../options.js";
 
 /** Options that have `once` on, so that the lease's type has `attempt`. */
 export interface WithOnce {

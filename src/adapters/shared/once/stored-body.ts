@@ -1,7 +1,7 @@
 import { MAX_RESULT_BYTES } from "../../../core/once/result.js";
 import { type BodyReader, sizeOf } from "../body.js";
 import { decodeText } from "./content.js";
-import type { Keeper } from "./format.js";
+import type { AnswerStore } from "./format.js";
 
 /** A body as JSON. Text stays text, which is smaller and can be read in the database. */
 export type StoredBody = { text: string } | { base64: string };
@@ -12,8 +12,8 @@ export interface Overflow {
 }
 
 /** Reads a body to its end. Past the limit, it leaves the rest unread. A lost lease stops it. */
-export async function readBody(reader: BodyReader, keeper: Keeper): Promise<StoredBody | Overflow> {
-  const { signal } = keeper;
+export async function readBody(reader: BodyReader, answers: AnswerStore): Promise<StoredBody | Overflow> {
+  const { signal } = answers;
   const cancel = (): Promise<void> => reader.cancel(signal.reason).catch(() => {});
   signal.addEventListener("abort", cancel);
   const chunks: BlobPart[] = [];
@@ -26,7 +26,7 @@ export async function readBody(reader: BodyReader, keeper: Keeper): Promise<Stor
       chunks.push(value);
       size += sizeOf(value);
     }
-    await keeper.passOver();
+    await answers.passOver();
     return { stream: resume(chunks, reader) };
   } catch (error) {
     await cancel();

@@ -1,12 +1,6 @@
 // Frameworks let a handler answer by throwing: a redirect, a `Response`, or an error with a 4xx status.
 import { isRefusal } from "../http.js";
-import { REPLAY_HEADER, withoutCookies } from "./format.js";
-
-export interface Thrown<Answer> {
-  status: number;
-  /** What a repeat gets. Without it, the repeat gets a copy of the error. */
-  toAnswer?: () => Answer;
-}
+import { REPLAY_HEADER, type Thrown, withoutCookies } from "./format.js";
 
 interface HttpError {
   name?: unknown;

@@ -1,6 +1,6 @@
-import { type AnswerFormat, REPLAY_HEADER } from "./format.js";
+import { type AnswerFormat, REPLAY_HEADER, type Thrown } from "./format.js";
 import { decodeBody, type Overflow, readBody, type StoredBody } from "./stored-body.js";
-import { isResponse, readThrown, redirectOf, type Thrown } from "./thrown.js";
+import { isResponse, readThrown, redirectOf } from "./thrown.js";
 
 interface Head {
   status: number;
@@ -25,13 +25,13 @@ export function webFormat(inherited?: Headers): AnswerFormat<Response> {
     statusOf: (response) => response?.status,
     readThrown: readThrownResponse,
 
-    async record(response, keeper) {
-      if (!response) return keeper.store(KIND, null).then(() => response);
+    async record(response, answers) {
+      if (!response) return answers.store(KIND, null).then(() => response);
       const { status, statusText } = response;
       if (status === SWITCHING_PROTOCOLS) return response;
 
       // Read to the end whether or not the client is still there: one that left is about to try again.
-      const body = response.body && (await readBody(response.body.getReader(), keeper));
+      const body = response.body && (await readBody(response.body.getReader(), answers));
       // A body that has been read is not sent in chunks.
       const headers = [...response.headers].filter(([name]) => name !== "transfer-encoding");
       if (!body || !("stream" in body)) {
@@ -39,7 +39,7 @@ export function webFormat(inherited?: Headers): AnswerFormat<Response> {
         const own = headers.filter(
           ([name, value]) => name !== "set-cookie" && inherited?.get(name) !== value,
         );
-        await keeper.store<StoredResponse>(KIND, { status, statusText, headers: own, body });
+        await answers.store<StoredResponse>(KIND, { status, statusText, headers: own, body });
       }
       return rebuild({ status, statusText, headers }, body);
     },

@@ -1,4 +1,4 @@
-// What a holder can do in one fenced step: write, leave answers for other callers, and release.
+// What one commit can do: write, store answers for other callers, and release.
 import { check } from "../options.js";
 import { type CommitPlan, planCommit } from "../store/commit-plan.js";
 import type { Ticket } from "../store/ticket.js";
@@ -15,7 +15,7 @@ export interface Answer {
   keep: number;
 }
 
-export interface Step {
+export interface PreparedCommit {
   /** Commits that go first, and that no caller can see. */
   ahead: CommitPlan[];
   plan: CommitPlan;
@@ -41,14 +41,14 @@ function inParts(answers: readonly Answer[]): Answer[][] {
 const put = ({ key, text, keep }: Answer): Command => ["SET", key, text, "PX", keep];
 
 /** Throws a `TypeError` for writes that are malformed. They keep their positions in the plan. */
-export function planStep(
+export function prepareCommit(
   ticket: Ticket,
   {
     writes = [],
     answers = [],
     release,
   }: { writes?: readonly Command[]; answers?: Answer[]; release: boolean },
-): Step {
+): PreparedCommit {
   check(Array.isArray(writes), "commands", "an array");
   // Answers that do not fit go ahead under other keys, where no caller looks, and are renamed with the writes.
   const [direct = [], ...others] = inParts(answers);

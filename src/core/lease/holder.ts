@@ -1,17 +1,16 @@
-import type { Attempt } from "../attempt.js";
 import { LockCommitError, LockLostError } from "../errors.js";
 import { Limiter } from "../limiter.js";
 import type { CommitPlan } from "../store/commit-plan.js";
 import { POLICIES } from "../store/policies.js";
 import type { Grant, StoredValue } from "../store/replies.js";
 import { request } from "../store/request.js";
-import type { ReleaseOptions } from "../store/ticket.js";
+import type { ReleaseOptions, Ticket } from "../store/ticket.js";
 import { stopwatch } from "../time.js";
-import { describeHold } from "../wait/hand-off.js";
+import { describeHold, type Pace } from "../wait/hand-off.js";
 import { type CommitOutcome, Commits, type OutcomeUnderLease } from "./commits.js";
 import { Keeper, NOT_IN_STORE, RELEASED_BY_FORCE } from "./keeper.js";
+import type { PreparedCommit } from "./prepare-commit.js";
 import { Release } from "./release.js";
-import type { Step } from "./step.js";
 import type { Termed } from "./term.js";
 import { encodeTransfer } from "./transfer.js";
 import { Promises } from "./watched.js";
@@ -22,31 +21,39 @@ import { Promises } from "./watched.js";
  */
 type Phase = "working" | "released" | "done" | "transferred";
 
-/** A granted lease from its start to its end: the phases, and the steps that move between them. */
-export class Tenure {
+/** The store's reply, with what the wait for it has shown. */
+export type TimedGrant = Termed<Grant> & { pace?: Pace };
+
+/** Has a lock from its grant to its end: it renews, commits, and releases or transfers. */
+export class Holder {
   /** For fencing. It is the ticket's, unless a reservation's step has overtaken that. */
   readonly token: number;
   readonly capacity: number;
-  readonly attempt: Attempt;
+  readonly ticket: Ticket;
+  /** Of the keys to read, at the grant. */
+  readonly values: readonly StoredValue[];
   readonly promises = new Promises();
 
+  readonly #pace: Pace | undefined;
   readonly #keeper: Keeper;
   readonly #commits: Commits;
   readonly #release: Release;
   /** Commits, transfers and releases go one at a time, in the order of the calls. */
-  readonly #steps = new Limiter(1);
+  readonly #inOrder = new Limiter(1);
   #phase: Phase = "working";
   #commitError: LockCommitError | LockLostError | undefined;
 
-  constructor(attempt: Attempt, grant: Termed<Grant>) {
-    attempt.ticket.token = grant.token;
-    attempt.reportGrant(grant.token);
+  constructor(ticket: Ticket, grant: TimedGrant) {
+    ticket.token = grant.token;
+    ticket.emit({ type: "acquired", token: grant.token, waited: ticket.waited(), requests: ticket.requests });
     this.token = Math.max(grant.token, grant.commits);
     this.capacity = grant.capacity;
-    this.attempt = attempt;
-    this.#keeper = new Keeper(attempt, grant.term);
-    this.#commits = new Commits(attempt, grant.commits);
-    this.#release = new Release(attempt);
+    this.ticket = ticket;
+    this.values = grant.values;
+    this.#pace = grant.pace;
+    this.#keeper = new Keeper(ticket, grant.term);
+    this.#commits = new Commits(ticket, grant.commits);
+    this.#release = new Release(ticket);
     this.#keeper.signal.addEventListener("abort", () => this.#countCommits());
   }
 
@@ -62,11 +69,8 @@ export class Tenure {
 
   /** Reads more keys, which the lease keeps from changing: the first of them, as many as fit in `maxBytes`. */
   async read(keys: readonly string[], maxBytes: number): Promise<StoredValue[]> {
-    const { ticket, settings } = this.attempt;
-    const policy = POLICIES.holder(settings);
-    const values = await this.attempt.reporting(() =>
-      request(ticket.store, () => ticket.read(keys, maxBytes), policy),
-    );
+    const { ticket } = this;
+    const values = await ticket.request(() => ticket.read(keys, maxBytes), POLICIES.holder(ticket.settings));
     if (values === "lost") throw this.#keeper.lose(NOT_IN_STORE);
     return values;
   }
@@ -83,44 +87,44 @@ export class Tenure {
   }
 
   /** The work's own commit. After one that fails, it commits no more. */
-  commit(step: Step): Promise<void> {
-    return this.#steps.run(async () => {
+  commit(prepared: PreparedCommit): Promise<void> {
+    return this.#inOrder.run(async () => {
       try {
         if (this.#commitError instanceof LockLostError) throw this.#commitError;
         const cause = this.#commitError ?? this.promises.unheeded?.error;
         if (cause) throw new LockCommitError("An earlier commit failed", 0, { cause });
         this.#checkHeld();
-        const outcome = await this.#apply(step);
+        const outcome = await this.#apply(prepared);
         if (outcome.status === "applied") return;
-        this.attempt.emit({ type: "commitFailed", token: this.attempt.ticket.token, error: outcome.error });
+        this.ticket.emit({ type: "commitFailed", token: this.ticket.token, error: outcome.error });
         throw outcome.error;
       } catch (error) {
         this.#commitError ??= error as LockCommitError | LockLostError;
-        if (step.release) await this.#giveUp({ dropMinHold: false });
+        if (prepared.release) await this.#giveUp({ dropMinHold: false });
         throw error;
       }
     });
   }
 
   /** The library's own, for work that has ended. It rejects only for a loss, of which the store alone judges. */
-  deliver(step: Step): Promise<OutcomeUnderLease> {
-    return this.#steps.run(() => this.#apply(step));
+  deliver(prepared: PreparedCommit): Promise<OutcomeUnderLease> {
+    return this.#inOrder.run(() => this.#apply(prepared));
   }
 
   /** Gives the lease up to a releasing commit whose outcome is unknown, which goes on in the background. */
-  leaveTo({ resend, error }: CommitOutcome & { status: "unknown" }): void {
+  yieldTo({ resend, error }: CommitOutcome & { status: "unknown" }): void {
     this.#enter("done");
     this.#release.retry(resend, error);
   }
 
   /** The work's own release. */
   release(): Promise<void> {
-    return this.#steps.run(() => this.#giveUp({ dropMinHold: this.#isReservation }));
+    return this.#inOrder.run(() => this.#giveUp({ dropMinHold: this.#isReservation }));
   }
 
   transfer(): Promise<string> {
-    return this.#steps.run(async () => {
-      const { ticket, settings } = this.attempt;
+    return this.#inOrder.run(async () => {
+      const { ticket } = this;
       this.#checkHeld();
       await this.#keeper.renewInFull();
       this.#checkHeld();
@@ -131,7 +135,7 @@ export class Tenure {
         owner,
         token,
         capacity: this.capacity,
-        ttl: settings.ttl,
+        ttl: ticket.settings.ttl,
         paths,
         fence: this.token,
       });
@@ -144,7 +148,7 @@ export class Tenure {
       await this.fail();
       throw error;
     });
-    await this.#steps.run(() => this.#giveUp({ dropMinHold: false }));
+    await this.#inOrder.run(() => this.#giveUp({ dropMinHold: false }));
     if (this.#phase !== "done" && this.#keeper.loss) throw this.#keeper.loss;
   }
 
@@ -157,7 +161,7 @@ export class Tenure {
   /** The work failed, by a throw unless it has `returned`. */
   fail({ returned = false, hadNoEffect = false } = {}): Promise<void> {
     if (!returned) this.dismissWork();
-    return this.#steps.run(() => this.#giveUp({ dropMinHold: this.#failureEndsRest, hadNoEffect }));
+    return this.#inOrder.run(() => this.#giveUp({ dropMinHold: this.#failureEndsRest, hadNoEffect }));
   }
 
   /** The work may still be running, so the lease is left to run out. Work that has `failed` gives up its minimum hold. */
@@ -172,14 +176,12 @@ export class Tenure {
   }
 
   get #hasMinHold(): boolean {
-    return this.#failureEndsRest && this.attempt.settings.minHold > 0;
+    return this.#failureEndsRest && this.ticket.settings.minHold > 0;
   }
 
   /** Says when the next turn will end only where one holder follows another. */
   get #hold(): string | undefined {
-    return this.capacity === 1
-      ? describeHold(this.attempt.grantDelay + this.#release.held(), this.attempt.earlierHold)
-      : undefined;
+    return this.capacity === 1 ? describeHold(this.#release.held(), this.#pace) : undefined;
   }
 
   /** Only the work itself ends a reservation. With a limit, the minimum hold caps a rate, in which failures count too. */
@@ -188,7 +190,7 @@ export class Tenure {
   }
 
   get #isReservation(): boolean {
-    return this.attempt.ticket.isReservation;
+    return this.ticket.isReservation;
   }
 
   #enter(phase: Phase): void {
@@ -212,7 +214,7 @@ export class Tenure {
   }
 
   /** Work that ends well ends here, with its writes, its answers and the release in one step. */
-  async #apply({ ahead, plan, release }: Step): Promise<OutcomeUnderLease> {
+  async #apply({ ahead, plan, release }: PreparedCommit): Promise<OutcomeUnderLease> {
     for (const part of ahead) {
       const sent = await this.#send(part, false);
       if (sent.status === "applied") continue;
@@ -249,11 +251,11 @@ export class Tenure {
   }
 
   async #dropMinHold(): Promise<void> {
-    const { ticket, settings } = this.attempt;
+    const { ticket } = this;
     const send = (): Promise<unknown> => ticket.dropMinHold();
     const since = stopwatch();
-    await request(ticket.store, send, POLICIES.holder(settings)).catch(() => {
-      ticket.store.cleanUp.add(send, () => since() < settings.ttl);
+    await request(ticket.store, send, POLICIES.holder(ticket.settings)).catch(() => {
+      ticket.store.cleanUp.add(send, () => since() < ticket.settings.ttl);
     });
   }
 }

@@ -1,10 +1,10 @@
-import type { Hold } from "../../core/hold.js";
+import type { Run } from "../../core/run.js";
 import type { HeldBody } from "../shared/body.js";
 import { isFailedResult } from "../shared/lambda-http.js";
 import { holdResult } from "../shared/lambda-stream.js";
-import type { EndHold, Exit } from "./exits.js";
+import type { EndRun, Exit } from "./exits.js";
 
-interface LeavingOptions {
+interface EndingOptions {
   /** Whether the invocation is in its last moments. */
   isLate(): boolean;
   untilBody: boolean;
@@ -12,8 +12,8 @@ interface LeavingOptions {
   errorOf(): unknown;
 }
 
-/** Decides how a hold ends. Middy may come here more than once, as when an outer `after` throws. */
-export function leaving(hold: Hold, { isLate, untilBody, errorOf }: LeavingOptions): EndHold {
+/** Decides how a run ends. Middy may come here more than once, as when an outer `after` throws. */
+export function endingOf(run: Run, { isLate, untilBody, errorOf }: EndingOptions): EndRun {
   let abandoned = false;
   /** The exit at which the handler was known to have ended, and what became of its response. */
   let first: { response: unknown; answer: Promise<unknown> } | undefined;
@@ -23,22 +23,22 @@ export function leaving(hold: Hold, { isLate, untilBody, errorOf }: LeavingOptio
   function mayStillRun(exit: Exit): boolean {
     if (exit === "timedOut") return true;
     // A loss that is already known is reported in place of the result.
-    return isLate() && !(exit === "returned" && hold.lease.signal.aborted);
+    return isLate() && !(exit === "returned" && run.lease.signal.aborted);
   }
 
   async function succeed(response: unknown): Promise<unknown> {
-    const held = untilBody && holdResult(hold, response);
+    const held = untilBody && holdResult(run, response);
     if (held) {
       heldBody = held.body;
       return held.answer;
     }
-    await hold.finish();
+    await run.finish();
     return response;
   }
 
   async function fail(exit: Exit, error = errorOf()): Promise<void> {
     await heldBody?.stop(error ?? new Error("A middleware replaced the response"), { cancelled: false });
-    await hold.fail(exit === "threw" ? { error } : { returned: true, cancelled: exit === "skipped" });
+    await run.fail(exit === "threw" ? { error } : { returned: true, cancelled: exit === "skipped" });
   }
 
   async function end(exit: Exit, response: unknown): Promise<unknown> {
@@ -53,7 +53,7 @@ export function leaving(hold: Hold, { isLate, untilBody, errorOf }: LeavingOptio
   return async (exit, response) => {
     if (!first && !abandoned && mayStillRun(exit)) {
       abandoned = true;
-      await hold.abandon("its function ran out of time", hasFailed(exit, response) && exit !== "timedOut");
+      await run.abandon("its function ran out of time", hasFailed(exit, response) && exit !== "timedOut");
     }
     if (abandoned) return response;
     if (first && hasFailed(exit, response)) return end(exit, response);

@@ -1,11 +1,4 @@
-export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
-
-/** The nearest-rank percentile, for a share from 0 to 1. */
-export function percentile(values: readonly number[], share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.max(0, Math.ceil(share * values.length) - 1)] ?? Number.NaN;
-}
-
-export const median = (values: readonly number[]): number => percentile(values, 0.5);
+import { median, sum } from "../scripts/statistics.js";
 
 /** In milliseconds, of calls made one after another. */
 export async function medianTime(count: number, call: (index: number) => Promise<unknown>): Promise<number> {

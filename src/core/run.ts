@@ -1,18 +1,19 @@
-// `run` and `once` in parts, for the adapters.
-import type { Keys } from "./keys.js";
-import type { Tenure } from "./lease/tenure.js";
+// A call of `run` or `once` in its parts: the beginning, the work and the end. Adapters drive these one by one.
+import type { Keys } from "./key-types.js";
+import type { Holder } from "./lease/holder.js";
 import type { Marks } from "./marks.js";
 import type { RequestOptions } from "./once/identity.js";
 import { checkNotGenerator } from "./options.js";
+import { isRedirect } from "./redirect.js";
 import type { Report } from "./report.js";
 import type { BaseLease, Lease, LockOptions, Locks, OnceLease, Work } from "./types.js";
 import type { WaitLimits } from "./wait/limits.js";
 
 export type { Marks, RequestOptions, WaitLimits };
 
-/** A lease and the three ways in which its work can end. */
-export interface Hold<Held extends BaseLease = Lease> {
-  readonly lease: Held;
+/** A call that has its lease, and the three ways in which it can end. */
+export interface Run<Given extends BaseLease = Lease> {
+  readonly lease: Given;
   /** In milliseconds. */
   readonly ttl: number;
   /**
@@ -32,7 +33,7 @@ export interface Hold<Held extends BaseLease = Lease> {
   abandon(why: string, failed?: boolean): Promise<void>;
 }
 
-export interface OnceHold extends Hold<OnceLease> {
+export interface OnceRun extends Run<OnceLease> {
   /** A commit was applied, or may have been. */
   readonly hasCommitted: boolean;
   /** Resolves once the commits that the work did not await have ended. Never rejects. */
@@ -49,81 +50,82 @@ export interface OnceHold extends Hold<OnceLease> {
 }
 
 /** The lock, or the result that an earlier caller has stored. */
-export type OnceTurn = { hold: OnceHold } | { hold: undefined; result: unknown };
+export type OnceStart = { run: OnceRun } | { run: undefined; result: unknown };
 
-export interface Holds {
-  takeHold(key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Hold>;
-  takeOnce(key: Keys, options?: RequestOptions, limits?: WaitLimits): Promise<OnceTurn>;
+/** What the adapters use of `locks`, beyond its public methods. */
+export interface Internals {
+  beginRun(key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Run>;
+  beginOnce(key: Keys, options?: RequestOptions, limits?: WaitLimits): Promise<OnceStart>;
   marksOf(scope: string): Marks;
   /** Ends a call that failed before it asked for its lock. */
   reportRefusal(call: "run" | "once", error: unknown): void;
 }
 
 // Registered, so that an adapter works with `locks` from another copy of the library.
-export const HOLDS: unique symbol = Symbol.for("lockstile.holds");
+export const INTERNALS: unique symbol = Symbol.for("lockstile.internals");
 
-export function holdsOf(locks: Locks): Holds {
-  const holds = (locks as { [HOLDS]?: Holds } | undefined)?.[HOLDS];
-  if (!holds) throw new TypeError("locks must come from createLocks()");
-  return holds;
+export function internalsOf(locks: Locks): Internals {
+  const internals = (locks as { [INTERNALS]?: Internals } | undefined)?.[INTERNALS];
+  if (!internals) throw new TypeError("locks must come from createLocks()");
+  return internals;
 }
 
-export const takeHold = (locks: Locks, ...args: Parameters<Holds["takeHold"]>): Promise<Hold> =>
-  holdsOf(locks).takeHold(...args);
+export const beginRun = (locks: Locks, ...args: Parameters<Internals["beginRun"]>): Promise<Run> =>
+  internalsOf(locks).beginRun(...args);
 
-export const takeOnce = (locks: Locks, ...args: Parameters<Holds["takeOnce"]>): Promise<OnceTurn> =>
-  holdsOf(locks).takeOnce(...args);
+export const beginOnce = (locks: Locks, ...args: Parameters<Internals["beginOnce"]>): Promise<OnceStart> =>
+  internalsOf(locks).beginOnce(...args);
 
-export const marksOf = (locks: Locks, scope: string): Marks => holdsOf(locks).marksOf(scope);
+export const marksOf = (locks: Locks, scope: string): Marks => internalsOf(locks).marksOf(scope);
 
-/** Each way to end the hold also ends the call's report. */
-export function toHold<Held extends BaseLease>(tenure: Tenure, lease: Held, report: Report): Hold<Held> {
+/** Each way to end the run also ends the call's report. */
+export function toRun<Given extends BaseLease>(holder: Holder, lease: Given, report: Report): Run<Given> {
   return {
     lease,
-    ttl: tenure.attempt.settings.ttl,
+    ttl: holder.ticket.settings.ttl,
     async finish() {
-      await report.part(() => tenure.finish());
+      await report.part(() => holder.finish());
       // Work may catch the error of its commit, and return.
-      if (tenure.commitError) report.endWith(tenure.commitError);
+      if (holder.commitError) report.endWith(holder.commitError);
       else report.end("ok");
     },
     async fail({ returned = false, cancelled = false, error = undefined } = {}) {
       // Read first, since dismissing the work looks like a loss.
-      const trouble = tenure.commitError ?? tenure.loss;
-      await tenure.fail({ returned });
+      const trouble = holder.commitError ?? holder.loss;
+      await holder.fail({ returned });
       if (trouble) report.endWith(trouble);
       else report.end(cancelled ? "cancelled" : "failed", error);
     },
     async abandon(why, failed) {
-      await tenure.abandon(why, failed);
-      report.end("lost", tenure.loss);
+      await holder.abandon(why, failed);
+      report.end("lost", holder.loss);
     },
   };
 }
 
-/** Runs work under a hold, and ends the hold if the work throws. */
-export async function workUnder<Result, Held extends BaseLease>(
-  hold: Hold<Held>,
-  work: Work<Result, Held>,
+/** Runs work under a run, and ends the run if the work throws. */
+export async function workUnder<Result, Given extends BaseLease>(
+  run: Run<Given>,
+  work: Work<Result, Given>,
 ): Promise<Result> {
   try {
-    hold.lease.signal.throwIfAborted();
-    const result = await work(hold.lease);
+    run.lease.signal.throwIfAborted();
+    const result = await work(run.lease);
     checkNotGenerator(result);
     return result;
   } catch (error) {
-    await hold.fail({ error });
+    await (isRedirect(error) ? run.finish() : run.fail({ error }));
     throw error;
   }
 }
 
-/** Runs work under a hold and ends the hold. The work's own error wins over a loss. */
-export async function runHeld<Result, Held extends BaseLease = Lease>(
-  hold: Hold<Held>,
-  work: Work<Result, Held>,
+/** Runs work under a run and ends the run. The work's own error wins over a loss. */
+export async function workAndEnd<Result, Given extends BaseLease = Lease>(
+  run: Run<Given>,
+  work: Work<Result, Given>,
   hasFailed?: (result: Result) => boolean,
 ): Promise<Result> {
-  const result = await workUnder(hold, work);
-  await (hasFailed?.(result) ? hold.fail({ returned: true }) : hold.finish());
+  const result = await workUnder(run, work);
+  await (hasFailed?.(result) ? run.fail({ returned: true }) : run.finish());
   return result;
 }
