@@ -103,7 +103,7 @@ export function toRun<Given extends BaseLease>(holder: Holder, lease: Given, rep
   };
 }
 
-/** Runs work under a run, and ends the run if the work throws. */
+/** Calls the work with its lease, and ends the run only if the work throws. */
 export async function workUnder<Result, Given extends BaseLease>(
   run: Run<Given>,
   work: Work<Result, Given>,
@@ -119,7 +119,7 @@ export async function workUnder<Result, Given extends BaseLease>(
   }
 }
 
-/** Runs work under a run and ends the run. The work's own error wins over a loss. */
+/** Calls the work with its lease, and ends the run. The work's own error wins over a loss. */
 export async function workAndEnd<Result, Given extends BaseLease = Lease>(
   run: Run<Given>,
   work: Work<Result, Given>,

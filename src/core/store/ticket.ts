@@ -201,10 +201,10 @@ export class Ticket {
   }
 
   once(ask: Ask): Promise<OnceReply> {
-    const { id, description, implied, recordLasts } = this.#once as OnceRequest;
+    const { id, description, implied, keep, recordLasts } = this.#once as OnceRequest;
     return this.#ask(scripts.once, ask, {
       preloaded: this.#keysOfRequest(id),
-      args: { description, implied, recordLasts },
+      args: { description, implied, keep, recordLasts },
     });
   }
 
