@@ -6,7 +6,8 @@
 --        reads        the keys whose values a grant brings
 -- Args   description  this request's
 --        implied      the description of a result that has no record
---        recordLasts  the least that the record lasts while the work runs: the `keep` and a full ttl
+--        keep         how long the record lasts after the lease
+--        recordLasts  the least that it lasts while the work runs
 -- Reply  answered     the result
 --        mismatch     the facets in which the stored request differs
 --        missing      the work has committed, and ended without a result
@@ -74,9 +75,8 @@ if reply then
   return reply
 end
 
-local attempt, recordLasts = begun and begun.attempt or 0, call.number("recordLasts")
--- Errs on the long side where a deadline has shortened the ttl.
-local keep = recordLasts - terms.ttl
+local attempt = begun and begun.attempt or 0
+local keep, recordLasts = call.number("keep"), call.number("recordLasts")
 if outcome == "grantedBefore" and begun and begun.owner == caller.owner then
   Request.prolong(call.keys.begun, ticket, keep, recordLasts)
 else

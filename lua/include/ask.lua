@@ -63,7 +63,8 @@ local function advance(paths, caller, terms, ticket)
   end
   if needsWrite then
     Queue.saveLines(paths, ticket, ticket.owner)
-    -- A caller who passes a waiter below its own path can only take it out of that path's set, not out of its record.
+    -- Whoever passes a waiter below its own path cannot reach that waiter's record, and only takes it out of the set of
+    -- descendants. So a waiter who was missing from an ancestor's set has been passed.
     local wasMissing = Tree.link(paths, ticket, verdict and verdict.behindSibling)
     if wasMissing and not isNewcomer then
       return "passed"

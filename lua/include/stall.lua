@@ -63,7 +63,7 @@ local function pathsWithWaiters(verdict)
   return set
 end
 
--- A stall that was cleared before all these waiters came belongs to a queue that has gone. A token is a time of arrival.
+-- A stall that was cleared before all these waiters came is that of an earlier queue. A token is a time of arrival.
 local function newestMove(timesOf, verdict)
   local newest = 0
   for _, waiter in ipairs(verdict.waiters) do
