@@ -157,6 +157,8 @@ export function createScenario(seed, random) {
     flushRate: rate(0.3, 0.005, 0.05),
     cutsStreams: stormy && random.chance(0.4),
     skewsClocks: stormy && random.chance(0.5),
+    /** A few hot items lose the replies that bring large answers. Chance alone seldom keeps the resend away for long enough. */
+    losesAnswers: seed % 180 === 93,
     /** Every fifth seed runs on a store that loses what it acknowledged, in one way. */
     loss: seed % 5 === 0 ? Object.keys(LOSSES)[(seed / 5) % 4] : undefined,
     ...crowd?.(random),

@@ -49,6 +49,9 @@ const OUTAGES = ["request lost", "request hangs", "reply hangs", "401", "429 thr
 /** Faults that the client must get over without the caller noticing, when they come one at a time. */
 const HICCUPS = ["request lost", "reply lost", "500", "502 after it ran", "body cut"];
 
+/** The store keeps a batch's answer of over so many bytes for less than so long once it has been collected. */
+const LARGE_ANSWER = { bytes: 512, ms: 2500 };
+
 export function injectNetworkFaults(run) {
   const { world, scenario, history } = run;
   const { clock, random, network } = world;
@@ -91,12 +94,23 @@ export function injectNetworkFaults(run) {
     };
   }
 
+  /** Loses a reply that brings a large answer, and pauses its caller until the store has dropped that. */
+  function replyUnlessLarge({ reply, reset }, client, answer) {
+    const isLarge = answer.step?.status === "answered" && answer.text.length > LARGE_ANSWER.bytes;
+    if (!isLarge || run.healed || client.finished) return reply(answer);
+    history.record(client.process.name, "fault: paused over a lost answer");
+    client.pause(LARGE_ANSWER.ms);
+    reset();
+  }
+
   network.carry = (exchange) => {
     noteRequest(run, exchange);
     history.check(sent < 50_000, "liveness", exchange.process.name, "the requests never end");
     const client = run.clients.get(exchange.process);
     const steer = controls(exchange, client);
     const fault = chooseFault(exchange.process);
+    if (!fault && scenario.losesAnswers)
+      return steer.arrive(0, (answer) => replyUnlessLarge(steer, client, answer));
     if (!fault) return steer.arrive(0, steer.reply);
 
     // A few delays test how long notes and receipts last, and some outlast them.

@@ -38,7 +38,7 @@ function showsMovement(answer, key) {
  *
  * Take any stretch of time until now in which their queues have stood still: nobody there was served, or had a holder
  * to wait for. Waiters for several keys tie other queues in. Once a waiter has found each of the keys free, the stretch
- * may last 3 s for each of them.
+ * may last 3 s for each of them, and only 3 s from when one waiter has found them all free.
  */
 function dueTime({ answersToAsks }, keys) {
   const foundFreeAt = new Map(keys.map((key) => [key, Infinity]));
@@ -50,6 +50,8 @@ function dueTime({ answersToAsks }, keys) {
     for (const key of answer.waitsAt) if (!foundFreeAt.has(key)) foundFreeAt.set(key, Infinity);
     for (const key of answer.foundFree) foundFreeAt.set(key, answer.at);
     due = Math.min(due, Math.max(...foundFreeAt.values()) + foundFreeAt.size * LONGEST_STALL);
+    const foundAll = [...foundFreeAt.keys()].every((key) => answer.foundFree.includes(key));
+    if (foundAll) due = Math.min(due, answer.at + LONGEST_STALL);
   }
   return due;
 }
