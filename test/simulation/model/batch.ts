@@ -55,14 +55,15 @@ export function expectInput(claim) {
 }
 
 function judgeFollower({ ledger }, claim, { status, taker }) {
-  const tickets = [...ledger.tickets.values()];
-  const holder = tickets.find(({ token, followers }) =>
+  // A store that has forgotten who took an input lets another holder take it too.
+  const holders = [...ledger.tickets.values()].filter(({ token, followers }) =>
     taker ? token === taker : followers.includes(claim),
   );
+  const mayLive = holders.some((holder) => holder.mayLive(ledger.now));
+  const mayBeGone = !holders.length || holders.some((holder) => !holder.surelyLives(ledger.now));
   claim.check(claim.takenBy.length, "batch", `got "${status}", and nobody took its input`);
-  if (status === "taken")
-    claim.check(holder?.mayLive(ledger.now), "batch", "waits for a holder that has gone");
-  else claim.check(!holder?.surelyLives(ledger.now), "batch", "was told that a live holder had gone");
+  if (status === "taken") claim.check(mayLive, "batch", "waits for a holder that has gone");
+  else claim.check(mayBeGone, "batch", "was told that a live holder had gone");
 }
 
 /** At a moment in true time. */
