@@ -1,7 +1,7 @@
 // With `--mode git` the full project installs Lockstile from a git URL instead of the tarball.
 import {
   copyFileSync,
-  existsSync,
+  cpSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -13,10 +13,11 @@ import {
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { commit, copyCheckout, install, must, pack, run, tool, writeExamples } from "./support.js";
+import { isBroken, linksOf } from "./links.js";
+import { commit, copyCheckout, install, must, pack, run, tool } from "./support.js";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const root = realpathSync(mkdtempSync(join(tmpdir(), "lockstile-package-")));
@@ -61,8 +62,9 @@ describe("with its optional peers", () => {
   const shipped = () =>
     readdirSync(folder, { recursive: true }).filter((name) => statSync(join(folder, name)).isFile());
 
-  test("the package holds the library, its Lua and its docs, and nothing else", () => {
-    const expected = /^(dist\/.+\.(js|d\.ts)|lua\/.+\.lua|docs\/.+\.(md|svg)|(README|CHANGELOG)\.md)$/;
+  test("the package holds the library, its Lua, docs and examples, and nothing else", () => {
+    const expected =
+      /^(dist\/.+\.(js|d\.ts)|lua\/.+\.lua|docs\/.+\.md|examples\/.+|(\w+\/)?README\.md|CHANGELOG\.md)$/;
     const others = shipped().filter((name) => !expected.test(name));
     expect(others.sort()).toEqual(["LICENSE", "dist/cjs/package.json", "package.json"]);
   });
@@ -76,15 +78,12 @@ describe("with its optional peers", () => {
     },
   );
 
-  test("every link in the installed pages leads to an installed file", () => {
+  test("every link in the installed pages leads to an installed file and its heading", () => {
     const links = shipped()
       .filter((name) => name.endsWith(".md"))
-      .flatMap((page) => {
-        const found = readFileSync(join(folder, page), "utf8").matchAll(/\]\((?!https?:)([^)#\s]+)/g);
-        return [...found].map(([, to]) => ({ page, to: join(dirname(page), to) }));
-      });
-    expect(links).toContainEqual({ page: "README.md", to: "docs/testing.md" });
-    expect(links.filter(({ to }) => !existsSync(join(folder, to)))).toEqual([]);
+      .flatMap((page) => linksOf(join(folder, page)));
+    expect(links).toContainEqual({ page: join(folder, "README.md"), file: join(folder, "docs/testing.md") });
+    expect(links.filter(isBroken)).toEqual([]);
   });
 
   test("CommonJS locks where require() of ES modules is off, also with an adapter that was imported", async () => {
@@ -107,13 +106,13 @@ describe("with its optional peers", () => {
     );
   });
 
-  test("the vitest example in the docs passes", async () => {
+  test("the vitest example passes", async () => {
     const example = join(full, "example");
     mkdirSync(join(example, "node_modules"), { recursive: true });
     symlinkSync(resolve("node_modules/vitest"), join(example, "node_modules/vitest"));
-    writeExamples("With vitest", example);
+    cpSync(join(folder, "examples/vitest"), example, { recursive: true });
     expect(await run(example, tool("vitest"), "run")).toEqual(
-      succeeded(expect.stringMatching(/Tests +2 passed \(2\)/)),
+      succeeded(expect.stringMatching(/Tests +4 passed \(4\)/)),
     );
   });
 

@@ -9,7 +9,7 @@ import { startProxy } from "../support/proxy.js";
 import { inLine } from "../support/queue.js";
 import { useStore } from "../support/store.js";
 import { bundleWorker, startWorkerd } from "../support/workerd.js";
-import { codeUnder, load, recipe } from "./support.js";
+import { codeUnder, example, exampleText, load } from "./support.js";
 
 const store = useStore();
 const commits = (proxy) => proxy.requests.filter((name) => name === "commit").length;
@@ -24,7 +24,7 @@ const ordersForTea = (...ids) => ids.map((id) => ({ id, sku: "tea" }));
 
 describe("the page on batches", () => {
   test("its transaction ships exactly the orders that it sold", async () => {
-    const { sell } = await load(codeUnder("batch", "Batch"), { locks: store.locks });
+    const { sell } = await load(codeUnder("batch", "`locks.transaction`"), { locks: store.locks });
     await store.redis.set("stock:tea", 2);
     expect(await together("tea", sell, ordersForTea("a", "b", "c"))).toEqual([true, true, false]);
     const toShip = await store.redis.lrange("to-ship", 0, -1);
@@ -47,7 +47,7 @@ describe("carts in a rush", () => {
   async function start() {
     await store.redis.mset({ "stock:tea": 5, "stock:jam": 2 });
     const proxy = await startProxy(store);
-    const { checkOut } = await recipe("Carts in a rush", { locks: proxy.locks });
+    const { checkOut } = await example("carts-in-a-rush", { locks: proxy.locks });
     return { proxy, checkOutTogether: (...carts) => together("stock", checkOut, carts) };
   }
 
@@ -95,10 +95,10 @@ describe("stock in SQL", () => {
 
   async function start() {
     postgres ??= new PGlite();
-    await postgres.exec(`DROP TABLE IF EXISTS stock, sales; ${codeUnder("recipes", "Stock in SQL", "sql")}`);
+    await postgres.exec(`DROP TABLE IF EXISTS stock, sales; ${exampleText("stock-in-sql.sql")}`);
     await postgres.exec("INSERT INTO stock VALUES ('tea', 3)");
     const inTransaction = vi.fn((work) => postgres.transaction(work));
-    return { inTransaction, ...(await recipe("Stock in SQL", { locks: store.locks, inTransaction })) };
+    return { inTransaction, ...(await example("stock-in-sql", { locks: store.locks, inTransaction })) };
   }
 
   async function books() {
@@ -148,7 +148,7 @@ describe("a flash sale on Workers", () => {
     mkdirSync(".tmp", { recursive: true });
     const folder = mkdtempSync(".tmp/worker-");
     onTestFinished(() => rmSync(folder, { recursive: true }));
-    writeFileSync(`${folder}/index.ts`, edit(codeUnder("recipes", "A flash sale on Workers")));
+    writeFileSync(`${folder}/index.ts`, edit(exampleText("flash-sale-on-workers.ts")));
     const script = await bundleWorker(`${folder}/index.ts`);
     const { url } = await startWorkerd({ script, redis: { url: proxy.url, token: store.token } });
     const tabs = new Map();

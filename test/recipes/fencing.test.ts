@@ -11,7 +11,7 @@ import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { codeUnder, load, serveAsAws } from "./support.js";
+import { exampleText, load, serveAsAws } from "./support.js";
 
 const store = useStore();
 
@@ -55,7 +55,7 @@ afterAll(() => postgres?.close());
 
 async function openPostgres(beforeStatement) {
   postgres ??= new PGlite();
-  await postgres.exec(`DROP TABLE IF EXISTS items; ${codeUnder("fencing", "Postgres", "sql")}`);
+  await postgres.exec(`DROP TABLE IF EXISTS items; ${exampleText("fence-postgres.sql")}`);
   await postgres.exec("INSERT INTO items (sku, stock) VALUES ('tea', 10)");
   async function query(sql, values) {
     await beforeStatement();
@@ -67,19 +67,19 @@ async function openPostgres(beforeStatement) {
 
 describe.each([
   {
-    heading: "DynamoDB",
+    file: "fence-dynamodb.ts",
     open: openDynamo,
     refusal: /conditional request failed/,
     unfence: (code) => code.replace('Expression: "fence = :token"', 'Expression: "fence >= :token"'),
   },
   {
-    heading: "Postgres",
+    file: "fence-postgres.ts",
     open: openPostgres,
     refusal: /later holder/,
     unfence: (code) => code.replace("AND fence = $2", "AND fence >= $2"),
   },
-])("$heading", ({ heading, open, refusal, unfence }) => {
-  async function start(code = codeUnder("fencing", heading)) {
+])("$file", ({ file, open, refusal, unfence }) => {
+  async function start(code = exampleText(file)) {
     const pauses = new Map();
     let statements = 0;
     const { declared, stock } = await open(() => pauses.get(++statements)?.());
@@ -184,7 +184,7 @@ describe.each([
   });
 
   test("without the check on the write, the same pause undoes a sale", async () => {
-    const { sellOne, stock, frozenSale } = await start(unfence(codeUnder("fencing", heading)));
+    const { sellOne, stock, frozenSale } = await start(unfence(exampleText(file)));
     const resume = await frozenSale(2);
     await sellOne("tea");
     await sellOne("tea");

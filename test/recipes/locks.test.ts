@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { listen, recipe, serveAsAws } from "./support.js";
+import { example, listen, serveAsAws } from "./support.js";
 
 const store = useStore();
 const holders = async (key) => (await store.locks.inspect(key)).holders;
@@ -13,7 +13,7 @@ const holders = async (key) => (await store.locks.inspect(key)).holders;
 describe("a cart", () => {
   async function start() {
     await store.redis.mset({ "stock:tea": 5, "stock:coffee": 3 });
-    const { buy } = await recipe("A cart", { locks: store.locks });
+    const { buy } = await example("cart", { locks: store.locks });
     return (cart) => buy(new Map(Object.entries(cart)));
   }
   const stock = () => store.redis.mget("stock:tea", "stock:coffee");
@@ -47,7 +47,7 @@ describe("a cart", () => {
 });
 
 test("readers share the catalogue, and a later reader waits behind the writer", async () => {
-  const { readCatalogue, rebuildCatalogue } = await recipe("Readers and a writer", { locks: store.locks });
+  const { readCatalogue, rebuildCatalogue } = await example("readers-and-writer", { locks: store.locks });
   const done = gate();
   const order = [];
   const calls = [readCatalogue(() => done), readCatalogue(() => done)];
@@ -62,7 +62,7 @@ test("readers share the catalogue, and a later reader waits behind the writer", 
 });
 
 describe("a cap on calls", () => {
-  const start = () => recipe("A cap on calls to a partner's API", { locks: store.locks });
+  const start = () => example("rate-limit", { locks: store.locks });
 
   test("the sixth call waits until one of five is over", async () => {
     const { callPartner } = await start();
@@ -109,7 +109,7 @@ describe("a hand-over", () => {
       }),
     );
     const ship = vi.fn();
-    const handlers = await recipe("Hand a lease to another function", { locks: store.locks, ship });
+    const handlers = await example("transfer", { locks: store.locks, ship });
     return { ...handlers, messages, ship };
   }
 
@@ -141,7 +141,7 @@ describe("Express", () => {
   async function start(locks, invoice) {
     const log = vi.spyOn(console, "error").mockImplementation(() => {});
     onTestFinished(() => log.mockRestore());
-    const { app } = await recipe("Express", { locks, invoice });
+    const { app } = await example("express", { locks, invoice });
     const url = await listen(createServer(app));
     const response = await fetch(`${url}/accounts/7/invoices`, { method: "POST" });
     return { response, log };

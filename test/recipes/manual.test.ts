@@ -20,7 +20,7 @@ test("the README's handler sells what there is, whatever else the order says", a
 });
 
 test("the batch sells what there is", async () => {
-  const { sell } = await load(codeUnder("batch", "Batch"), { locks: store.locks });
+  const { sell } = await load(codeUnder("batch", "`locks.transaction`"), { locks: store.locks });
   await store.redis.set("stock:tea", 4);
   const sold = await times(10, () => sell({ sku: "tea" }));
   expect([sold.filter(Boolean).length, await store.redis.get("stock:tea")]).toEqual([4, "0"]);

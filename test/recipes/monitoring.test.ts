@@ -3,14 +3,14 @@ import { metrics } from "@opentelemetry/api";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
-import { codeUnder, load, setEnv } from "./support.js";
+import { example, exampleText, setEnv } from "./support.js";
 
 const store = useStore();
 const badCommit = (lease) => lease.commit([["NO-SUCH", "x"]]);
 
-function example(heading) {
+function start(name) {
   setEnv({ UPSTASH_REDIS_REST_URL: store.url, UPSTASH_REDIS_REST_TOKEN: store.token });
-  return load(codeUnder("monitoring", heading), {});
+  return example(name);
 }
 
 /** Five calls. */
@@ -30,8 +30,8 @@ async function badDay(locks) {
 }
 
 test("the CloudWatch alarm goes off for failures alone", async () => {
-  const { locks } = await example("CloudWatch");
-  const alarm = JSON.parse(codeUnder("monitoring", "CloudWatch", "json")).Properties;
+  const { locks } = await start("cloudwatch");
+  const alarm = JSON.parse(exampleText("cloudwatch-alarm.json")).Properties;
   const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
   onTestFinished(() => write.mockRestore());
 
@@ -66,7 +66,7 @@ test("OpenTelemetry's counter rises for failures alone", async () => {
     getMeter: () => ({ createCounter: instrument, createHistogram: instrument }),
   });
   onTestFinished(() => metrics.disable());
-  const { locks } = await example("OpenTelemetry");
+  const { locks } = await start("opentelemetry");
 
   await goodDay(locks);
   expect(recorded["lock.duration"].map(({ outcome }) => outcome)).toEqual([

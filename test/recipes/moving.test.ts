@@ -6,14 +6,14 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { startEngine } from "../../src/local/engine.js";
 import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
-import { recipe } from "./support.js";
+import { example } from "./support.js";
 
 const store = useStore();
 
 /** `takeOld` is the code from before the move: it resolves to its release, or to nothing when busy. */
 async function fromUpstashLock() {
   const redis = new UpstashRedis({ url: store.url, token: store.token });
-  const { withBothLocks } = await recipe("From `@upstash/lock`", { locks: store.locks, redis });
+  const { withBothLocks } = await example("from-upstash-lock", { locks: store.locks, redis });
   async function takeOld() {
     const lock = new Lock({ id: "a", redis, lease: 60_000, retry: { attempts: 1, delay: 0 } });
     return (await lock.acquire()) ? () => lock.release() : undefined;
@@ -29,7 +29,7 @@ async function fromRedlock() {
     return engine.close();
   });
   const redlock = new Redlock([client], { retryCount: 0 });
-  const { withBothLocks } = await recipe("From redlock", { locks: store.locks, redlock });
+  const { withBothLocks } = await example("from-redlock", { locks: store.locks, redlock });
   async function takeOld() {
     const lock = await redlock.acquire(["a"], 60_000).catch(() => undefined);
     return lock && (() => lock.release());

@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { lambdaContext } from "../support/lambda-context.js";
 import { failure, gate } from "../support/promises.js";
 import { useStore } from "../support/store.js";
-import { idempotent, recipe, setEnv } from "./support.js";
+import { example, idempotent, recipe, setEnv } from "./support.js";
 
 const store = useStore();
 
@@ -22,7 +22,7 @@ describe("a token refresh", () => {
       saved.tokens = tokens;
     });
     const declared = { locks: store.locks, load: async () => saved.tokens, save, refresh };
-    return { ...(await recipe("A token refresh", declared)), saved, provider, refresh, save };
+    return { ...(await example("token-refresh", declared)), saved, provider, refresh, save };
   }
 
   test("ten callers share one refresh, and the next expiry gets its own", async () => {
@@ -121,10 +121,9 @@ describe("an Idempotency-Key endpoint", () => {
   });
 });
 
-describe("a cron singleton", () => {
+describe("a cron job", () => {
   async function start(sendDigest) {
-    connect();
-    const { handler } = await recipe("A cron singleton", { sendDigest });
+    const { handler } = await recipe("A cron job", { locks: store.locks, sendDigest });
     const event = { "detail-type": "Scheduled Event", source: "aws.events", detail: {} };
     return (time, context = lambdaContext()) => handler({ ...event, id: crypto.randomUUID(), time }, context);
   }

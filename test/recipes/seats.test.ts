@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { useStore } from "../support/store.js";
-import { idempotent, recipe } from "./support.js";
+import { example, idempotent } from "./support.js";
 
 const store = useStore();
 const cart = { id: "first", seats: ["A1", "A2"] };
@@ -18,7 +18,7 @@ async function start() {
     await bank();
     return { receipt: `receipt ${charged.push(id)}` };
   });
-  return { ...(await recipe("A seat hold", { locks: store.locks, charge })), bank, charge, charged };
+  return { ...(await example("seat-hold", { locks: store.locks, charge })), bank, charge, charged };
 }
 
 /** Makes the next payment stop at the bank, and resolves to the function that lets it finish. */

@@ -4,10 +4,10 @@ import { lambdaContext } from "../support/lambda-context.js";
 import { failure, gate } from "../support/promises.js";
 import { useStore } from "../support/store.js";
 import { execute } from "./state-machine.js";
-import { codeUnder, recipe } from "./support.js";
+import { example, exampleText } from "./support.js";
 
 const store = useStore();
-const machine = JSON.parse(codeUnder("recipes", "A Step Functions job", "json"));
+const machine = JSON.parse(exampleText("step-functions.json"));
 const holders = async (key) => (await store.locks.inspect(key)).holders;
 
 /** `around(name, call)` stands between the state machine and each invocation. */
@@ -29,7 +29,7 @@ const noting = (errors) => (_name, call) =>
 describe("a job", () => {
   async function start() {
     const exportData = vi.fn();
-    return { handlers: await recipe("A Step Functions job", { locks: store.locks, exportData }), exportData };
+    return { handlers: await example("step-functions", { locks: store.locks, exportData }), exportData };
   }
 
   test("a second execution starts only when the first has ended", async () => {
@@ -99,7 +99,7 @@ describe("a job", () => {
 test("five executions run at a time, and a repeated begin takes no second place", async () => {
   const exported = gate();
   const step = vi.fn(() => exported);
-  const handlers = { ...(await recipe("A cap on concurrent executions", { locks: store.locks })), step };
+  const handlers = { ...(await example("step-functions-limit", { locks: store.locks })), step };
   await handlers.begin({ execution: "execution 0" });
   const errors = [];
   const executions = Array.from({ length: 7 }, (_, at) => run(handlers, `execution ${at}`, noting(errors)));

@@ -26,6 +26,10 @@ export function load(code, declared) {
 
 export const recipe = (heading, declared) => load(codeUnder("recipes", heading), declared);
 
+export const exampleText = (file) => readFileSync(`examples/${file}`, "utf8");
+
+export const example = (name, declared = {}) => load(exampleText(`${name}.ts`), declared);
+
 export function setEnv(variables) {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
   onTestFinished(() => vi.unstubAllEnvs());
