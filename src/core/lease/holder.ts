@@ -17,7 +17,7 @@ import { Promises } from "./watched.js";
 
 /**
  * A lease is "working" until it is given up, whether or not the store hears of that. It may be lost meanwhile.
- * "done" means that a commit releases it, which alone says early that the work is complete.
+ * "done" means that a commit has released it, so `finish` reports no later loss.
  */
 type Phase = "working" | "released" | "done" | "transferred";
 
@@ -161,13 +161,13 @@ export class Holder {
   /** The work failed, by a throw unless it has `returned`. */
   fail({ returned = false, hadNoEffect = false } = {}): Promise<void> {
     if (!returned) this.dismissWork();
-    return this.#inOrder.run(() => this.#giveUp({ dropMinHold: this.#failureEndsRest, hadNoEffect }));
+    return this.#inOrder.run(() => this.#giveUp({ dropMinHold: this.#failureDropsMinHold, hadNoEffect }));
   }
 
   /** The work may still be running, so the lease is left to run out. Work that has `failed` gives up its minimum hold. */
   async abandon(why: string, failed = false): Promise<void> {
     if (this.#phase === "working") this.#keeper.lose(why);
-    if (!failed || !this.#hasMinHold || this.#isPassedOn) return;
+    if (!failed || !this.#hasDroppableMinHold || this.#isPassedOn) return;
     await (this.#phase === "working" ? this.#dropMinHold() : this.#giveUp({ dropMinHold: true }));
   }
 
@@ -175,17 +175,17 @@ export class Holder {
     return this.#phase === "done" || this.#phase === "transferred";
   }
 
-  get #hasMinHold(): boolean {
-    return this.#failureEndsRest && this.ticket.settings.minHold > 0;
+  get #hasDroppableMinHold(): boolean {
+    return this.#failureDropsMinHold && this.ticket.settings.minHold > 0;
   }
 
-  /** Says when the next turn will end only where one holder follows another. */
-  get #hold(): string | undefined {
+  /** How long this hold took, for the waiter after the next. Only where one caller holds at a time. */
+  get #holdHint(): string | undefined {
     return this.capacity === 1 ? describeHold(this.#release.held(), this.#pace) : undefined;
   }
 
   /** Only the work itself ends a reservation. With a limit, the minimum hold caps a rate, in which failures count too. */
-  get #failureEndsRest(): boolean {
+  get #failureDropsMinHold(): boolean {
     return !this.#isReservation && this.capacity <= 1;
   }
 
@@ -213,7 +213,7 @@ export class Holder {
     if (this.#keeper.loss) this.#keeper.loss.committed = this.#commits.applied;
   }
 
-  /** Work that ends well ends here, with its writes, its answers and the release in one step. */
+  /** Lands writes and answers in one step, and with `release` ends the lease in that step too. */
   async #apply({ ahead, plan, release }: PreparedCommit): Promise<OutcomeUnderLease> {
     for (const part of ahead) {
       const sent = await this.#send(part, false);
@@ -234,7 +234,7 @@ export class Holder {
     const outcome = await this.#commits.send(plan, {
       release,
       dropMinHold: this.#isReservation,
-      hold: release ? this.#hold : undefined,
+      hold: release ? this.#holdHint : undefined,
     });
     this.#keeper.expectsRelease = false;
     this.#countCommits();
@@ -244,10 +244,10 @@ export class Holder {
 
   async #giveUp(how: ReleaseOptions): Promise<void> {
     // Work that fails after its own release still gives back the minimum hold.
-    const stillRests = how.dropMinHold && this.#hasMinHold;
-    if (this.#isPassedOn || (this.#release.confirmed && !stillRests)) return;
+    const mustDropMinHold = how.dropMinHold && this.#hasDroppableMinHold;
+    if (this.#isPassedOn || (this.#release.confirmed && !mustDropMinHold)) return;
     this.#enter("released");
-    await this.#release.send({ ...how, hold: this.#hold }, () => this.#keeper.lose(RELEASED_BY_FORCE));
+    await this.#release.send({ ...how, hold: this.#holdHint }, () => this.#keeper.lose(RELEASED_BY_FORCE));
   }
 
   async #dropMinHold(): Promise<void> {

@@ -19,7 +19,7 @@ export interface Policy {
 export interface AskState {
   /** Negative once the wait is over. */
   waitLeft(): number;
-  /** The ask that is out is the last, which leaves the queue if it is refused. */
+  /** The ask that is out is the last, which withdraws the ticket if it is refused. */
   isLast(): boolean;
   /** How long the ask before it took, where that has left it a place in the queue to keep. */
   lastRoundTrip: number | undefined;

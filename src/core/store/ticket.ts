@@ -50,11 +50,11 @@ export interface Ask {
   ttl: number;
   /** Has the store prove that hints arrive. */
   echo?: boolean;
-  /** If it is granted, the next waiter is told that its turn has begun. */
+  /** If it is granted, the next waiter is told that this lease has begun. */
   announces?: boolean;
-  /** It is likely to be granted, so the keys to read are fetched with the rest. */
+  /** The call's first ask, which fetches the keys to read with all else, since most are granted. */
   isFirst?: boolean;
-  /** If not, it will probably be told to wait, and goes without a WAIT for a replica. By default it does. */
+  /** A WAIT for a replica is sent along. True by default. */
   expectsGrant?: boolean;
 }
 
@@ -78,7 +78,7 @@ export interface CommitOptions {
   /** Once the commands are applied. */
   release: boolean;
   dropMinHold: boolean;
-  /** What to tell the waiter after the next of this hold. */
+  /** How long the hold took, as a hint for the waiter after the next. `describeHold` writes it. */
   hold?: string | undefined;
 }
 
@@ -127,7 +127,7 @@ export class Ticket {
   readonly paths: readonly Segments[];
   /** Those, followed by their ancestors. */
   readonly lineage: readonly Segments[];
-  /** 0 until it is granted. */
+  /** The store draws it when the ticket queues. Here it is 0 until `Holder` takes it from the grant. */
   token: number;
   requests = 0;
 

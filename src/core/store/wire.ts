@@ -51,7 +51,7 @@ export const counterKey = (prefix: string): string => `${prefix}:lock-counter`;
 /** Not under the prefix, because the Upstash client misreads a channel name with a comma. */
 export const hintChannel = (owner: string): string => `lockstile:${owner}`;
 
-/** A script gets a single key from `call.key(name)`, and an array from `call.keys`. */
+/** A script reads `call.keys.<name>`: one key for a string, and a list for an array. */
 export type KeyGroups = Record<string, string | readonly string[] | undefined>;
 
 /** What a script gets, by the names under which lua/include/call.lua gives it out. */

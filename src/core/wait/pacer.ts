@@ -34,6 +34,7 @@ export interface Pacing {
 }
 
 export interface AskOptions extends Pick<AskState, "waitLeft" | "lastRoundTrip"> {
+  isFirst: boolean;
   echo: boolean;
   announces: boolean;
   expectsGrant: boolean;
@@ -80,6 +81,7 @@ export class Pacer {
     const expectsGrant = !plan || hints.ahead === 0 || isOnTime || plan.hurries || this.goal === "batch";
     hints.reset();
     const reply = send({
+      isFirst: !plan,
       waitLeft: this.waitLeft,
       lastRoundTrip: plan && this.#progress.latestRoundTrip,
       echo: hints.stream === "open" && !plan?.hurries && !isSureOfGrant && !isOnTime,
@@ -109,7 +111,8 @@ export class Pacer {
 
     for (let hasSlept = false; ; hasSlept = true) {
       const now = this.#inQueue?.() ?? 0;
-      progress = this.#progress = withPlace(progress, Math.min(ahead, hints.ahead || 1), now);
+      // A hint of 0 calls the waiter, whose place is still 1.
+      progress = this.#progress = withPlace(progress, Math.min(ahead, Math.max(1, hints.ahead)), now);
       const dueIn = goal === "turn" && this.#mayHandOff ? hints.handOff.dueIn(progress.roundTrip) : undefined;
       const due = dueIn === undefined ? undefined : slept() + dueIn;
       const { servedTogether } = this;

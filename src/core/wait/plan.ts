@@ -136,7 +136,7 @@ function wantedPause(situation: Situation): number {
 }
 
 /** A hint has said to ask now, or may have said so before the stream was there to hear it. */
-function isCalled({ goal, progress, hints }: Situation): boolean {
+function shouldAskNow({ goal, progress, hints }: Situation): boolean {
   const mayHaveMissedHint = hints.stream === "open" && !hints.wasOpenAtAsk && !hints.arriving;
   return hints.ahead === 0 || (mayHaveMissedHint && (goal === "result" || progress.ahead === 1));
 }
@@ -150,7 +150,7 @@ function mayLeadBatch({ progress: { ahead }, servedTogether }: Situation): boole
 export function planPause(situation: Situation): Plan {
   const { goal, progress, now, askWithin, due, ration } = situation;
   const isShortTurn = turnTime(progress, now) < SHORT_TURN_IN_ROUND_TRIPS * progress.roundTrip;
-  if (isCalled(situation) && ration.yieldsToHints)
+  if (shouldAskNow(situation) && ration.yieldsToHints)
     return { pause: 0, worthListening: false, hurries: false, isShortTurn };
 
   const hurries = isShortTurn && shouldHurry(situation);

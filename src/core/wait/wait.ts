@@ -55,10 +55,11 @@ export async function waitForLock<Reply extends HasStatus>(
         throw new LockUnavailableError("The lease ended before its grant arrived");
       if (reply.status === "held" && !waiting.withdraw) checkStillWanted(settings);
     } catch (error) {
-      // An ask without a reply may have been granted, so whatever the store has is given back.
       pacer.stop();
       ticket.emitIfUnavailable(error);
-      if (!ticket.requests) throw error;
+      const hasSentNothing = ticket.requests === 0;
+      if (hasSentNothing) throw error;
+      // An ask without a reply may have been granted, so whatever the store has is given back.
       reply = await (waiting.withdraw?.(error) ?? withdraw(ticket, error));
     }
 
@@ -72,16 +73,15 @@ export async function waitForLock<Reply extends HasStatus>(
 function ask<Reply extends HasStatus>(
   ticket: Ticket,
   { send }: Waiting<Reply>,
-  { waitLeft, lastRoundTrip, echo, announces, expectsGrant }: AskOptions,
+  { waitLeft, lastRoundTrip, echo, ...how }: AskOptions,
 ): Promise<Termed<Reply>> {
   const { settings } = ticket;
-  const isFirst = lastRoundTrip === undefined;
   let isLast = false;
   async function makeTry(): Promise<Termed<Reply> | undefined> {
     isLast ||= waitLeft() <= 0;
     const intent = isLast ? "try" : "queue";
     const reply = await sendWithTerm(settings, (ttl) =>
-      send({ intent, ttl, echo: echo && !isLast, announces, isFirst, expectsGrant }),
+      send({ intent, ttl, echo: echo && !isLast, ...how }),
     );
     // Once the last try is out, an earlier one's place in the queue is no longer true.
     return isLast && reply.status === "queued" ? undefined : reply;
