@@ -1,7 +1,7 @@
 -- Takes over a live lease from the owner who transferred it. The caller's token is that of the giver's ticket.
 --
 -- Takes  caller and paths, from include/params.lua
--- Keys   giverCancelled  the giver's tombstone
+-- Keys   giverTombstone  the giver's tombstone
 --        reads           the keys whose values a grant brings
 -- Args   giver           the giver's owner id
 --        capacity        must be that of the giver's ticket
@@ -32,5 +32,5 @@ if not given or given.capacity ~= call.number("capacity") then
 end
 Queue.handOver(paths, given, { owner = caller.owner, ttl = ttl, commits = 0, label = call.args.label })
 -- The giver never releases, and so writes no tombstone of its own.
-call.set(call.keys.giverCancelled, "1", "PX", call.digits(Tombstone.LASTS))
+call.set(call.keys.giverTombstone, "1", "PX", call.digits(Tombstone.LASTS))
 return Reply.held(given, call.keys.reads)

@@ -1,5 +1,5 @@
--- Runs the holder's commands at most once, all or none, and only under a live lease. All work that ends well ends
--- here: the answers for other callers are among the commands, and the lease is released once they are applied.
+-- Runs the holder's commands at most once, all or none, and only under a live lease. The answers for other callers are
+-- among the commands. With `release` it also ends the lease, which otherwise release.lua does.
 --
 -- Takes  caller and paths, from include/params.lua
 -- Keys   written      the commands' keys
@@ -11,7 +11,7 @@
 --        unproven     how many of the first commands no check covers
 --        release      flag: release the lease once the commands are applied
 --        dropMinHold  flag: the release also ends the minimum hold
---        hold         describes how long this lease was held, in the hint to the waiter after the next
+--        holdHint     how long this lease was held, for the waiter after the next (include/hints.lua)
 --        tag          under `once`: what the request's owner ids start with
 --        attempt      under `once`: the number of this try
 --        description  under `once`: the request's (include/request.lua)
@@ -87,5 +87,5 @@ if call.keys.begun then
     require("hints").send(waiter.owner, "0")
   end
 end
-Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), hold = call.args.hold })
+Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), holdHint = call.args.holdHint })
 return { "done", outcome }

@@ -4,7 +4,7 @@
 -- Keys   revoked      there if the ticket with this token was released by force
 --        begun        under `once`: the request's record
 -- Args   dropMinHold  flag: the release also ends the minimum hold
---        hold         describes how long this lease was held, in the hint to the waiter after the next
+--        holdHint     how long this lease was held, for the waiter after the next (include/hints.lua)
 --        hadNoEffect  flag, under `once`: this try does not count as an attempt
 --        keep         under `once`: how long the record lasts from now
 -- Reply  done         also where there is no ticket, since this may be a resend
@@ -19,7 +19,7 @@ local Tombstone = require("tombstone")
 local caller, revoked = Params.caller(), call.get(call.keys.revoked)
 Queue.release(Params.paths(), caller, {
   dropMinHold = revoked or call.flag("dropMinHold"),
-  hold = call.args.hold,
+  holdHint = call.args.holdHint,
   withTombstone = not Tombstone.read(caller),
 })
 if call.keys.begun then

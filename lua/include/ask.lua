@@ -27,17 +27,17 @@ local function newcomer(caller, terms)
   }
 end
 
--- For a waiter's ticket or a newcomer's. Returns as `Ask.run` does, or "passed" for a waiter who has lost its place.
+-- For a waiter's ticket or a newcomer's. Returns as `Ask.run` does, or "lostPlace" for a waiter who has lost its place.
 local function advance(paths, caller, terms, ticket)
   local isNewcomer, now = ticket.token == math.huge, call.now()
 
-  -- Find out whether it must wait, and whether it may.
+  -- Find out whether it must wait, and whether it may. `blocked` is nil, or says who is in the way.
   local isCrowded = not Tree.isVacant(paths)
-  local verdict = isCrowded and require("crowd").judgeOrPass(paths, ticket)
+  local blocked = isCrowded and require("crowd").judgeAndDropStalled(paths, ticket)
   if
-    verdict and (terms.intent ~= "queue" or isNewcomer and require("crowd").isFull(paths, terms.maxWaiters))
+    blocked and (terms.intent ~= "queue" or isNewcomer and require("crowd").isFull(paths, terms.maxWaiters))
   then
-    return "refused", nil, require("standing").refuse(paths, caller, verdict)
+    return "refused", nil, require("standing").refuse(paths, caller, blocked)
   end
 
   -- Give it a token. A waiter who was overtaken remembers that in `commits`, and draws another at its grant.
@@ -47,15 +47,15 @@ local function advance(paths, caller, terms, ticket)
   local wasOvertaken = ticket.commits > 0
   local isOvertaken = wasOvertaken or not isNewcomer and require("fences").isOvertaken(paths, ticket)
   if isOvertaken then
-    ticket.commits = verdict and 1
+    ticket.commits = blocked and 1
       or require("fences").drawOutOfOrder(paths, terms.counter, terms.counterLasts, 0)
   end
 
   -- Store it as a waiter or as a holder.
-  local needsWrite = not verdict
+  local needsWrite = not blocked
     or isOvertaken ~= wasOvertaken
     or ticket.expiry < now + Ticket.WAITER_TTL - FRESH
-  if verdict then
+  if blocked then
     ticket.expiry = now + Ticket.WAITER_TTL
   else
     ticket.held, ticket.expiry = true, now + terms.ttl
@@ -63,20 +63,20 @@ local function advance(paths, caller, terms, ticket)
   end
   if needsWrite then
     Queue.saveLines(paths, ticket, ticket.owner)
-    -- Whoever passes a waiter below its own path cannot reach that waiter's record, and only takes it out of the set of
-    -- descendants. So a waiter who was missing from an ancestor's set has been passed.
-    local wasMissing = Tree.link(paths, ticket, verdict and verdict.behindSibling)
+    -- `Stall.pass` cannot reach the record of a waiter on a descendant, and only drops it from the ancestor's set.
+    -- So a waiter who was missing there has lost its place.
+    local wasMissing = Tree.link(paths, ticket, blocked and blocked.behindSibling)
     if wasMissing and not isNewcomer then
-      return "passed"
+      return "lostPlace"
     end
   end
 
-  if verdict then
-    require("stall").observe(paths, verdict, isNewcomer)
+  if blocked then
+    require("stall").observe(paths, blocked, isNewcomer)
     if terms.echo then
       require("hints").send(caller.owner, "echo")
     end
-    return "queued", nil, require("crowd").replyToWaiter(paths, verdict)
+    return "queued", nil, require("crowd").replyToWaiter(paths, blocked)
   end
   if isCrowded then
     require("stall").afterGrant(paths, isNewcomer)
@@ -102,13 +102,13 @@ function Ask.run(paths, caller, terms)
   end
   if outcome then
     return outcome, ticket, reply
-  elseif terms.intent == "leave" then
+  elseif terms.intent == "withdraw" then
     return "refused", nil, require("standing").refuse(paths, caller)
   end
 
   if ticket then
     outcome, ticket, reply = advance(paths, caller, terms, ticket)
-    if outcome ~= "passed" then
+    if outcome ~= "lostPlace" then
       return outcome, ticket, reply
     end
     require("standing").withdraw(paths, caller)

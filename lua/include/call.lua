@@ -7,10 +7,10 @@
 -- Every script takes these. Times are in ms, a flag is "true" or absent, and text in a reply follows a "=", which
 -- keeps a client from parsing it as JSON.
 --
--- Args   isFull     flag: the server has refused this call once for lack of memory
---        lists      where a header has Lists: each list's length, and then its words
---        separator  follows each of those, and is in none
---        nonce      not read: it keeps a cache from answering in the store's place
+-- Args   isShortOfMemory  flag: the server has refused this call once for lack of memory
+--        lists            where a header has Lists: each list's length, and then its words
+--        separator        follows each of those, and is in none
+--        nonce            not read: it keeps a cache from answering in the store's place
 
 local call = {}
 
@@ -46,7 +46,7 @@ for at = argsFrom, #words, 2 do
   call.args[words[at]] = words[at + 1]
 end
 
-call.isShortOfMemory = call.args.isFull ~= nil
+call.isShortOfMemory = call.args.isShortOfMemory ~= nil
 
 function call.number(name)
   return tonumber(call.args[name])

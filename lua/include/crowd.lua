@@ -55,7 +55,7 @@ end
 
 -- Returns as `Admission.judge` does. Where the queue has stalled for long enough, it drops the waiters in the way, and
 -- so admits the ticket.
-function Crowd.judgeOrPass(paths, ticket)
+function Crowd.judgeAndDropStalled(paths, ticket)
   local verdict = Admission.judge(paths, ticket)
   if verdict and Stall.due(paths, verdict) <= call.now() then
     -- A sweep during the scan would move the lines that are to be dropped.

@@ -1,5 +1,10 @@
--- Whom to wake when a ticket is removed. A hint says how many are still ahead: it never grants, and may be lost.
--- After a "1" may come what helps that waiter to time its ask. src/core/wait/hand-off.ts reads it.
+-- Whom to wake when a ticket is removed. A hint never grants, and may be lost. src/core/wait/hints.ts reads it.
+--
+--   0                      ask now
+--   1                      one is still ahead
+--   1 steady|uneven <ms>   the same, with how long the last holder took, and whether that was like the one before
+--   1 begun                the lease of the one ahead has begun
+--   echo                   hints arrive
 
 local call = require("call")
 local Record = require("record")
@@ -86,7 +91,7 @@ local function isHelped(waiter, gone, others)
   return waiter.token > gone.token and not (Ticket.isShared(waiter) and Ticket.isShared(gone))
 end
 
-local function collectOnPath(hints, paths, path, gone, hold)
+local function collectOnPath(hints, paths, path, gone, holdHint)
   local admitted, following = nextInLine(path, gone)
   local relatives = #admitted > 0 and addAncestors(Tree.descendants(path, { most = SAMPLE }), paths, path)
   local wakesSomebody = false
@@ -98,7 +103,7 @@ local function collectOnPath(hints, paths, path, gone, hold)
   end
   -- The one who is now next learns so, and can have an ask on its way when the lock is free.
   if wakesSomebody and following and not following.held and not Ticket.isShared(following) then
-    hints[following.owner] = hold and "1 " .. hold or "1"
+    hints[following.owner] = holdHint and "1 " .. holdHint or "1"
   end
 end
 
@@ -113,11 +118,11 @@ local function collectBelow(hints, paths, path, gone)
   end
 end
 
--- Hints the waiters that `gone` stood in the way of. `hold` is passed on to the one who is then next.
-function Hints.afterRemoval(paths, gone, hold)
+-- Hints the waiters that `gone` stood in the way of. `holdHint` is passed on to the one who is then next.
+function Hints.afterRemoval(paths, gone, holdHint)
   local hints = {}
   for _, path in ipairs(paths) do
-    collectOnPath(hints, paths, path, gone, hold)
+    collectOnPath(hints, paths, path, gone, holdHint)
     if path.locked then
       collectBelow(hints, paths, path, gone)
     end

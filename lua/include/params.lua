@@ -8,19 +8,19 @@ local Params = {}
 
 -- Whose ticket the call is about.
 --
--- Keys   cancelled  the owner's tombstone
---        receipt    the number and outcome of the owner's last commit
--- Args   owner      the id of the ticket's owner
---        token      the ticket's token, or 0 for any
---        keepNote   how long a tombstone or a receipt lasts
+-- Keys   tombstone       there once the owner's ticket has ended (tombstone.lua)
+--        receipt         the number and outcome of the owner's last commit
+-- Args   owner           the id of the ticket's owner
+--        token           the ticket's token, or 0 for any
+--        tombstoneLasts  how long a tombstone or a receipt lasts
 function Params.caller()
   local keys, args = call.keys, call.args
   return {
     owner = args.owner,
     token = tonumber(args.token),
-    tombstoneKey = keys.cancelled,
+    tombstoneKey = keys.tombstone,
     receiptKey = keys.receipt,
-    tombstoneLasts = args.keepNote,
+    tombstoneLasts = args.tombstoneLasts,
   }
 end
 
@@ -60,7 +60,7 @@ end
 --
 -- Keys   counter       the last token
 -- Args   counterLasts  how long the counter lasts, where there are many counters
---        intent        "queue" waits if it must; "try" withdraws instead; "leave" withdraws, and takes no new grant
+--        intent        "queue" waits if it must; "try" withdraws instead; "withdraw" takes no new grant either
 --        capacity      how many may hold together, or 0 for a shared lock
 --        ttl           how long the lease lasts
 --        minHold       how long the ticket stays after its grant, even if it is released

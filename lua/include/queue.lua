@@ -71,7 +71,7 @@ local function canBecomeTombstone(record, ticket, lasts)
 end
 
 -- Removes the ticket, if it is there, and hints the waiters behind it.
--- `how` may have a `hold` for those hints, and `withTombstone` where `who` is the caller.
+-- `how` may have a `holdHint` for those hints, and `withTombstone` where `who` is the caller.
 function Queue.remove(paths, who, how)
   local gone
   local needsTombstone = how.withTombstone
@@ -100,7 +100,7 @@ function Queue.remove(paths, who, how)
   end
   -- Required late, since an uncontended lock has no use for it, and building a module takes time.
   if gone and not Tree.isVacant(paths) then
-    require("hints").afterRemoval(paths, gone, how.hold)
+    require("hints").afterRemoval(paths, gone, how.holdHint)
   end
 end
 

@@ -16,7 +16,7 @@ function Standing.recall(paths, caller, ttl)
 
   local ticket = Queue.findLive(paths, caller)
   if ticket and ticket.held then
-    -- The first reply was lost, and the client counts its lease from this ask.
+    -- A resend, after a lost reply or for a replica's confirmation. The client counts its lease from this ask.
     Queue.extend(paths, ticket, ttl)
     return "grantedBefore", ticket
   end

@@ -6,7 +6,8 @@
 --   held        whether it was granted
 --   expiry      when its lease ends, or when a waiter loses its place
 --   restsUntil  when its minimum hold ends, or 0
---   commits     the number of its last commit. fences.lua keeps a fencing token here
+--   commits     a waiter's: 1 if it was overtaken (fences.lua), or 0
+--               a holder's: the number of its last commit, counted from 0, or from its fencing token if it was overtaken
 --   label       a JSON string
 
 local call = require("call")

@@ -25,7 +25,7 @@ export function readRequest([, script, keyCount, ...rest]) {
     token: Number(named.token),
     ttl: named.ttl && Number(named.ttl),
     label: named.label && JSON.parse(named.label),
-    /** "queue"; "try", which leaves if it is refused; or "leave". */
+    /** "queue"; "try", which leaves if it is refused; or "withdraw". */
     intent: named.intent,
     dropsMinHold: named.dropMinHold === "true",
     /** The same in all copies of one request. */

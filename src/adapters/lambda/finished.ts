@@ -43,7 +43,7 @@ export class FinishedRecords {
     for (const record of failed) ids.delete(record);
     await this.#marks.add([...ids.values()], resolveKeep(SQS_KEEP)).catch((error: unknown) => {
       console.error(
-        `Lockstile could not note ${ids.size} finished SQS records, which will run again:`,
+        `Lockstile could not mark ${ids.size} finished SQS records, which will run again:`,
         describeError(error),
       );
     });

@@ -67,7 +67,7 @@ export function watchExits(request: MiddyState, onExit: EndRun): void {
 /** Tells Middy's own write, after an `onError` threw, from that of an error handler which replaces the error. */
 function isThrownByOnError(written: unknown, current: unknown): boolean {
   const isObject = Object(written) === written;
-  // Middy notes the earlier error on any other object that was thrown.
+  // Middy puts the earlier error on any other object that was thrown.
   return !isObject || written === current || (written as MiddyError).originalError === current;
 }
 

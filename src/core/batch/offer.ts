@@ -48,7 +48,7 @@ function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): Send {
     const silence = sinceHeard;
     const timeLeft = Math.max(0, Math.floor(settings.deadline - Date.now()));
     const reply = await ticket.combine(
-      { ...ask, intent: silence() > LONGEST_SILENCE ? "leave" : ask.intent },
+      { ...ask, intent: silence() > LONGEST_SILENCE ? "withdraw" : ask.intent },
       {
         group,
         maxSize,
@@ -97,7 +97,7 @@ async function follow(
 ): Promise<Exclude<FollowerReply | Forgotten, { status: "taken" }>> {
   const { settings, waited } = ticket;
   const { deadline, signal } = settings;
-  const ask: Ask = { intent: "leave", ttl: 0 };
+  const ask: Ask = { intent: "withdraw", ttl: 0 };
   let reply: FollowerReply | Forgotten = first;
   let roundTrip = first.term.age();
 

@@ -234,7 +234,7 @@ export class Holder {
     const outcome = await this.#commits.send(plan, {
       release,
       dropMinHold: this.#isReservation,
-      hold: release ? this.#holdHint : undefined,
+      holdHint: release ? this.#holdHint : undefined,
     });
     this.#keeper.expectsRelease = false;
     this.#countCommits();
@@ -247,7 +247,9 @@ export class Holder {
     const mustDropMinHold = how.dropMinHold && this.#hasDroppableMinHold;
     if (this.#isPassedOn || (this.#release.confirmed && !mustDropMinHold)) return;
     this.#enter("released");
-    await this.#release.send({ ...how, hold: this.#holdHint }, () => this.#keeper.lose(RELEASED_BY_FORCE));
+    await this.#release.send({ ...how, holdHint: this.#holdHint }, () =>
+      this.#keeper.lose(RELEASED_BY_FORCE),
+    );
   }
 
   async #dropMinHold(): Promise<void> {

@@ -98,7 +98,7 @@ export class Store {
     } catch (error) {
       if (!isShortOfMemory((error as StoreError).reason)) throw error;
       // Nothing was written. A server that is short of memory grants no more, but what has begun may end.
-      const args = { ...call.args, isFull: true, ...(wantsGrant && { intent: "leave" }) };
+      const args = { ...call.args, isShortOfMemory: true, ...(wantsGrant && { intent: "withdraw" }) };
       const reply = await this.#runConfirmed(script, { ...call, args }, how, false);
       if (wantsGrant && reply[0] === "busy") throw error;
       return reply;

@@ -45,8 +45,8 @@ const MOST_NAME_BYTES = 1_500_000;
 
 /** One try to get the lock, which takes or keeps a place in the queue if the way is not clear. */
 export interface Ask {
-  /** "try" leaves the queue if it is refused. "leave" takes no new grant either. */
-  intent: "queue" | "try" | "leave";
+  /** "try" withdraws the ticket if it is refused. "withdraw" takes no new grant either. */
+  intent: "queue" | "try" | "withdraw";
   ttl: number;
   /** Has the store prove that hints arrive. */
   echo?: boolean;
@@ -79,10 +79,10 @@ export interface CommitOptions {
   release: boolean;
   dropMinHold: boolean;
   /** How long the hold took, as a hint for the waiter after the next. `describeHold` writes it. */
-  hold?: string | undefined;
+  holdHint?: string | undefined;
 }
 
-export interface ReleaseOptions extends Pick<CommitOptions, "dropMinHold" | "hold"> {
+export interface ReleaseOptions extends Pick<CommitOptions, "dropMinHold" | "holdHint"> {
   /** The work never started, or has refused the request. */
   hadNoEffect?: boolean | undefined;
 }
@@ -238,7 +238,7 @@ export class Ticket {
     const { settings } = this;
     const reply = await this.#run(scripts.adopt, {
       preloaded: { reads: settings.read },
-      declared: { giverCancelled: this.key("cancelled", giver) },
+      declared: { giverTombstone: this.key("cancelled", giver) },
       args: { giver, ttl, capacity: settings.capacity, label: newLabel(settings) },
     });
     return toOutcome<Grant | Lost>(reply, settings.read.length);
@@ -390,7 +390,7 @@ export class Ticket {
     const hasAncestors = this.lineage.length > paths.length;
     const call: Call = {
       preloaded: {
-        cancelled: this.key("cancelled", owner),
+        tombstone: this.key("cancelled", owner),
         receipt: this.key("receipt", owner),
         records: perPath("lock"),
         markers: perPath("marker"),
@@ -406,7 +406,7 @@ export class Ticket {
         token,
         locked: paths.length,
         paths: hasAncestors ? JSON.stringify(paths) : undefined,
-        keepNote: this.#inDoubt ? REMEMBERED_FOR_IN_DOUBT : REMEMBERED_FOR,
+        tombstoneLasts: this.#inDoubt ? REMEMBERED_FOR_IN_DOUBT : REMEMBERED_FOR,
         ...args,
       },
       ...(lists && { lists }),

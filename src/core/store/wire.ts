@@ -27,7 +27,7 @@ export type KeyKind =
   | "full"
   | "fence"
   // After these comes an owner id.
-  | "cancelled"
+  | "cancelled" // The tombstone.
   | "receipt"
   | "about"
   | "backup"

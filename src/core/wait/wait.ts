@@ -80,9 +80,7 @@ function ask<Reply extends HasStatus>(
   async function makeTry(): Promise<Termed<Reply> | undefined> {
     isLast ||= waitLeft() <= 0;
     const intent = isLast ? "try" : "queue";
-    const reply = await sendWithTerm(settings, (ttl) =>
-      send({ intent, ttl, echo: echo && !isLast, ...how }),
-    );
+    const reply = await sendWithTerm(settings, (ttl) => send({ intent, ttl, echo: echo && !isLast, ...how }));
     // Once the last try is out, an earlier one's place in the queue is no longer true.
     return isLast && reply.status === "queued" ? undefined : reply;
   }

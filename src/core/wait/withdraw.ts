@@ -34,7 +34,7 @@ export function withdrawUnlessServed<Reply extends HasStatus>(
 ): Promise<Termed<Reply> | undefined> {
   const { settings, waited } = ticket;
   const makeTry = (): Promise<Termed<Reply>> =>
-    sendWithTerm(settings, (ttl) => send({ intent: "leave", ttl }));
+    sendWithTerm(settings, (ttl) => send({ intent: "withdraw", ttl }));
   return request(ticket.store, makeTry, POLICIES.lastAsk(settings, waited()), ticket.onDoubt).catch(
     () => undefined,
   );

@@ -101,13 +101,13 @@ export const BATCH_MUTANTS = [
   ...inFile("src/core/batch/offer.ts", [
     {
       name: "an input is offered again after the store may have forgotten it",
-      find: "LONGEST_SILENCE = NOTE_LASTS / 2",
+      find: "LONGEST_SILENCE = REMEMBERED_FOR / 2",
       put: "LONGEST_SILENCE = Infinity",
       tryFirst: "batch-delivery",
     },
     {
       name: "a batch that lost one key by force keeps the others",
-      find: "return withdraw(attempt, batchError(0, error));",
+      find: "return withdraw(ticket, batchError(0, error));",
       put: "throw batchError(0, error);",
       tryFirst: "late-copies",
     },
@@ -202,7 +202,7 @@ export const BATCH_MUTANTS = [
       tryFirst: "transaction",
     },
   ]),
-  ...inFile("src/core/lease/step.ts", [
+  ...inFile("src/core/lease/prepare-commit.ts", [
     {
       name: "large results pass the request size",
       find: "MOST_ANSWER_BYTES = 4_000_000",

@@ -26,7 +26,7 @@ export const CLIENT_MUTANTS = [
   ...inFile("src/core/wait/wait.ts", [
     {
       name: "a cancelled waiter stays in the queue",
-      find: "if (!ticket.requests) throw error;",
+      find: "if (hasSentNothing) throw error;",
       put: "if (!waiting.withdraw) throw error;",
     },
   ]),

@@ -22,10 +22,10 @@ export const EVENT_MUTANTS = [
       tryFirst: "events",
     },
   ]),
-  ...inFile("src/core/hold.ts", [
+  ...inFile("src/core/run.ts", [
     {
       name: "a failed commit that the work caught is reported as a success",
-      find: "if (tenure.commitError) report",
+      find: "if (holder.commitError) report",
       put: "if (false) report",
       tryFirst: "events",
     },

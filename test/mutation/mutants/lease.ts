@@ -57,7 +57,7 @@ export const LEASE_MUTANTS = [
       put: "settings.maxHold",
     },
   ]),
-  ...inFile("src/core/lease/tenure.ts", [
+  ...inFile("src/core/lease/holder.ts", [
     {
       name: "a throw under a limit gives up the minimum hold",
       find: " && this.capacity <= 1",
@@ -121,14 +121,14 @@ export const LEASE_MUTANTS = [
     },
     {
       name: "a step that throws ends its reservation",
-      find: "dropMinHold: this.#failureEndsRest",
+      find: "dropMinHold: this.#failureDropsMinHold",
       put: "dropMinHold: true",
       tryFirst: "reservation",
     },
     {
       name: "work that failed after it was abandoned keeps its minimum hold",
-      find: "if (!failed || !this.#hasMinHold",
-      put: "if (true || !this.#hasMinHold",
+      find: "if (!failed || !this.#hasDroppableMinHold",
+      put: "if (true || !this.#hasDroppableMinHold",
       tryFirst: "kinds",
     },
   ]),
@@ -140,7 +140,7 @@ export const LEASE_MUTANTS = [
     },
     {
       name: "a refusal after the receipt has expired counts as not applied",
-      find: " && sent() < NOTE_LASTS",
+      find: " && sent() < REMEMBERED_FOR",
       put: "",
       tryFirst: "commit",
     },
@@ -161,17 +161,23 @@ export const LEASE_MUTANTS = [
       tryFirst: "endings",
     },
   ]),
-  ...inFile("src/core/hold.ts", [
+  ...inFile("src/core/run.ts", [
     {
       name: "work starts on a lease that ran out during a pause",
-      find: "hold.lease.signal.throwIfAborted();",
+      find: "run.lease.signal.throwIfAborted();",
       put: "",
       tryFirst: "lease",
     },
     {
       name: "work that throws keeps its lock",
-      find: "await hold.fail({ error });",
+      find: "await (isRedirect(error) ? run.finish() : run.fail({ error }));",
       put: "",
+    },
+    {
+      name: "a redirect counts as a failure",
+      find: "isRedirect(error) ? run.finish() : ",
+      put: "",
+      tryFirst: "kinds",
     },
   ]),
   ...inFile("src/core/time.ts", [

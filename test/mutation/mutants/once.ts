@@ -233,7 +233,7 @@ export const ONCE_MUTANTS = [
   ...inFile("src/core/once/index.ts", [
     {
       name: "work that stopped on its signal is stored as a result",
-      find: "tenure.signal.throwIfAborted();",
+      find: "holder.signal.throwIfAborted();",
       put: "",
       tryFirst: "once",
     },

@@ -5,19 +5,19 @@ export const RUSH_MUTANTS = [
   ...inFile("src/core/wait/lines.ts", [
     {
       name: "a process's own line has no end",
-      find: "!sharesResult && line.places.crowd >= settings.maxWaiters",
+      find: 'pacer.goal !== "result" && this.#places.crowd >= settings.maxWaiters',
       put: "false",
       tryFirst: "rush",
     },
     {
       name: "repeats of once are turned away from a full line",
-      find: "!sharesResult && line.places.crowd",
-      put: "line.places.crowd",
+      find: 'pacer.goal !== "result" && this.#places.crowd',
+      put: "this.#places.crowd",
       tryFirst: "rush",
     },
     {
       name: "a result that was read before a call came is shared with it",
-      find: " && line.answer.term.age() <= attempt.waited()",
+      find: " && this.#answer.term.age() <= ticket.waited()",
       put: "",
       tryFirst: "rush",
     },

@@ -41,8 +41,8 @@ export const SCRIPT_MUTANTS = [
     },
     {
       name: "the giver's late acquire is let in",
-      find: "call.set(call.keys.giverCancelled,",
-      put: 'call.set(call.keys.giverCancelled .. "-unread",',
+      find: "call.set(call.keys.giverTombstone,",
+      put: 'call.set(call.keys.giverTombstone .. "-unread",',
       tryFirst: "endings",
     },
   ]),

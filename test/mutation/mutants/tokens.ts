@@ -40,7 +40,7 @@ export const TOKEN_MUTANTS = [
       tryFirst: "step-tokens",
     },
   ]),
-  ...inFile("src/core/lease/tenure.ts", [
+  ...inFile("src/core/lease/holder.ts", [
     {
       name: "the work gets its ticket's token",
       find: "Math.max(grant.token, grant.commits)",

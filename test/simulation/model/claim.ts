@@ -159,7 +159,7 @@ export class Claim {
     if (this.#isLeftOver) this.client.gaveBackAt = now;
     // The work of a transaction sees no lease.
     if (this.order && token) this.token ||= token;
-    if (action === "release" || intent === "leave") this.stopListening();
+    if (action === "release" || intent === "withdraw") this.stopListening();
   }
 
   stopListening() {

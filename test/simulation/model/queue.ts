@@ -20,7 +20,7 @@ export function judgeAcquire(run, claim, step) {
     claim.check(!old.surelyLives(now), "safe resend", `holds the lock, and a resend got "${step.status}"`);
     claim.check(!old.surelyStands(now), "minHold", "a late copy of its request cut its minimum hold short");
   }
-  if (step.intent === "leave") {
+  if (step.intent === "withdraw") {
     claim.check(step.status === "busy", "queueing", `asked to leave, and got "${step.status}"`);
     ledger.remove(claim);
     return ledger.close(claim);
