@@ -30,7 +30,7 @@ export async function simulate(seed, { keepLines = false, ...changes } = {}) {
     clients: new Map(),
     claimsByName: new Map(),
     claimsByOwner: new Map(),
-    /** Of the requests so far: their bodies, and by nonce when they were made. */
+    /** Of the requests so far: their bodies, and by nonce when their tries began. */
     bodies: new Set(),
     madeAt: new Map(),
     /** Claims whose caller has a lease in hand. */

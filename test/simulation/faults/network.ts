@@ -1,4 +1,4 @@
-import { noteRequest, noteReset } from "../model/requests.js";
+import { noteAnswer, noteRequest, noteReset } from "../model/requests.js";
 import { CREDENTIAL } from "../world/process.js";
 
 const refusal = (status, error) => ({ status, text: JSON.stringify({ error }) });
@@ -78,7 +78,7 @@ export function injectNetworkFaults(run) {
       exchange.step = undefined;
       return { ...exchange.apply(), step: exchange.step };
     };
-    exchange.onAnswer = ({ step }) => step && exchange.claim?.noteReply(step);
+    exchange.onAnswer = (answer) => noteAnswer(run, exchange, answer);
     const reset = () => {
       noteReset(run, exchange);
       clock.after(network.oneWay(), exchange.fail);

@@ -27,7 +27,19 @@ export function noteRequest(run, exchange) {
   claim.digest ??= request.digest;
   exchange.claim = claim;
   claim.noteSent(request);
-  if (!run.madeAt.has(request.nonce)) run.madeAt.set(request.nonce, exchange.madeAt);
+  if (!run.madeAt.has(request.nonce)) run.madeAt.set(request.nonce, startOfTry(run, exchange));
+}
+
+/** One try takes a second request at once where the first met NOSCRIPT, or lacked a WAIT that it needed. */
+function startOfTry(run, { claim, request, madeAt }) {
+  const { at, action, nonce } = claim.replyWithoutNews ?? {};
+  return at === madeAt && action === request.action ? run.madeAt.get(nonce) : madeAt;
+}
+
+/** An answer has reached its process. It has a `step` if it is news that the caller must heed. */
+export function noteAnswer({ world }, { claim, request }, { step }) {
+  if (step) claim?.noteReply(step);
+  else if (claim) claim.replyWithoutNews = { ...request, at: world.clock.now };
 }
 
 /** A call that has no label is told by the order in which its process sends. */
