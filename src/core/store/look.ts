@@ -86,11 +86,10 @@ async function readAccounts(
     const [paths, line] = text.split("\n");
     return paths && line ? { paths: JSON.parse(paths) as Segments[], ...parseLine(line, now) } : undefined;
   });
-  return tickets.map(({ info }, index) => {
-    const [own, ofTag] = accounts.slice(2 * index);
-    // An earlier reservation with the same id may have left the one under the tag.
-    return own ?? (ofTag?.info.token === info.token ? ofTag : undefined);
-  });
+  // Its owner may have queued anew since, and an earlier reservation with the same id may have left the one under the tag.
+  return tickets.map(({ info }, index) =>
+    accounts.slice(2 * index, 2 * index + 2).find((account) => account?.info.token === info.token),
+  );
 }
 
 /** All paths of these tickets, or nothing if one of them has not stored its own. */
