@@ -4,7 +4,7 @@ import type { Rig } from "./rig.js";
 /** One round's figures, by row and then by column. A ratio is formed within a round. */
 export type Figures = Record<string, Record<string, number | undefined>>;
 
-/** One table of docs/performance.md. */
+/** One table of bench/README.md. */
 export interface Section {
   name: string;
   /** Above the names of the rows. */

@@ -1,4 +1,4 @@
-// The stored format. Later releases must open it: see docs/shop.md before changing anything here.
+// The stored format. Later releases must open it: see functions/README.md before changing anything here.
 import type { Command, Lease } from "lockstile";
 import * as z from "zod";
 import type { Answer } from "./answers.js";

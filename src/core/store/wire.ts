@@ -1,4 +1,4 @@
-// The names of the Redis keys and the form of a script's arguments. docs/how-it-works.md describes both.
+// The names of the Redis keys and the form of a script's arguments. lua/README.md describes the keys.
 import { randomId } from "../text.js";
 
 /** How long the store keeps an owner's tombstone, receipt or answer. The Lua has the same figure. */

@@ -2,6 +2,14 @@
 import { inFile } from "./in-file.js";
 
 export const CLIENT_MUTANTS = [
+  ...inFile("src/core/store/look.ts", [
+    {
+      name: "a descendant is described from another ticket's account",
+      find: "account?.info.token === info.token",
+      put: "account",
+      tryFirst: "inspect-race",
+    },
+  ]),
   ...inFile("src/core/store/policies.ts", [
     {
       name: "a poll that gets no answer is repeated too late",
