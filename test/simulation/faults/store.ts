@@ -111,6 +111,7 @@ function jumpBack(run, done) {
   }
   doubtRequests(ledger, ({ surelyUntil }) => surelyUntil <= ledger.now);
   world.store.skew -= ms;
+  ledger.setBackBy += ms;
   done();
 }
 

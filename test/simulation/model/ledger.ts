@@ -47,6 +47,8 @@ export class Ledger {
   horizon = 0;
   /** When the store last lost something, in true time, and how. */
   loss = { at: -Infinity, kind: "" };
+  /** How far its clock was set back in all. What it had timed by then lasts so much longer. */
+  setBackBy = 0;
 
   constructor({ store, clock }) {
     this.store = store;
@@ -64,7 +66,7 @@ export class Ledger {
   }
 
   get excuseForStall() {
-    return this.excuseSince(this.clock.now - TIME_TO_RECOVER);
+    return this.excuseSince(this.clock.now - this.setBackBy - TIME_TO_RECOVER);
   }
 
   get all() {
