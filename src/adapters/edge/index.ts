@@ -70,6 +70,7 @@ export function withLock(
   return function (this: unknown, request, ...rest) {
     return serve({
       request,
+      carrier: request,
       args: [request, ...rest],
       keyArgs: [rereadable(request), ...rest],
       source: () => webSource(request),

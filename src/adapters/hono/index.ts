@@ -43,6 +43,7 @@ export function lock(options: HonoLockOptions): MiddlewareHandler {
     try {
       response = await serve({
         request: c.req.raw,
+        carrier: c,
         args: [c],
         keyArgs: [c],
         source: () => webSource(c.req.raw, c.req),

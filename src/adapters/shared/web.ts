@@ -8,6 +8,7 @@ import { type HoldUntilOption, holdsBody } from "./body.js";
 import { claims } from "./claim.js";
 import { enter, reportRefusal, runAdmitted, type Served } from "./enter.js";
 import { CLIENT_LEFT, hasAnswer, isFailure, isRefusal } from "./http.js";
+import { nestingOf } from "./nesting.js";
 import type { AnswerFormat, Thrown } from "./once/format.js";
 import type { Source } from "./once/options.js";
 import { webFormat } from "./once/web-format.js";
@@ -43,6 +44,8 @@ export interface Platform {
 /** One request, as an adapter presents it. */
 export interface Exchange<Args extends unknown[]> {
   request: Request;
+  /** Where the handler finds its lease. */
+  carrier: object;
   /** For `locks` and `onBusy`. */
   args: Args;
   /** For `key`, `read`, `label`, `when` and the functions of `once`. */
@@ -102,6 +105,7 @@ export function lockRequests<Args extends unknown[]>(
   }
 
   async function serve(exchange: Exchange<Args>): Promise<Served<Response>> {
+    const nesting = nestingOf(exchange.carrier, options);
     let entry: Admission<Response> | undefined;
     try {
       entry = await take(exchange);
@@ -110,9 +114,10 @@ export function lockRequests<Args extends unknown[]>(
     }
     if (!entry) return { answer: await exchange.handle() };
     if (!entry.run) return { answer: entry.answer };
-    const admitted = { ...entry, run: outlastingTimeout(entry.run, exchange) };
+    const admitted = { ...entry, run: outlastingTimeout(nesting.tie(entry.run), exchange) };
+    const handle = (lease: Lease) => nesting.around(lease, () => exchange.handle(lease));
     const holdBody = (run: Run, response: Response) => holdResponse(run, response, exchange.request);
-    return runAdmitted(admitted, exchange.handle, untilBody && holdBody);
+    return runAdmitted(admitted, handle, untilBody && holdBody);
   }
 
   return async (exchange) => {

@@ -180,6 +180,26 @@ export const LEASE_MUTANTS = [
       tryFirst: "kinds",
     },
   ]),
+  ...inFile("src/adapters/shared/nesting.ts", [
+    {
+      name: "the work of an inner lock does not hear that the outer is lost",
+      find: '  outer.signal.addEventListener("abort", follow);\n',
+      put: "",
+      tryFirst: "adapters/web-nesting",
+    },
+    {
+      name: "an inner lock commits after a freeze that outlasted the outer",
+      find: "follow().commit(",
+      put: "run.lease.commit(",
+      tryFirst: "adapters/web-nesting",
+    },
+    {
+      name: "a lock ends with one that came before it",
+      find: "        else innermost.delete(request);\n",
+      put: "",
+      tryFirst: "adapters/web-nesting",
+    },
+  ]),
   ...inFile("src/core/time.ts", [
     {
       name: "time is told by the steady clock alone",
