@@ -43,6 +43,11 @@ elseif ticket.expiry > call.now() then
     or Tombstone.keepReply(caller, Reply.busy(ticket, paths[1]))
 end
 
+-- A copy whose reply was lost may have left this owner on an earlier reservation, where it would be found first.
+if ticket.owner ~= caller.owner then
+  Queue.remove(paths, caller, {})
+end
+
 -- The step's fencing token. It numbers its commits from there, and so above those of all steps before it.
 local commits = Fences.drawOutOfOrder(paths, terms.counter, terms.counterLasts, ticket.commits + 1)
 Queue.handOver(

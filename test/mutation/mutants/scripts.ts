@@ -95,6 +95,12 @@ export const SCRIPT_MUTANTS = [
       put: "elseif false then",
       tryFirst: "reservation",
     },
+    {
+      name: "a resent step stays the owner of an earlier reservation too",
+      find: "  Queue.remove(paths, caller, {})\n",
+      put: "",
+      tryFirst: "step-resend",
+    },
   ]),
   ...inFile("lua/end-reservation.lua", [
     {
