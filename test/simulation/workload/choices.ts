@@ -26,7 +26,9 @@ export function chooseLock({ scenario, world: { random } }, { exclusive = false 
     : Array.from({ length: count }, () => random.pick(scenario.keys));
   const places = [...new Set(keys.map(placeOf))];
   // A counter at the bottom of the tree, so that the holders of all its ancestors write it too.
-  const counterPlace = scenario.keys.map(placeOf).findLast((place) => place.startsWith(places[0]));
+  // The same keys in another order are the same batch, whose work must then count in the same place.
+  const [lowest] = places.toSorted();
+  const counterPlace = scenario.keys.map(placeOf).findLast((place) => place.startsWith(lowest));
   const unlimited = !exclusive && random.chance(scenario.shared) ? Infinity : 1;
   return { keys, places, counterPlace, capacity: limited ? random.pick([2, 2, 3]) : unlimited };
 }
