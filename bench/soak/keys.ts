@@ -22,6 +22,9 @@ const NOTES: Record<string, { life: number; most(tally: Tally): number }> = {
   about: { life: TTL, most: ({ paths }) => paths },
   stall: { life: 10_000, most: ({ streams, batched, shared }) => streams + batched + shared },
   result: { life: TTL, most: ({ shared }) => shared },
+  // Its `keep` starts when its last lease would have ended.
+  begun: { life: 2 * TTL, most: ({ shared }) => shared },
+  fence: { life: 10_000, most: ({ reservations }) => reservations },
   inputs: { life: NOTE, most: ({ batched }) => batched },
   granted: { life: NOTE, most: ({ batched }) => batched },
   answer: { life: NOTE, most: ({ batched }) => batched },

@@ -139,9 +139,14 @@ export function createWorkload(redis: Redis): Workload {
     writes: [["INCR", "total"]],
   }));
 
+  const inTransaction = locks.transaction({ name: "soak one", key: (key: string) => key }, (key, tx) => {
+    tx.write(["INCR", "total"]);
+    return key;
+  });
+
   /** The first holds, and the second takes the third along. */
-  async function batch(key: string): Promise<void> {
-    await Promise.all([1, 2, 3].map(() => inBatch(key, { signal })));
+  async function together(call: typeof inBatch, key: string): Promise<void> {
+    await Promise.all([1, 2, 3].map(() => call(key, { signal })));
     tally.batched += 3;
   }
 
@@ -163,7 +168,8 @@ export function createWorkload(redis: Redis): Workload {
     ...Array(5).fill(commit),
     ...Array(4).fill(paths),
     transfer,
-    batch,
+    (key) => together(inBatch, key),
+    (key) => together(inTransaction, key),
     share,
     reserve,
     contend,
