@@ -94,8 +94,10 @@ export function judgeOnce(run, claim, step) {
     leaseOf(maybe)?.mayLive(ledger.now) &&
     queueIsFull(ledger, claim, (other) => ledger.now < other.end);
   if (mayWaitOutside && !mayHavePlace) return waitOutside(run, claim, step);
+  // A try whose grant never reached it may have lost its lease and queued again. No result is on its way then.
+  const isRunning = leaseOf(surely)?.held && leaseOf(surely).surelyLives(ledger.now);
   if (status === "busy" && step.intent === "queue" && !ledger.closed.has(claim) && !mayHavePlace)
-    check(!leaseOf(surely)?.surelyLives(ledger.now), "though it could wait for the result");
+    check(!isRunning, "though it could wait for the result");
 
   const isResend = ledger.lease(claim, step.granted)?.mayLive(ledger.now);
   judgeAcquire(run, claim, step);
