@@ -181,6 +181,7 @@ test("a record reads back as it was written, and saving one ticket leaves anothe
     save("second", 2000)
     save("first", 3000)
     local first, second = Record.find(record, "first"), Record.find(record, "second")
+    if not (first and second) then return "a ticket that was saved is missing" end
     Record.remove(record, { second })
     return { first.expiry, second.expiry, call.get(call.keys.record) == redis.call("GET", call.keys.record) }`);
   expect(reply).toEqual([3000, 2000, 1]);
