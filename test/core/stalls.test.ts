@@ -32,6 +32,21 @@ test("a stall on a path ends although readers keep coming and going on another d
   expect(await firstServed(stage, callerOf)).toBeLessThan(HELD_UNTIL + 4000);
 });
 
+test("a turn that no other waiter sees ends the stall, so that the next in line is not passed", async () => {
+  const { world, at } = createStage({ push: "absent" });
+  at(1000, holding("a", 500));
+  const [first, second, third] = [1100, 1200, 1300].map((start) =>
+    at(start, holding("a", 0, { wait: "1m" })),
+  );
+  // The key stands free from 1,550 on. The others sleep through the first's turn, and the third wakes first.
+  world.clock.at(1450, () => first.process.pause(2000));
+  world.clock.at(3300, () => second.process.pause(1800));
+  world.clock.at(3300, () => third.process.pause(500));
+  await world.run();
+  expect(first.value).toBeLessThan(second.value);
+  expect(second.value).toBeLessThan(third.value);
+});
+
 test("an ancestor's turn ends the stall below it, so that the waiters there keep their order", async () => {
   const { world, at } = createStage({ push: "absent" });
   const patient = (key) => holding(key, 10, { wait: "1m" });

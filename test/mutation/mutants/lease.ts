@@ -38,6 +38,7 @@ export const LEASE_MUTANTS = [
       name: "a refused renewal is no loss",
       find: "else if (!this.expectsRelease) this.lose(NOT_IN_STORE);",
       put: "",
+      tryFirst: "lease",
     },
     {
       name: "an unanswered renewal is a loss",

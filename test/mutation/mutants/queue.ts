@@ -262,7 +262,7 @@ export const QUEUE_MUTANTS = [
       name: "a grant leaves the stall running",
       find: '    require("stall").afterGrant(paths, isNewcomer)\n',
       put: "",
-      tryFirst: "crowds",
+      tryFirst: "stalls",
     },
   ]),
   ...inFile("lua/include/reply.lua", [
