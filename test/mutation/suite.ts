@@ -11,6 +11,7 @@ const CORE_TESTS = readdirSync(join(CHECKOUT, "test/core")).filter((name) => nam
 export const SUITE = [
   SIMULATION,
   "test/simulation/failover.test.ts",
+  "test/adapters/web-nesting.test.ts",
   ...CORE_TESTS.map((name) => `test/core/${name}`),
 ];
 
