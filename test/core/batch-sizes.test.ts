@@ -5,12 +5,13 @@ import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { TCP_LIBRARY } from "../support/tcp.js";
 import { calling, failed, upTo, useBatches } from "./batch-support.js";
+import { measuredCrowd } from "./measured-crowd.js";
 
-const { store, doubling, together, measuredLocks } = useBatches();
+const { store, doubling, together } = useBatches();
 const LARGE = "x".repeat(60_000);
 /** The leases outlast a loaded machine's work on megabytes. */
-const PATIENT = { ttl: "1m", maxHold: "1m" };
-const crowd = (batch, inputs) => together(calling(batch, ...inputs), { inOrder: false });
+const PATIENT = { wait: "5m", ttl: "5m", maxHold: "5m" };
+const SLOW = { timeout: 300_000 };
 
 test("an input past 64 kB, or one that is no JSON, is refused before anything is sent", async () => {
   const { locks, requests } = await startProxy(store);
@@ -30,21 +31,22 @@ test("a result past 64 kB fails its own call, which is told that it was served",
   expect(await store.redis.get("served")).toBe("3");
 });
 
-describe("every request and reply stays under 10 MB", () => {
+describe("every request and reply stays under 10 MB", SLOW, () => {
   test.each([
     ["inputs", '"'.repeat(32_000), 1],
     ["results", "small", '"'.repeat(32_000)],
   ])("with large %s", async (_, input, result) => {
-    const { locks, largest } = measuredLocks();
+    const { locks, largest, crowd } = await measuredCrowd(store);
     const batch = doubling(PATIENT, { locks, work: (inputs) => inputs.map(() => result) });
-    expect((await crowd(batch, Array(100).fill(input))).every((each) => each === result)).toBe(true);
+    const others = (await crowd(batch, Array(100).fill(input))).filter((each) => each !== result);
+    expect(others).toEqual([]);
     expect(largest.bytes).toBeGreaterThan(3e6);
     expect(largest.bytes).toBeLessThan(1e7);
   });
 
   test("with 200 callers who each read 60 kB", async () => {
     for (const id of upTo(200)) await store.redis.set(`page:${id}`, `${id} ${LARGE}`);
-    const { locks, largest } = measuredLocks();
+    const { locks, largest, crowd } = await measuredCrowd(store);
     const work = (ids, lease) => ids.map((id) => Number.parseInt(lease.value(`page:${id}`), 10));
     const batch = doubling({ ...PATIENT, read: (id) => [`page:${id}`] }, { locks, work });
     expect(await crowd(batch, upTo(200))).toEqual(upTo(200));
@@ -53,8 +55,8 @@ describe("every request and reply stays under 10 MB", () => {
   });
 
   test("with 200 callers of a transaction who each write 60 kB", async () => {
-    const { locks, largest } = measuredLocks();
-    const save = locks.transaction({ name: "save", key: "a", wait: "1m", ...PATIENT }, (id, tx) => {
+    const { locks, largest, crowd } = await measuredCrowd(store);
+    const save = locks.transaction({ name: "save", key: "a", ...PATIENT }, (id, tx) => {
       tx.set(`page:${id}`, LARGE);
       tx.write(["INCR", "pages"]);
       return id;
@@ -70,7 +72,7 @@ test.skipIf(TCP_LIBRARY)(
   async () => {
     const work = (ids) => ({ results: ids, writes: ids.map((id) => ["SET", `page:${id}`, "x".repeat(4e6)]) });
     const told = { ...failed("unknown"), message: expect.stringContaining("maxSize") };
-    expect(await crowd(doubling(PATIENT, { work }), upTo(3))).toMatchObject([told, told, told]);
+    expect(await together(calling(doubling(PATIENT, { work }), 0, 1, 2))).toMatchObject([told, told, told]);
     expect(await store.redis.keys("page:*")).toEqual([]);
     await store.expectOversized();
   },
@@ -108,12 +110,12 @@ describe("a large answer that has been collected", () => {
   });
 });
 
-describe("a default batch of 256 stays within 3,999 arguments", () => {
+describe("a default batch of 256 stays within 3,999 arguments", SLOW, () => {
   const record = (id) => ["HSET", `order:${id}`, "sku", "tea", "count", 1, "city", "Oslo", "state", "paid"];
-  const options = { name: "record", key: "a", wait: "1m", ...PATIENT };
+  const options = { name: "record", key: "a", ...PATIENT };
 
   test("with a write for each input, in one step", async () => {
-    const { locks, largest } = measuredLocks();
+    const { locks, largest, crowd } = await measuredCrowd(store);
     const work = (ids) => ({ results: ids, writes: ids.map(record) });
     const batch = doubling(PATIENT, { locks, work });
     expect([await crowd(batch, upTo(256)), batch.batches.length]).toEqual([upTo(256), 1]);
@@ -122,7 +124,7 @@ describe("a default batch of 256 stays within 3,999 arguments", () => {
   });
 
   test("in a transaction that reads 16 keys for each input, and writes 6", async () => {
-    const { locks, largest } = measuredLocks();
+    const { locks, largest, crowd } = await measuredCrowd(store);
     const read = (id) => upTo(16).map((line) => `cart:${id}:${line}`);
     const save = locks.transaction({ ...options, read }, (id, tx) => {
       for (const line of upTo(6)) tx.write(record(`${id}:${line}`));

@@ -1,4 +1,3 @@
-import { createLocks } from "lockstile";
 import { useStore } from "../support/store.js";
 
 export const calling = (batch, ...inputs) => inputs.map((input) => () => batch(input));
@@ -25,29 +24,16 @@ export function useBatches() {
   }
 
   /** Queues the calls behind a holder, who then leaves. Resolves to their results or errors. */
-  async function together(starts, { inOrder = true } = {}) {
+  async function together(starts) {
     const holder = await store.locks.acquire("a");
     const calls = [];
     for (const start of starts) {
       calls.push(start().catch((error) => error));
-      if (inOrder || calls.length === starts.length) await store.queued("a", calls.length);
+      await store.queued("a", calls.length);
     }
     await holder.release();
     return Promise.all(calls);
   }
 
-  /** Another function instance, whose `largest` has the most bytes and arguments that it has sent or got. */
-  function measuredLocks() {
-    const largest = { bytes: 0, arguments: 0 };
-    async function exec(command) {
-      const reply = await store.redis.exec(command);
-      largest.bytes = Math.max(largest.bytes, JSON.stringify(command).length, JSON.stringify(reply).length);
-      largest.arguments = Math.max(largest.arguments, command.length);
-      return reply;
-    }
-    const redis = { exec, subscribe: (channel) => store.redis.subscribe(channel) };
-    return { locks: createLocks({ redis, timeout: "1m" }), largest };
-  }
-
-  return { store, doubling, together, measuredLocks };
+  return { store, doubling, together };
 }

@@ -122,3 +122,33 @@ test("a waiter keeps its place when its last ask gets no answer", async () => {
   expect([lost > 0, last.error]).toEqual([true, undefined]);
   expect(last.value).toBeLessThan(7000);
 });
+
+test("a large answer counts although it came to a resend whose request had been answered before", async () => {
+  const { world, at } = createStage({ push: "absent" });
+  const receipt = "x".repeat(1000);
+  const buy = (locks, process) =>
+    locks.batch({ name: "sell", key: "a" }, (orders) =>
+      process.sleep(1500).then(() => orders.map(() => receipt)),
+    )(1);
+  at(100, buy);
+  at(2000, holding("a", 500));
+  const [, follower] = [2100, 2200].map((start) => at(start, buy));
+  const { network, clock } = world;
+  const { carry } = network;
+  // A reply is slow, its resend arrives after the answer is stored, and the next request three seconds after that.
+  const delays = [
+    { there: 10, back: 800 },
+    { there: 1000, back: 10 },
+    ...Array(4).fill({ there: 3500, back: 10 }),
+  ];
+  network.carry = (exchange) => {
+    const delay = exchange.process === follower.process && clock.now > 3000 && delays.shift();
+    if (!delay) return carry(exchange);
+    clock.after(delay.there, () => {
+      const answer = exchange.apply();
+      clock.after(delay.back, () => exchange.answer(answer));
+    });
+  };
+  await world.run();
+  expect([delays.length < 5, follower.error?.code, follower.value]).toEqual([true, undefined, receipt]);
+});

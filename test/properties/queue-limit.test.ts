@@ -1,5 +1,6 @@
 import { LockBusyError } from "lockstile";
 import { expect, test } from "vitest";
+import { stoppedClock } from "../support/stopped-clock.js";
 import { useStore } from "../support/store.js";
 import { connect } from "./support.js";
 
@@ -16,26 +17,11 @@ async function joinAndLeave(count) {
   return sent;
 }
 
-/**
- * A waiter's ticket lasts under three seconds, and a slow machine takes longer to queue 2,000. So the copies
- * run the real script with a clock that stands still, half an hour ahead. Real requests keep the real clock.
- */
-function withClockAhead(script) {
-  const seconds = Math.floor(Date.now() / 1000) + 1800;
-  return `local real = redis
-    local function call(name, ...)
-      if name == "TIME" then return { "${seconds}", "0" } end
-      return real.call(name, ...)
-    end
-    local redis = setmetatable({ call = call }, { __index = real })
-    ${script}`;
-}
-
 /** Returns a function that queues more waiters, by replaying a real waiter's request under other owner ids. */
 async function captureWaiter() {
   await store.redis.scriptFlush();
   const [, script, keyCount, ...words] = (await joinAndLeave(1)).find(([name]) => name === "EVAL");
-  const sha = await store.redis.scriptLoad(withClockAhead(script));
+  const sha = await store.redis.scriptLoad(stoppedClock()(script));
   const owner = words[words.indexOf("owner") + 1];
   let copies = 0;
   return async (count) => {

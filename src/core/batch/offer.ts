@@ -41,8 +41,11 @@ function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): Send {
   const offer = encodeOffer(own);
   let isStored = false;
   let sinceHeard: (() => number) | undefined;
+  // A resend may collect the answer after its request has ended, and the store does not keep a large one for long.
+  let answered: Reply | undefined;
 
   async function send(ask: Ask, taker?: number): Promise<Reply> {
+    if (answered) return answered;
     const sent = stopwatch();
     sinceHeard ??= sent;
     const silence = sinceHeard;
@@ -61,6 +64,8 @@ function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): Send {
           MOST_TIME_FACTOR * timeLeft < settings.maxHold ? MOST_TIME_FACTOR * timeLeft : undefined,
       },
     );
+    if (reply.status === "answered") answered = reply;
+    if (answered) return answered;
     const isGone = reply.status === "busy" || reply.status === "orphaned";
     if (isGone && silence() > LONGEST_SILENCE) return { status: "forgotten" };
     if (reply.status === "queued" || reply.status === "taken") {

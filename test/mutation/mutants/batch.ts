@@ -106,6 +106,12 @@ export const BATCH_MUTANTS = [
       tryFirst: "batch-delivery",
     },
     {
+      name: "an answer that a late resend has collected is thrown away",
+      find: 'if (reply.status === "answered") answered = reply;',
+      put: "",
+      tryFirst: "slow-store",
+    },
+    {
       name: "a batch that lost one key by force keeps the others",
       find: "return withdraw(ticket, batchError(0, error));",
       put: "throw batchError(0, error);",

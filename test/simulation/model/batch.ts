@@ -169,7 +169,8 @@ export function judgeAnswer(claim, answer) {
 
 /** Only a caller who missed the reply with its answer can find that gone. */
 export function judgeMissingResult(claim) {
-  claim.check(claim.wasAnswered && !claim.calm, "batch", "was told that its result is missing");
+  const hasMissedIt = claim.wasAnswered && !claim.hasReceivedAnswer && !claim.calm;
+  claim.check(hasMissedIt, "batch", "was told that its result is missing");
   claim.run.history.record(claim.name, "outcome: a collected answer was gone");
 }
 

@@ -171,6 +171,7 @@ export class Claim {
     const { world, madeAt } = this.run;
     // The library cannot see the SDK's resends, so a grant's term counts from the first copy.
     const took = world.clock.now - madeAt.get(nonce);
+    if (status === "answered") this.hasReceivedAnswer = true;
     // A place in the queue settles all the tries that were made until then.
     if (!this.#isListening || madeAt.get(nonce) < this.#heardQueuedAt) return;
     if (status === "queued") this.#heardQueuedAt = world.clock.now;
