@@ -4,11 +4,9 @@
  */
 export function stoppedClock() {
   const seconds = Math.floor(Date.now() / 1000) + 1800;
-  return (script) => `local real = redis
-    local function call(name, ...)
-      if name == "TIME" then return { "${seconds}", "0" } end
-      return real.call(name, ...)
-    end
-    local redis = setmetatable({ call = call }, { __index = real })
-    ${script}`;
+  return (script) => {
+    const stopped = script.replaceAll('redis.call("TIME")', `{ "${seconds}", "0" }`);
+    if (stopped.includes('"TIME"')) throw new Error("A script reads the clock in another way");
+    return stopped;
+  };
 }
