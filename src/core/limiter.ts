@@ -47,15 +47,19 @@ export class Limiter {
   }
 
   tryEnter(urgent = false): Vacate | undefined {
+    return this.#inside < this.#places + (urgent ? this.#reserve : 0) ? this.occupy(1) : undefined;
+  }
+
+  /** Takes places whether or not they are free. */
+  occupy(places: number): Vacate {
     if (this.#places === Infinity) return () => {};
-    if (this.#inside >= this.#places + (urgent ? this.#reserve : 0)) return undefined;
-    this.#inside++;
-    let isVacated = false;
+    this.#inside += places;
+    let held = places;
     return () => {
-      if (isVacated) return;
-      isVacated = true;
-      this.#inside--;
-      this.#admitNext();
+      for (; held > 0; held--) {
+        this.#inside--;
+        this.#admitNext();
+      }
     };
   }
 

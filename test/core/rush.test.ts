@@ -63,6 +63,19 @@ describe("what overflows a process's own line sends nothing", () => {
     expect(seen.byProcess.get(third.process)).toBeLessThanOrEqual(32);
   });
 
+  test("calls that find the line full are busy, although the store is slow to answer those before them", async () => {
+    const { world, at, spoil } = createStage();
+    spoil(() => world.clock.now >= 1000 && world.clock.now < 1100 && 1000);
+    const crowd = at(1000, async (locks, process) => {
+      const buy = () => locks.run("a", { maxWaiters: 20 }, () => {});
+      const early = tally(times(20, buy));
+      await process.sleep(600);
+      return Promise.all([early, tally(times(5, buy))]);
+    });
+    await world.run();
+    expect(crowd.value).toEqual([{ served: 20 }, { LOCK_BUSY: 5 }]);
+  });
+
   test("calls whose wait runs out in the line cost no request", async () => {
     async function requestsOf(count) {
       const { world, at } = createStage();
@@ -85,6 +98,20 @@ describe("what overflows a process's own line sends nothing", () => {
     await stage.world.run();
     expect(crowd.value).toEqual({ LOCK_UNAVAILABLE: 60 });
   });
+});
+
+test("crowded processes keep their calls out of a long queue, so that it does not fill and all are served", {
+  timeout: 300_000,
+}, async () => {
+  const { world, at } = createStage();
+  const crowd = (locks) => {
+    const sell = locks.batch({ name: "sell", key: "a", maxWaiters: 700 }, (orders) => orders);
+    return tally(times(200, (order) => sell(order)));
+  };
+  at(500, holding("a", 2000));
+  const crowds = times(6, (index) => at(1000 + 200 * index, crowd));
+  await world.run();
+  expect(crowds.map(({ value }) => value)).toEqual(Array(6).fill({ served: 200 }));
 });
 
 test("a long queue is served batch upon batch, although its waiters have grown sleepy", async () => {
@@ -213,6 +240,21 @@ test.each([300, 900, 1800])(
     expect(await asksWith(delay)).toBeLessThan(await asksWith(0));
   },
 );
+
+test("a process that has more to ask than it may send spends few requests on asking again", {
+  timeout: 300_000,
+}, async () => {
+  const { world, at } = createStage({ roundTrip: 90 });
+  const crowd = at(1000, (locks, process) => {
+    const options = { name: "sell", key: (order) => `item ${order % 3}`, wait: "1m" };
+    const sell = locks.batch(options, (orders) => process.sleep(200).then(() => orders));
+    return tally(times(900, (order) => sell(order)));
+  });
+  await world.run();
+  expect(crowd.value).toEqual({ served: 900 });
+  // The least is two: one to join, and one for the answer.
+  expect(world.network.requests / 900).toBeLessThan(2.4);
+});
 
 describe("the work of a script does not grow with the crowd", () => {
   test("a caller who finds a long queue full does not sweep it, though one a second does", async () => {

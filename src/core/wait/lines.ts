@@ -22,8 +22,14 @@ const MOST_JOINING = 32;
 /** For this long that reply stands for the calls that were waiting to send theirs. */
 const FULL_LASTS = 250;
 
-/** Waits in the store's queue, and calls `onJoined` once the store has taken the call in. */
-type Queue<Reply> = (onJoined: () => void) => Promise<Reply>;
+/**
+ * Every script loads the whole queue, so a long one slows the holder too. A call with more than this many ahead, and
+ * more than two turns, counts as several that are joining. The others then wait here, where that is free.
+ */
+const FAR_BACK = { ahead: 512, countsAs: 4 };
+
+/** Waits in the store's queue, and tells `onQueued` how many are ahead each time that it hears. */
+type Queue<Reply> = (onQueued: (ahead: number) => void) => Promise<Reply>;
 
 /** What the store has told the calls at the front of a line, which spares those behind them a request. */
 class News {
@@ -57,10 +63,13 @@ class News {
     return capacity === full.settings.capacity && maxWaiters <= full.settings.maxWaiters;
   }
 
-  /** For a call that has asked nothing itself. The others' requests show whether the key or the store is to blame. */
-  refuse(ticket: Ticket): Error {
-    const { timeout } = ticket.settings;
-    const trouble = ticket.store.outage.trouble(Math.min(timeout, Math.max(ticket.waited(), GRACE)));
+  /**
+   * For a call that has asked nothing itself. The others' requests show whether the key or the store is to blame. Their
+   * silence counts only against a whole wait, since in a rush this process may not have read its replies yet.
+   */
+  refuse(ticket: Ticket, pacer: Pacer): Error {
+    const silence = Math.min(ticket.settings.timeout, Math.max(ticket.waited(), GRACE));
+    const trouble = ticket.store.outage.trouble(pacer.waitLeft() > 0 ? Infinity : silence);
     if (!trouble) return refuseAsBusy(ticket, this.#refusal);
     const error = unavailable(trouble);
     ticket.emitIfUnavailable(error);
@@ -93,21 +102,29 @@ class Line {
     const enter = (limiter: Limiter) =>
       limiter.enter({ ms: pacer.waitLeft() + GRACE, signal: settings.signal });
     let vacate = this.#places.tryEnter();
-    let onJoined: Vacate | undefined = vacate && this.#joining.tryEnter();
+    let joining: Vacate | undefined = vacate && this.#joining.tryEnter();
+    let farBack: Vacate | undefined;
+    const onQueued = (ahead: number): void => {
+      if (ahead > Math.max(FAR_BACK.ahead, 2 * pacer.servedTogether)) {
+        farBack ??= this.#joining.occupy(FAR_BACK.countsAs);
+      } else farBack?.();
+      joining?.();
+    };
     try {
-      if (!onJoined) {
+      if (!joining) {
         settings.signal?.throwIfAborted();
         const isCrowded = pacer.goal !== "result" && this.#places.crowd >= settings.maxWaiters;
-        if (!vacate && isCrowded) throw news.refuse(ticket);
+        if (!vacate && isCrowded) throw news.refuse(ticket, pacer);
         vacate ??= await enter(this.#places);
-        onJoined = vacate && (this.#joining.tryEnter() ?? (await enter(this.#joining)));
+        joining = vacate && (this.#joining.tryEnter() ?? (await enter(this.#joining)));
         const answer = news.answerFor(ticket);
         if (answer) return answer as Reply;
-        if (!onJoined || pacer.waitLeft() <= 0 || news.isFullFor(settings)) throw news.refuse(ticket);
+        if (!joining || pacer.waitLeft() <= 0 || news.isFullFor(settings)) throw news.refuse(ticket, pacer);
       }
-      return await news.learnFrom(ticket, pacer, queue(onJoined));
+      return await news.learnFrom(ticket, pacer, queue(onQueued));
     } finally {
-      onJoined?.();
+      joining?.();
+      farBack?.();
       vacate?.();
     }
   }

@@ -7,15 +7,7 @@ import { type Stopwatch, sleep, stopwatch, within } from "../time.js";
 import type { Pace } from "./hand-off.js";
 import { Hints } from "./hints.js";
 import { allowedWait, rationOf, type WaitLimits } from "./limits.js";
-import {
-  type Goal,
-  NO_PROGRESS,
-  type Plan,
-  type Progress,
-  planPause,
-  withPlace,
-  withRoundTrip,
-} from "./plan.js";
+import { type Goal, NO_PROGRESS, type Plan, type Progress, planPause, withAsk, withPlace } from "./plan.js";
 
 /** A turn serves any number of readers, but no more than this need ask at a time. */
 const READERS_TOGETHER = 32;
@@ -107,7 +99,7 @@ export class Pacer {
     const slept = stopwatch();
     const waitLeft = this.waitLeft();
     const ration = rationOf(limits, { wait: this.wait, waitLeft, requests: ticket.requests });
-    let progress = withRoundTrip(this.#progress, term.age());
+    let progress = withAsk(this.#progress, { roundTrip: term.age(), inAll: this.#sinceAsk() });
 
     for (let hasSlept = false; ; hasSlept = true) {
       const now = this.#inQueue?.() ?? 0;

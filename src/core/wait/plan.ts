@@ -42,6 +42,7 @@ export interface Progress {
   asks: number;
   /** The fastest so far, since the others include handshakes and noise. */
   roundTrip: number;
+  /** With its wait behind this process's other requests, which is as good a reason to ask less often. */
   latestRoundTrip: number;
 }
 
@@ -59,9 +60,9 @@ export function withPlace(progress: Progress, ahead: number, now: number): Progr
   return { ...progress, ahead, turnsSeen: progress.turnsSeen + progress.ahead - ahead, movedAt: now };
 }
 
-export function withRoundTrip(progress: Progress, ms: number): Progress {
-  const roundTrip = Math.min(progress.roundTrip, Math.max(1, ms));
-  return { ...progress, asks: progress.asks + 1, roundTrip, latestRoundTrip: ms };
+export function withAsk(progress: Progress, took: { roundTrip: number; inAll: number }): Progress {
+  const roundTrip = Math.min(progress.roundTrip, Math.max(1, took.roundTrip));
+  return { ...progress, asks: progress.asks + 1, roundTrip, latestRoundTrip: took.inAll };
 }
 
 export interface Situation {

@@ -37,16 +37,17 @@ export async function waitForLock<Reply extends HasStatus>(
   const pacer = new Pacer(ticket, waiting);
 
   // Only the first few of this process's calls for these keys go on to the store's queue.
-  return lines.pass(ticket, pacer, async (onJoined) => {
+  return lines.pass(ticket, pacer, async (onQueued) => {
     let reply: Termed<Reply>;
     try {
       checkStillWanted(settings);
       // Each ask takes a place in the queue or keeps it, and the one that finds the way clear is granted.
-      do {
+      for (;;) {
         reply = await pacer.ask((how) => ask(ticket, waiting, how));
-        if (reply.status !== "busy") onJoined();
-        if (reply.status === "queued") await pacer.pause(reply as Termed<Reply> & Queued);
-      } while (reply.status === "queued");
+        if (reply.status !== "queued") break;
+        onQueued((reply as Termed<Reply> & Queued).ahead);
+        await pacer.pause(reply as Termed<Reply> & Queued);
+      }
       pacer.stop();
 
       // An earlier copy of the ask was granted, and its reply was lost.

@@ -27,6 +27,26 @@ export const RUSH_MUTANTS = [
       put: "if (true) return",
       tryFirst: "rush",
     },
+    {
+      name: "a full line blames a store that is only slow",
+      find: "pacer.waitLeft() > 0 ? Infinity : silence",
+      put: "silence",
+      tryFirst: "rush",
+    },
+    {
+      name: "a process adds all its calls to a long queue",
+      find: "countsAs: 4",
+      put: "countsAs: 0",
+      tryFirst: "rush",
+    },
+  ]),
+  ...inFile("src/core/wait/plan.ts", [
+    {
+      name: "a waiter does not notice that its own process is crowded",
+      find: "latestRoundTrip: took.inAll",
+      put: "latestRoundTrip: took.roundTrip",
+      tryFirst: "rush",
+    },
   ]),
   ...inFile("src/core/store/ticket.ts", [
     {
