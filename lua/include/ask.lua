@@ -62,13 +62,12 @@ local function advance(paths, caller, terms, ticket)
     ticket.restsUntil = terms.minHold > 0 and now + terms.minHold or 0
   end
   if needsWrite then
-    Queue.saveLines(paths, ticket, ticket.owner)
     -- `Stall.pass` cannot reach the record of a waiter on a descendant, and only drops it from the ancestor's set.
     -- So a waiter who was missing there has lost its place.
-    local wasMissing = Tree.link(paths, ticket, blocked and blocked.behindSibling)
-    if wasMissing and not isNewcomer then
+    if not Tree.link(paths, ticket, blocked and blocked.behindSibling, not isNewcomer) then
       return "lostPlace"
     end
+    Queue.saveLines(paths, ticket, ticket.owner)
   end
 
   if blocked then

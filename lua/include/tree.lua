@@ -62,28 +62,38 @@ function Tree.descendants(path, query)
   return tickets
 end
 
--- Enters the ticket in its ancestors' sets. Returns whether it was missing from any of them.
-function Tree.link(paths, ticket, isBehindSibling)
+local function extendMarker(path, ends)
+  local expiry = call.digits(ends + MARKER_LEAD)
+  call.set(path.marker, expiry, "PXAT", expiry)
+  redis.call("ZREMRANGEBYSCORE", path.below, "-inf", call.digits(call.now()))
+end
+
+-- Enters the ticket in its ancestors' sets. Returns false if it `mustBeThere` and was missing from one, and the caller
+-- must then unlink it.
+function Tree.link(paths, ticket, isBehindSibling, mustBeThere)
   if #paths.ancestors == 0 then
+    return true
+  end
+  local ends, addedTo, wasMissing = Ticket.ends(ticket), {}, false
+  local fraction = ticket.held and 0 or isBehindSibling and BEHIND_SIBLING or WAITING
+  local score, name = string.format("%.2f", ends + fraction), Ticket.name(ticket)
+  for _, path in ipairs(paths.ancestors) do
+    addedTo[path] = redis.call("ZADD", path.below, score, name) == 1
+    if addedTo[path] then
+      wasMissing = true
+    end
+  end
+  if wasMissing and mustBeThere then
     return false
   end
-  local ends, wasMissing = Ticket.ends(ticket), false
-  local fraction = ticket.held and 0 or isBehindSibling and BEHIND_SIBLING or WAITING
+
   for _, path in ipairs(paths.ancestors) do
-    local expiry = tonumber(call.get(path.marker) or 0)
-    local extends = expiry < ends
-    if extends then
-      expiry = ends + MARKER_LEAD
-      call.set(path.marker, call.digits(expiry), "PXAT", call.digits(expiry))
-      redis.call("ZREMRANGEBYSCORE", path.below, "-inf", call.digits(call.now()))
+    local endsTooSoon = tonumber(call.get(path.marker) or 0) < ends
+    if endsTooSoon then
+      extendMarker(path, ends)
     end
-    local added = redis.call("ZADD", path.below, string.format("%.2f", ends + fraction), Ticket.name(ticket))
-      == 1
-    if added or extends then
-      redis.call("PEXPIREAT", path.below, call.digits(expiry))
-    end
-    if added then
-      wasMissing = true
+    if addedTo[path] or endsTooSoon then
+      redis.call("PEXPIREAT", path.below, call.get(path.marker))
     end
   end
 
@@ -92,7 +102,7 @@ function Tree.link(paths, ticket, isBehindSibling)
     local expiry = call.digits(ticket.held and ends or ends + Tombstone.LASTS)
     redis.call("SET", paths.about, paths.json .. Ticket.line(ticket), "PXAT", expiry)
   end
-  return wasMissing
+  return true
 end
 
 -- Takes tickets out of the sets of these paths.

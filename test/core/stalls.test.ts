@@ -99,3 +99,23 @@ test("a holder that several keys of a stall have seen starts its 3 s only once",
   await world.run();
   expect(live.value).toBeLessThan(2100 + 3300);
 });
+
+test("a waiter who was passed leaves no trace of the long lease that it then did not get", async () => {
+  const { world, at } = createStage({ push: "absent" });
+  const patient = (key, ms, options) => holding(key, ms, { wait: "1m", ...options });
+  at(500, holding("shop", 1000));
+  // The first is dead and the second asleep, so the third passes them. The second then wakes before a sibling.
+  at(600, patient("shop", 0), { killedAt: 1450 });
+  const passed = at(700, patient(path("shop", 1), 0, { ttl: "1h" }));
+  const root = at(800, patient("shop", 0));
+  const sibling = at(5100, patient(path("shop", 1), 4000));
+  world.clock.at(3900, () => passed.process.pause(1500));
+  let markerLasts;
+  world.clock.at(7000, () => {
+    markerLasts = world.store.execute(["GET", 'lockstile:marker:["shop"]']) - world.store.wallTime();
+  });
+  await world.run();
+  expect([root.value < sibling.value, sibling.value < passed.value]).toEqual([true, true]);
+  expect(markerLasts).toBeGreaterThan(0);
+  expect(markerLasts).toBeLessThan(60_000);
+});

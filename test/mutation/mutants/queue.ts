@@ -82,8 +82,14 @@ export const QUEUE_MUTANTS = [
   ]),
   ...inFile("lua/include/tree.lua", [
     {
+      name: "a waiter who has lost its place leaves a marker for the lease that it did not get",
+      find: "if wasMissing and mustBeThere then",
+      put: "if wasMissing and mustBeThere then\n    extendMarker(paths.ancestors[1], ends)",
+      tryFirst: "stalls",
+    },
+    {
       name: "a descendant set never expires",
-      find: 'redis.call("PEXPIREAT", path.below, call.digits(expiry))',
+      find: 'redis.call("PEXPIREAT", path.below, call.get(path.marker))',
       put: "",
     },
     {

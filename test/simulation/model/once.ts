@@ -91,7 +91,8 @@ export function judgeOnce(run, claim, step) {
     status === "queued" &&
     !hasPlace &&
     !step.tookToken &&
-    leaseOf(maybe)?.mayLive(ledger.now) &&
+    leaseOf(maybe)?.held &&
+    leaseOf(maybe).mayLive(ledger.now) &&
     queueIsFull(ledger, claim, (other) => ledger.now < other.end);
   if (mayWaitOutside && !mayHavePlace) return waitOutside(run, claim, step);
   // A try whose grant never reached it may have lost its lease and queued again. No result is on its way then.
