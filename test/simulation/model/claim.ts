@@ -47,7 +47,8 @@ export class Claim {
   tokens = [];
   grants = [];
   news = [];
-  hasStored = false;
+  /** The commit that stored its result, which a failover may have taken back since. */
+  resultCommit;
   /** The holders who took its input along, and those whose work got it. */
   takenBy = [];
   servedBy = [];

@@ -125,7 +125,7 @@ function apply(run, claim, commit, step) {
   if (ticket && claim.batch) noteDelivery(run, claim, ticket, step);
   if (!ticket || !commit.release) return;
   claim.judgeDismissed();
-  if (claim.kind === "once") noteResult(run, claim);
+  if (claim.kind === "once") noteResult(run, claim, commit);
   if (claim.kind === "step") ledger.remove(claim);
   else ledger.release(claim);
 }

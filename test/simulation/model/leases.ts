@@ -59,7 +59,9 @@ export function judgeRelease(run, claim, step) {
       claim.check(claim.endsReservation, "reservation", "was ended by a step that did not ask to");
     else
       claim.check(
-        !claim.token || claim.forfeitsMinHold || (claim.kind === "once" && !claim.hasStored),
+        !claim.token ||
+          claim.forfeitsMinHold ||
+          (claim.kind === "once" && !ledger.appliedCommits.has(claim.resultCommit)),
         "minHold",
         "gave up the minimum hold that it had to keep",
       );

@@ -185,11 +185,11 @@ export function noteCommit({ ledger }, claim) {
 }
 
 /** The holder's last commit was applied. Its repeats need no turn any more. */
-export function noteResult({ ledger, history }, claim) {
+export function noteResult({ ledger, history }, claim, commit) {
   const isFirst = !recall(ledger, claim).surely.author;
   claim.checkUnless(claim.excuseForOverlap, isFirst, "once", "stored its result over another");
   remember(ledger, claim, { tries: [], model: claim, author: claim });
-  claim.hasStored = true;
+  claim.resultCommit = commit;
   history.count("outcome: once stored its result");
 
   for (const [waiter, ticket] of ledger.tickets) {

@@ -112,7 +112,7 @@ function judgeOwnRun(claim, work, { value, error }) {
   const isOwn = value?.by === claim.name;
   claim.check(isOwn || error, "once", `worked, and got the result of ${value?.by}`);
   // A caller gets its own result also where the store could not be reached.
-  const isRight = isOwn === claim.hasStored || (isOwn && !claim.wellConnected);
+  const isRight = isOwn === Boolean(claim.resultCommit) || (isOwn && !claim.wellConnected);
   if (!claim.metFailover)
     claim.checkUnless(claim.excuseForLoss, isRight, "once", "was wrong about whether its result is stored");
   if (isOwn) judgeOwnResult(claim);
