@@ -94,8 +94,8 @@ export const QUEUE_MUTANTS = [
     },
     {
       name: "a marker is never extended",
-      find: "local extends = expiry < ends",
-      put: "local extends = expiry == 0",
+      find: "tonumber(call.get(path.marker) or 0) < ends",
+      put: "not call.get(path.marker)",
     },
     {
       name: "a descendant that holds can be passed like a waiter",
@@ -254,8 +254,8 @@ export const QUEUE_MUTANTS = [
   ...inFile("lua/include/ask.lua", [
     {
       name: "a descendant that was passed keeps its place",
-      find: "and not isNewcomer then",
-      put: "and false then",
+      find: "blocked.behindSibling, not isNewcomer)",
+      put: "blocked.behindSibling, false)",
       tryFirst: "crowds",
     },
     {
