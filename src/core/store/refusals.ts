@@ -4,6 +4,7 @@ const REFUSAL = new RegExp(
     "ERR max (daily )?request",
     "ERR max (key|single record) size",
     "ERR DB capacity",
+    "ERR This database has (been suspended|reached current)",
     "temporarily rate-limited",
     "ERR unknown",
   ].join("|"),
@@ -18,6 +19,9 @@ export const EVICTS =
   "Set maxmemory-policy to noeviction, or pass allowEviction: true";
 
 export const isShortOfMemory = (reason: string): boolean => reason === EVICTS || /\bOOM\b/.test(reason);
+
+/** The store has no room for more, whatever the command was. */
+export const isFull = (reason: string): boolean => isShortOfMemory(reason) || /\bDB capacity\b/i.test(reason);
 
 export const isTooLarge = (reason: string): boolean => /^ERR max request size/i.test(reason);
 

@@ -31,7 +31,7 @@ export class StoreError extends Error implements Failure {
 export type RawReply = [status: string, ...words: string[]];
 
 const STATUS =
-  /^(held|queued|busy|ended|revoked|answered|mismatch|missing|taken|orphaned|reserved|done|lost|unknown)$/;
+  /^(held|queued|busy|ended|revoked|answered|mismatch|missing|taken|orphaned|reserved|done|lost|unknown|forgotten|changed)$/;
 /** Where Redis and Upstash say that a script failed. */
 const SCRIPT_LINE = /@?(?:user_script|<string>):(\d+)/;
 
