@@ -53,8 +53,8 @@ async function besideRelease(
   const before = await alone(rig, released, keyOf);
   return {
     ...(await alone(rig, createLocks, keyOf)),
-    "Requests in 0.2.0": before.Requests,
-    "Billed in 0.2.0": before.Billed,
+    "Requests in 0.3.0": before.Requests,
+    "Billed in 0.3.0": before.Billed,
   };
 }
 
@@ -109,13 +109,13 @@ export const once: Section = {
   columns: {
     Requests: 1,
     Billed: 1,
-    "Requests in 0.2.0": 1,
-    "Billed in 0.2.0": 1,
+    "Requests in 0.3.0": 1,
+    "Billed in 0.3.0": 1,
     "Billed, against `run`": 2,
     "Last answer, ms after the work": 0,
   },
   async measure(rig) {
-    const released = (await buildRelease("0.2.0")).createLocks;
+    const released = (await buildRelease("0.3.0")).createLocks;
     const byRun = await takeTurns(rig, (locks, _, work) => locks.run("hot", work));
     const byOnce = await takeTurns(rig, (locks, id, work) => locks.once("hot", { id }, work));
     return {

@@ -199,7 +199,7 @@ async function compareWithRelease(engine: Engine, released: typeof createLocks):
   for (let turn = 0; turn < TURNS; turn++) turns.push({ before: await timeOld(), now: await timeNew() });
   return {
     µs: median(turns.map(({ now }) => now)),
-    "µs in 0.2.0": median(turns.map(({ before }) => before)),
+    "µs in 0.3.0": median(turns.map(({ before }) => before)),
     Ratio: median(turns.map(({ before, now }) => now / before)),
   };
 }
@@ -207,9 +207,9 @@ async function compareWithRelease(engine: Engine, released: typeof createLocks):
 export const uncontendedScripts: Section = {
   name: "script time of one lock",
   subject: "An uncontended lock and its release",
-  columns: { µs: 0, "µs in 0.2.0": 0, Ratio: 2 },
+  columns: { µs: 0, "µs in 0.3.0": 0, Ratio: 2 },
   async measure(rig) {
-    const released = (await buildRelease("0.2.0")).createLocks;
+    const released = (await buildRelease("0.3.0")).createLocks;
     return {
       Redis: await compareWithRelease(redisEngine(rig), released),
       "gopher-lua": await withGopherEngine((engine) => compareWithRelease(engine, released)),

@@ -151,7 +151,7 @@ export function createWorkload(redis: Redis): Workload {
   }
 
   async function share(key: string): Promise<void> {
-    await Promise.all([1, 2].map(() => locks.once(key, { signal, keep: TTL }, () => key)));
+    await Promise.all([1, 2].map(() => locks.once(key, { signal, keep: `${TTL}ms` }, () => key)));
     tally.shared++;
   }
 

@@ -158,8 +158,24 @@ test("a result is kept for an hour, or for as long as keep says", async () => {
   await store.redis.flushall();
   await once({ keep: "90d" }, () => 1);
   expect(await store.redis.ttl((await resultKeys())[0])).toBeGreaterThan(89 * 86_400);
-  await store.locks.once("b", { keep: 100 }, () => 1);
+  await store.redis.flushall();
+  await once({ keep: Infinity }, () => 1);
+  expect(await store.redis.ttl((await resultKeys())[0])).toBeGreaterThan(9 * 365 * 86_400);
+  await store.locks.once("b", { keep: "100ms" }, () => 1);
   await expect.poll(() => store.locks.once("b", { keep: "1h" }, () => 2)).toBe(2);
+});
+
+test("two users with one id each get their own charge, and forget finds one by its caller", async () => {
+  const pay = (caller, chargeId) => once({ caller, fingerprint: "10 €" }, () => chargeId);
+  expect([await pay("ann", 1), await pay("bob", 2), await pay("ann", 3)]).toEqual([1, 2, 1]);
+  expect(await store.locks.forget("a", { caller: "ann" })).toBe(true);
+  expect([await pay("ann", 4), await pay("bob", 5)]).toEqual([4, 2]);
+});
+
+test.each([{}, { name: "pay" }])("caller: false finds the results of no caller, with %j", async (options) => {
+  await once(options, () => 1);
+  expect(await once({ ...options, caller: false }, () => 2)).toBe(1);
+  expect(await store.locks.forget("a", { ...options, caller: false })).toBe(true);
 });
 
 test("forget drops a result, and its late copy spares the next", async () => {
@@ -205,10 +221,14 @@ test("it excludes a plain lock on its key, and leaves only keys that expire", as
 
 test.each([
   [{ mode: "shared" }, /"mode"/],
-  [{ keep: 60 }, /keep/],
+  [{ keep: 3600 }, /Write keep: "3600s"/],
+  [{ keep: "3600" }, /Write keep: "3600s"/],
+  [{ keep: "50ms" }, /keep must be from 100 ms/],
   [{ name: "" }, /name/],
   [{ name: 7 }, /name/],
-  [{ caller: "ann" }, /"caller"/],
+  [{ caller: "" }, /The caller/],
+  [{ caller: undefined }, /The caller is missing/],
+  [{ caller: null }, /The caller/],
 ])("the options %j are refused", async (options, cause) => {
   await expect(once(options, () => 1)).rejects.toThrow(cause);
 });
@@ -460,7 +480,7 @@ test("work that was forgotten as it ran does not open a later result to other ke
 
 test("a request is remembered for as long as its work runs, however short its keep", async () => {
   const { world, at } = createStage();
-  const options = { keep: 100, ttl: 400, wait: "1m" };
+  const options = { keep: "100ms", ttl: 400, wait: "1m" };
   at(1000, (locks, process) =>
     locks.once("a", options, (lease) => sell(lease).then(() => process.sleep(3000).then(fail))),
   );

@@ -8,7 +8,7 @@ import { useStore } from "../support/store.js";
 import { BOTH_WAYS, useReleases } from "./releases.js";
 
 const store = useStore();
-const releases = useReleases(store);
+const releases = useReleases(store, "0.2.0");
 useErrorLog();
 
 // Each makes a function of a request's body, around work that returns the answer's text.

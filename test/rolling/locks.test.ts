@@ -23,7 +23,7 @@ const CONFLICTS = [
 
 test("the old code is not this code", () => {
   expect(releases.old.createLocks.toString()).not.toBe(releases.new.createLocks.toString());
-  expect(releases.old.locks.transaction).toBeUndefined();
+  expect(releases.old.LockError).not.toBe(releases.new.LockError);
 });
 
 describe.each(BOTH_WAYS)("the %s code first, then the %s", (firstName, secondName) => {

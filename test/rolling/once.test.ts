@@ -6,7 +6,7 @@ import { useStore } from "../support/store.js";
 import { BOTH_WAYS, useReleases } from "./releases.js";
 
 const store = useStore();
-const releases = useReleases(store);
+const releases = useReleases(store, "0.2.0");
 const [old, current] = [releases.old, releases.new];
 
 const charges = async () => Number(await store.redis.get("charges"));

@@ -120,9 +120,8 @@ describe.each(BOTH_WAYS)("the %s code, beside the %s", (ownName, otherName) => {
       await seats.release();
       await waiter;
       expect(work).toHaveBeenCalledOnce();
-      // A waiter of 0.2.0 keeps the token that it joined with, which a later step of the new code has overtaken.
       const { token } = work.mock.calls[0][0];
-      expect([token > reserved.token, token > stepToken]).toEqual([true, otherName === "new"]);
+      expect([token > reserved.token, token > stepToken]).toEqual([true, true]);
     });
 
     test("lets the other's waiter in at its end, and has no step after it", async () => {

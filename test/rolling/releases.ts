@@ -14,14 +14,14 @@ export const BOTH_WAYS = [
 ];
 
 /**
- * The exports of the `old` code, which is the last release, and of the `new`. Each has `locks` on the store, and
+ * The exports of the `old` code, by default the last release, and of the `new`. Each has `locks` on the store, and
  * `connect(url)` for those of another instance. Set once the first test starts.
  */
-export function useReleases(store) {
+export function useReleases(store, version = "0.3.0") {
   const releases = { old: {}, new: {} };
   beforeAll(async () => {
     for (const [name, code] of [
-      ["old", await buildRelease("0.2.0")],
+      ["old", await buildRelease(version)],
       ["new", { ...core, decorator, edge, hono, lambda, middy }],
     ]) {
       const connect = (url = store.url) =>

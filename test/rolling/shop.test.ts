@@ -10,7 +10,7 @@ import { useStore } from "../support/store.js";
 import { BOTH_WAYS, useReleases } from "./releases.js";
 
 const store = useStore();
-const releases = useReleases(store);
+const releases = useReleases(store, "0.2.0");
 const [ann, bob] = [{ userId: "AIDAANN" }, { userId: "AIDABOB" }];
 const shops = {};
 

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
 import type * as lockstile from "lockstile";
 
-const COMMITS = { "0.2.0": "d5c7733" };
+const COMMITS = { "0.2.0": "d5c7733", "0.3.0": "cdd1d5d" };
 const ADAPTERS = ["decorator", "edge", "hono", "lambda", "middy"];
 
 /** Builds an earlier release from the git history: its core, and each adapter under its name. */

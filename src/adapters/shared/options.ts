@@ -1,6 +1,7 @@
 import type { Key, Keys } from "../../core/key-types.js";
+import type { Keep } from "../../core/once/types.js";
 import { check, LOCK_OPTIONS } from "../../core/options.js";
-import type { Duration, LockOptions } from "../../core/types.js";
+import type { LockOptions } from "../../core/types.js";
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;
 
@@ -29,7 +30,7 @@ export interface AdapterOnceOptions<Args extends unknown[], This = unknown> {
    */
   fingerprint?: false | string | FromArgs<Args, Content | undefined, This> | undefined;
   /** How long the answer is replayed. Default `"1h"`, and `"4d"` for SQS. */
-  keep?: Duration | undefined;
+  keep?: Keep | undefined;
 }
 
 /** What every adapter takes. `Args` are the handler's arguments. */

@@ -18,7 +18,7 @@ export interface RequestContext {
   route?: string | undefined;
 }
 
-export interface RequestOptions extends Omit<OnceOptions, "id" | "fingerprint">, ForgetOptions {
+export interface RequestOptions extends Omit<OnceOptions, "id" | "caller" | "fingerprint">, ForgetOptions {
   id?: OnceOptions["id"] | undefined;
   fingerprint?: unknown;
   context?: RequestContext | undefined;
@@ -28,14 +28,17 @@ export function checkName(name: unknown): void {
   check(name === undefined || (name && typeof name === "string"), "name", "a non-empty string");
 }
 
+const isIdAlone = ({ name, caller = false }: ForgetOptions): boolean =>
+  name === undefined && caller === false;
+
 /** The digest under which a request's result and record are stored. */
 export async function digestId(id: readonly Segments[], { name, caller }: ForgetOptions): Promise<string> {
   checkName(name);
-  if (name === undefined && caller === undefined) return digest(namesOf(id));
+  if (isIdAlone({ name, caller })) return digest(namesOf(id));
   return digest({
     id: namesOf(id),
     name,
-    caller: caller === undefined ? caller : toSegment(caller, "The caller"),
+    caller: caller === undefined || caller === false ? undefined : toSegment(caller, "The caller"),
   });
 }
 
@@ -62,6 +65,6 @@ export async function identify(
   const words = Object.entries(facets).map(async ([facet, value]) => `${facet}:${await value}`);
   const [id, ...description] = await Promise.all([digestId(idPaths, { name, caller }), ...words]);
   // A result that has no record was stored under the digest of its keys.
-  const implied = name === undefined && caller === undefined ? `keys:${id}` : "";
+  const implied = isIdAlone({ name, caller }) ? `keys:${id}` : "";
   return { id, description: description.join(" "), implied, fingerprint: await facets.fingerprint };
 }

@@ -19,21 +19,31 @@ import type { Report } from "../report.js";
 import { type OnceRun, type OnceStart, toRun, workUnder } from "../run.js";
 import { type OnceRequest, Ticket } from "../store/ticket.js";
 import { groupTag } from "../store/wire.js";
-import type { Duration, ForgetOptions, OnceLease, OnceOptions, Work } from "../types.js";
+import type { ForgetOptions, OnceLease, OnceOptions, Work } from "../types.js";
 import type { WaitLimits } from "../wait/limits.js";
 import { waitForLock } from "../wait/wait.js";
 import { digestId, identify, type RequestOptions } from "./identity.js";
 import { openResult, Redirect, resultMissing, TOO_LARGE, toStored } from "./result.js";
+import type { Keep } from "./types.js";
 
 const ONCE_OPTIONS = [
   ...LOCK_OPTIONS.filter((name) => name !== "mode" && name !== "limit"),
-  ...["name", "id", "fingerprint", "keep"],
+  ...["name", "id", "caller", "fingerprint", "keep"],
 ];
 /** Redis keeps it, so no timer bounds it. Ten years is for ever, and still a whole number of milliseconds. */
 const LONGEST_KEEP = 3650 * 86_400_000;
 
-export const resolveKeep = (keep: Duration = "1h"): number =>
-  Math.min(durationOrForever("keep", keep, SHORTEST_HOLD), LONGEST_KEEP);
+/** `name` is the option's, for the error. */
+export function resolveKeep(keep: Keep = "1h", name = "keep"): number {
+  // Redis and Powertools count seconds, and the other durations here milliseconds.
+  if (keep !== Infinity && !/^\s*[\d.]+ *(ms|[smhd])\s*$/.test(String(keep))) {
+    const amount = Number(keep) >= 1 ? Math.ceil(Number(keep)) : 60;
+    throw new TypeError(
+      `${name} needs a unit: ms, s, m, h or d. Write ${name}: "${amount}s" for seconds, or ${name}: Infinity`,
+    );
+  }
+  return Math.min(durationOrForever(name, keep, SHORTEST_HOLD), LONGEST_KEEP);
+}
 
 function toOnceRun(holder: Holder, once: OnceRequest, fingerprint: string, report: Report): OnceRun {
   const { ticket } = holder;
@@ -87,7 +97,7 @@ export async function beginOnce(
   options: RequestOptions = {},
   limits?: WaitLimits,
 ): Promise<OnceStart> {
-  const settings = resolveSettings(options, context.defaults, [...ONCE_OPTIONS, "caller", "context"]);
+  const settings = resolveSettings(options, context.defaults, [...ONCE_OPTIONS, "context"]);
   const keep = resolveKeep(options.keep);
   const paths = toPaths(key);
   // Its order does not count, so ["ann", "bob"] and ["bob", "ann"] would be one request.
@@ -132,7 +142,7 @@ export async function runOnce(
 ): Promise<unknown> {
   checkNames(options, ONCE_OPTIONS);
   // Taken as left out, a field that the input lacks would let different requests share a result.
-  for (const name of ["id", "fingerprint"] as const) {
+  for (const name of ["id", "caller", "fingerprint"] as const) {
     if (name in options && options[name] === undefined) throw new LockKeyError(`The ${name} is missing`);
   }
   const start = await beginOnce(context, report, key, options);

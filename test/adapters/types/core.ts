@@ -58,3 +58,8 @@ export type JsonifiedChecks = AllTrue<
     Same<Jsonified<bigint>, bigint>,
   ]
 >;
+
+locks.once("a", { keep: "1d", caller: 7 }, () => 1);
+locks.once("a", { keep: Infinity, caller: false }, () => 1);
+// @ts-expect-error: seconds or milliseconds?
+locks.once("a", { keep: 3600 }, () => 1);

@@ -187,8 +187,8 @@ export const ONCE_MUTANTS = [
     },
     {
       name: "callers share a result",
-      find: "=== undefined && caller === undefined) return",
-      put: "=== undefined) return",
+      find: "name === undefined && caller === false",
+      put: "name === undefined",
       tryFirst: "once",
     },
     {

@@ -93,7 +93,7 @@ async function call(claim, signal, work) {
   const fingerprint = claim.fingerprint ? toContent(run.world.random, claim.fingerprint) : false;
   const options = {
     ...leaseOptionsOf(claim),
-    ...{ wait, maxWaiters, minHold, keep, fingerprint, signal, name },
+    ...{ wait, maxWaiters, minHold, keep: `${keep}ms`, fingerprint, signal, name },
     ...(id && { id }),
   };
   if (!origin) return client.locks.once(keys, options, work);

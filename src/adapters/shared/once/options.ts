@@ -2,9 +2,10 @@ import { LockKeyError } from "../../../core/errors.js";
 import { toKey, toSegment, toSegments } from "../../../core/keys.js";
 import { checkName } from "../../../core/once/identity.js";
 import { resolveKeep } from "../../../core/once/index.js";
+import type { Keep } from "../../../core/once/types.js";
 import { check, checkNames } from "../../../core/options.js";
 import type { RequestOptions } from "../../../core/run.js";
-import type { Duration, Lease, OnceLease } from "../../../core/types.js";
+import type { Lease, OnceLease } from "../../../core/types.js";
 import type { AdapterOnceOptions, AdapterOptions, Awaitable, Evaluate } from "../options.js";
 
 /** Options that have `once` on, so that the lease's type has `attempt`. */
@@ -29,7 +30,7 @@ export type OnceClaim = Pick<RequestOptions, "name" | "id" | "caller" | "fingerp
 };
 
 export interface OnceDefaults {
-  keep?: Duration;
+  keep?: Keep;
   /** Every call is an HTTP request, so a missing `caller` shows at start-up. */
   isHttp?: boolean;
 }
