@@ -10,13 +10,14 @@ const isBytes = (value: unknown): value is BufferSource =>
 const isPlain = (value: object): boolean => !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value);
 
 /** JSON with its keys in order. Bytes are moved to `binaries`, and leave a word that no JSON has. */
-function toText(given: unknown, binaries: BufferSource[]): string {
+export function toCanonicalText(given: unknown, binaries: BufferSource[]): string {
   if (isBytes(given)) return `bytes${binaries.push(given)}`;
   const { toJSON } = Object(given) as { toJSON?: unknown };
   const value = refuseOpaque("", typeof toJSON === "function" ? toJSON.call(given) : given);
   if (typeof value === "function" || typeof value === "symbol")
     throw new TypeError(`it holds a ${typeof value}`);
-  if (Array.isArray(value)) return `[${Array.from(value, (item) => toText(item ?? null, binaries))}]`;
+  if (Array.isArray(value))
+    return `[${Array.from(value, (item) => toCanonicalText(item ?? null, binaries))}]`;
   if (typeof value !== "object" || !value)
     return typeof value === "string" ? JSON.stringify(value) : `${value}`;
   // An Error, a RegExp and an instance with private fields would all pass for `{}`.
@@ -24,7 +25,7 @@ function toText(given: unknown, binaries: BufferSource[]): string {
     throw new TypeError(`it holds a ${value.constructor?.name} that shows no fields`);
   const fields = Object.entries(value).filter(([, field]) => field !== undefined);
   fields.sort(([one], [other]) => (one < other ? -1 : 1));
-  return `{${fields.map(([name, field]) => `${JSON.stringify(name)}:${toText(field, binaries)}`)}}`;
+  return `{${fields.map(([name, field]) => `${JSON.stringify(name)}:${toCanonicalText(field, binaries)}`)}}`;
 }
 
 /** Rejects with `LockKeyError` where two different values could pass for the same. */
@@ -36,7 +37,7 @@ export async function digestContent(content: unknown): Promise<string> {
   const binaries: BufferSource[] = [];
   let text: string;
   try {
-    text = toText(content, binaries);
+    text = toCanonicalText(content, binaries);
   } catch (cause) {
     const why = cause instanceof RangeError ? "it is circular, or too deep" : (cause as Error).message;
     throw new LockKeyError(`The fingerprint cannot be compared: ${why}`, { cause });

@@ -6,7 +6,7 @@ import { isRedirect } from "../redirect.js";
 
 export const MAX_RESULT_BYTES = 1024 * 1024;
 const LIMITS = { what: "The result of once", mostBytes: MAX_RESULT_BYTES };
-const STORED = /^\w*(?<mark>[=!>])(?<text>.*)/s;
+const STORED = /^(?<fingerprint>\w*)(?<mark>[=!>])(?<text>.*)/s;
 
 export const TOO_LARGE = `!${LIMITS.what} takes more than ${MAX_RESULT_BYTES} bytes`;
 
@@ -27,12 +27,17 @@ export class Redirect {
   }
 }
 
+export const withJson = (json: string): string => `=${json}`;
+
+/** The digest in front of a stored result, or "". */
+export const fingerprintOf = (stored: string): string => STORED.exec(stored)?.groups?.fingerprint ?? "";
+
 /** A result that cannot be stored leaves the reason in its place, so that the work does not run again. */
 export function toStored(result: unknown): { text: string; own: unknown } {
   if (result instanceof Redirect) return { text: `>${result.error.digest}`, own: result };
   try {
     const json = pack(result, LIMITS);
-    return { text: `=${json}`, own: unpack(json) };
+    return { text: withJson(json), own: unpack(json) };
   } catch (error) {
     return { text: `!${reasonToPassOn(error)}`, own: result };
   }
