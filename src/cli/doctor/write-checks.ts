@@ -45,7 +45,7 @@ export const WRITE_CHECKS: Check[] = [
     weight: "required",
     consequence: "Do not use locks.once or the once option here: work may run twice.",
     async run({ locks, store }) {
-      const once = (result: string) => locks.once("once", { keep: LIFETIME }, () => result);
+      const once = (result: string) => locks.once("once", { keep: `${LIFETIME}ms` }, () => result);
       await once("first");
       ensure((await once("second")) === "first", "The work ran a second time.");
       const found = await lookAtRequest(store, "once", {});

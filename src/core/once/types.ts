@@ -3,6 +3,7 @@ import type { LockOptions } from "../lock-types.js";
 
 /** `Infinity` has the type `number`. That is assignable to an enum, while a literal such as 3600 is not. */
 declare enum Forever {
+  // biome-ignore lint/style/useLiteralEnumMembers: it has no literal
   Forever = Infinity,
 }
 
