@@ -1,4 +1,5 @@
 -- Moves a reservation's end to some time from now, and never earlier. A second copy does not move it again.
+-- A step that runs past the end has kept the keys, so until it ends the reservation can still be extended.
 --
 -- Takes  caller and paths, from include/params.lua
 -- Args   tag       what the reservation's owner ids start with
@@ -14,7 +15,7 @@ local Reservation = require("reservation")
 local Tombstone = require("tombstone")
 
 local paths, caller = Params.paths(), Params.caller()
-local ticket = Reservation.find(paths, call.args.tag)
+local ticket = Reservation.find(paths, call.args.tag) or Reservation.findStep(paths, call.args.tag)
 -- The tombstone keeps the token that the first copy found.
 if not Tombstone.read(caller) then
   Tombstone.write(caller, call.digits(ticket and ticket.token or 0))
@@ -23,5 +24,6 @@ if not Tombstone.read(caller) then
     Queue.save(paths, ticket)
   end
 end
--- A reservation that was taken since the first copy has not been extended.
-return ticket and ticket.token == tonumber(Tombstone.read(caller)) and Reservation.reply(ticket) or Reply.LOST
+-- A reservation that was taken since the first copy has not been extended, and one that was may be over again.
+local isExtended = ticket and ticket.token == tonumber(Tombstone.read(caller))
+return isExtended and ticket.restsUntil > call.now() and Reservation.reply(ticket) or Reply.LOST

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
+import { createStage, holding } from "./simulated.js";
 import { copying, hang, loseReply, serverError, sleep } from "./support.js";
 
 const store = useStore();
@@ -154,7 +155,6 @@ describe("a step", () => {
     await seats().take({ for: 1500 });
     await seats().run(async (lease) => {
       await sleep(1600);
-      expect((await failure(seats().extend(100))).code).toBe("LOCK_LOST");
       expect((await failure(seats().release())).code).toBe("LOCK_BUSY");
       expect(await store.locks.tryAcquire("A1")).toBe(null);
       await lease.commit([["SET", "x", 1]]);
@@ -242,4 +242,39 @@ test("a missing id or duration is refused", async () => {
   await expect(seats().take()).rejects.toThrow(/^for /);
   await expect(seats().take({ for: 10 })).rejects.toThrow(/^for /);
   await expect(seats().take({ ...TEN_MINUTES, ttl: "1s" })).rejects.toThrow(/"ttl"/);
+});
+
+describe("a step that runs past the reservation's end", () => {
+  /** The reservation ends at 2 s, and a rival waits from 1.5 s. */
+  async function runLate(step, options, stepOptions = {}) {
+    const { world, at } = createStage();
+    const seat = (locks) => locks.reservation(["A1", path("hall", "A2")], "cart");
+    const job = at(
+      1000,
+      async (locks, process) => {
+        await seat(locks).take({ for: "1s" });
+        return seat(locks).run(stepOptions, () => process.sleep(2000).then(() => step(seat(locks))));
+      },
+      options,
+    );
+    const rivals = ["A1", "hall"].map((key) => at(1500, holding(key, 0, { wait: "1m" })));
+    const late = at(9000, (locks) => seat(locks).extend("1s"));
+    await world.run();
+    return { job, late, rivalsAt: Math.min(...rivals.map(({ value }) => value)) };
+  }
+
+  test("extends it, and no rival gets a key before the new end", async () => {
+    const { job, rivalsAt } = await runLate((seat) => seat.extend("20s"));
+    expect(job.value.timeLeft).toBe(20_000);
+    expect(rivalsAt).toBeGreaterThan(23_000);
+  });
+
+  test.each([
+    ["has ended", {}],
+    ["has died, and its ttl is over", { killedAt: 2500 }],
+  ])("leaves nothing to extend once it %s", async (_, options) => {
+    const { late, rivalsAt } = await runLate(() => {}, options, { ttl: "3s" });
+    expect(late.error.statusCode).toBe(410);
+    expect(rivalsAt).toBeLessThan(9000);
+  });
 });

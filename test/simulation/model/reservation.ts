@@ -4,15 +4,20 @@ import { judgeAcquire, judgeExclusion } from "./queue.js";
 import { judgeFencingToken } from "./tokens.js";
 
 /** `standing` is what may be left of it, in whole or in part, and `sure` the ticket that the store must find. */
-function find({ tickets, now }, claim, { granted }) {
+function find({ tickets, now }, claim, { granted }, { whileStepRuns = false } = {}) {
+  const isBeforeEnd = (ticket) => now < ticket.minHoldUntil;
   const standing = [...tickets.values()].filter(
-    (ticket) => ticket.claim.reservation === claim.reservation && ticket.held && now < ticket.minHoldUntil,
+    (ticket) =>
+      ticket.claim.reservation === claim.reservation &&
+      ticket.held &&
+      (isBeforeEnd(ticket) || (whileStepRuns && ticket.mayLive(now))),
   );
+  const isSure = (ticket) => (isBeforeEnd(ticket) ? ticket.surelyStands(now) : ticket.surelyLives(now));
   // A clock that was set back can bring an earlier one back beside it.
   const isClear = !standing.some(({ doubtful }) => doubtful);
   return {
     standing,
-    sure: isClear ? standing.find((ticket) => ticket.surelyStands(now)) : undefined,
+    sure: isClear ? standing.find(isSure) : undefined,
     named: standing.find(({ broken, token }) => !broken && token === granted),
   };
 }
@@ -87,12 +92,15 @@ export function judgeExtend(run, claim, step) {
   const { ledger, history } = run;
   const { now } = ledger;
   const check = (holds, problem) => claim.check(holds, "reservation", problem);
-  const { sure, named } = find(ledger, claim, step);
+  // A step that began in time keeps the keys past the end, so there is still something to extend.
+  const { sure, named } = find(ledger, claim, step, { whileStepRuns: true });
   const repeats = isRepeat(run, claim, step);
   if (!step.granted) return check(!sure || repeats, "could not be extended");
   check(named, "was extended after its end");
   if (!named) return;
+  check(!repeats || now < named.minHoldUntil, "was told of an extension that is over");
   if (!repeats) {
+    if (named.minHoldUntil <= now) history.count("outcome: reservation extended past its end, under a step");
     named.minHoldUntil = Math.max(named.minHoldUntil, now + claim.duration);
     named.version++;
     ledger.horizon = Math.max(ledger.horizon, named.end);
