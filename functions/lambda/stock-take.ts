@@ -1,3 +1,4 @@
+import type { ScheduledEvent } from "aws-lambda";
 import { withLock } from "lockstile/lambda";
 import { WAREHOUSE } from "../shop/decision.js";
 import { type Level, notACount, readStock, SKUS_KEY, STOCK_TAKE_KEY, stockKey } from "../shop/records.js";
@@ -24,15 +25,22 @@ async function readLevels(): Promise<Level[]> {
   return levels;
 }
 
-const countWarehouse = withLock({ locks, key: WAREHOUSE }, async (_tick: unknown, { lease }) => {
-  const levels = await readLevels();
-  const takenAt = new Date().toISOString();
-  await lease.commit([["SET", STOCK_TAKE_KEY, JSON.stringify({ takenAt, levels })]], { release: true });
-  return { takenAt, skus: levels.length, units: levels.reduce((sum, { stock }) => sum + stock, 0) };
-});
-
-// `minHold` goes on a key of its own. On the warehouse it would keep orders out for the ten minutes.
+// A tick that has been counted gets its first answer. One that was busy, failed or was killed is counted by its retry.
 export const handler = withLock(
-  { locks, key: "stock-take", minHold: "10m", onBusy: () => ({ skipped: true }) },
-  countWarehouse,
+  {
+    locks,
+    key: WAREHOUSE,
+    // A count that somebody asks for by hand has no scheduled time. Lambda's retries keep its request id.
+    once: {
+      name: "stock-take",
+      id: (tick: Partial<ScheduledEvent>, { awsRequestId }) => tick.time ?? awsRequestId,
+      keep: "1d",
+    },
+  },
+  async (_tick, { lease }) => {
+    const levels = await readLevels();
+    const takenAt = new Date().toISOString();
+    await lease.commit([["SET", STOCK_TAKE_KEY, JSON.stringify({ takenAt, levels })]]);
+    return { takenAt, skus: levels.length, units: levels.reduce((sum, { stock }) => sum + stock, 0) };
+  },
 );

@@ -108,8 +108,10 @@ test("order-queue fails only the bad record, and deducts a redelivered order onc
 
 test("stock-take runs once for two instances that get the same tick", async () => {
   const [first, second] = await instancesOf("stock-take", 2);
-  expect(await first.invoke({})).toMatchObject({ skus: 1, units: 20 });
-  expect(await second.invoke({})).toEqual({ skipped: true });
+  const tick = { "detail-type": "Scheduled Event", time: "2027-01-02T03:00:00Z", detail: {} };
+  const count = await first.invoke(tick);
+  expect(count).toMatchObject({ skus: 1, units: 20 });
+  expect(await second.invoke(tick)).toEqual(count);
 });
 
 const claim = (customerId) => ({ customerId: `c${customerId}`, sku: "tea" });

@@ -1,11 +1,18 @@
 import { path } from "lockstile";
 import { beforeEach, expect, test } from "vitest";
+import { lambdaContext } from "../support/lambda-context.js";
+import { gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
 import { delivery, loadShop, order, untilAnswered } from "./support.js";
 
 const store = useStore();
-const tick = { source: "aws.events", "detail-type": "Scheduled Event", detail: {} };
+const tick = {
+  source: "aws.events",
+  "detail-type": "Scheduled Event",
+  time: "2027-01-02T03:00:00Z",
+  detail: {},
+};
 const report = async () => JSON.parse(await store.redis.get("shop:stock-take"));
 const levels = (tea) => [
   { sku: "1.0", stock: 4 },
@@ -65,10 +72,31 @@ test("an order waits while it counts", async () => {
   expect((await report()).levels).toEqual(levels(10));
 });
 
-test("a repeated tick is skipped, while orders go on", async () => {
-  await shop.stockTake(tick);
+test("a repeated tick gets the first count while orders go on, and the next tick counts anew", async () => {
+  const first = await shop.stockTake(tick);
   expect((await shop.order(order("a", { tea: 1 }))).status).toBe(200);
-  expect(await shop.stockTake(tick)).toEqual({ skipped: true });
+  expect(await shop.stockTake({ ...tick, id: "another delivery" })).toEqual(first);
+  expect((await report()).levels).toEqual(levels(10));
+  expect(await shop.stockTake({ ...tick, time: "2027-01-03T03:00:00Z" })).toMatchObject({ units: 13 });
+});
+
+test("each count that is asked for by hand is taken", async () => {
+  expect(await shop.stockTake({})).toMatchObject({ units: 14 });
+  await shop.order(order("a", { tea: 1 }));
+  expect(await shop.stockTake({})).toMatchObject({ units: 13 });
+});
+
+test("a run that is killed at its timeout is counted by Lambda's retry", async () => {
+  // Nothing that it sends after its grant arrives.
+  const killed = await startProxy(store);
+  const granted = gate();
+  killed.once("once", ({ pass }) => pass());
+  killed.always("*", () => granted.open());
+  const instance = await loadShop({ url: killed.url, token: store.token });
+  instance.stockTake(tick, lambdaContext(3000)).catch(() => {});
+  await granted;
+  const retry = () => shop.stockTake(tick).catch(({ code }) => code);
+  await expect.poll(retry, { timeout: 50_000 }).toMatchObject({ units: 14 });
   expect((await report()).levels).toEqual(levels(10));
 });
 

@@ -38,7 +38,7 @@ export async function loadShop({ url, token }) {
   vi.resetModules();
   const load = async (name) => {
     const { handler } = await import(`../../functions/lambda/${name}.ts`);
-    return (event) => handler(event, lambdaContext(29_000));
+    return (event, context = lambdaContext(29_000)) => handler(event, context);
   };
   const [deductStock, flashSale, restock, getStock] = [
     await load("deduct-stock"),
