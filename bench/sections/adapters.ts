@@ -46,7 +46,7 @@ const INTERFACES: Record<string, (job: Job) => Call> = {
   },
   // Its `once` stores only that a record has run, so the size of the answer plays no part.
   SQS({ options, work }) {
-    const handler = lockEachRecord(options, (_, lease) => work(lease));
+    const handler = lockEachRecord({ ...options, reportBatchItemFailures: true }, (_, lease) => work(lease));
     return () => handler({ Records: [{ messageId: "1", body: "" }] }, { ...context });
   },
   Edge({ options, work }) {

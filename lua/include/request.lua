@@ -1,6 +1,7 @@
 -- The record that a request of `once` has begun: "<progress> <attempt> <owner> <description>".
 -- `progress` is "running"; "committed", after which the work never runs again; or "answered".
 -- A description is words of the form "<facet>:<digest>". Two differ where both have a facet, with other digests.
+-- `content` is the exact form of `fingerprint`, and takes its place where both have it.
 
 local call = require("call")
 
@@ -43,8 +44,9 @@ end
 -- The facets that differ, between spaces, if any do.
 function Request.differences(description, other)
   local facets = {}
+  local replaced = description:find("content:%w") and other:find("content:%w") and "fingerprint"
   for facet, digest in description:gmatch("(%a+):(%w+)") do
-    local otherDigest = other:match(facet .. ":(%w+)")
+    local otherDigest = facet ~= replaced and other:match(facet .. ":(%w+)")
     facets[#facets + 1] = otherDigest and otherDigest ~= digest and facet or nil
   end
   return facets[1] and table.concat(facets, " ")

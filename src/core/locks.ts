@@ -6,7 +6,6 @@ import { isLockError } from "./errors.js";
 import type { Jsonified } from "./json.js";
 import type { Keys, Path } from "./key-types.js";
 import { ownLease, runLease } from "./lease/lease.js";
-import { createMarks } from "./marks.js";
 import { beginOnce, forget, runOnce } from "./once/index.js";
 import { resolveSettings, TRY_OPTIONS } from "./options.js";
 import { beginWithWork, Report } from "./report.js";
@@ -53,7 +52,6 @@ export function createLocks(options: LocksOptions): Locks {
       const report = new Report(context, "once", key, options);
       return report.part(() => beginOnce(context, report, key, options, limits));
     },
-    marksOf: (scope) => createMarks(store, scope),
     reportRefusal: (call, error) => new Report(context, call).endWith(error),
   };
 

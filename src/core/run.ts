@@ -1,7 +1,6 @@
 // A call of `run` or `once` in its parts: the beginning, the work and the end. Adapters drive these one by one.
 import type { Keys } from "./key-types.js";
 import type { Holder } from "./lease/holder.js";
-import type { Marks } from "./marks.js";
 import type { RequestOptions } from "./once/identity.js";
 import { checkNotGenerator } from "./options.js";
 import { isRedirect } from "./redirect.js";
@@ -9,7 +8,7 @@ import type { Report } from "./report.js";
 import type { BaseLease, Lease, LockOptions, Locks, OnceLease, Work } from "./types.js";
 import type { WaitLimits } from "./wait/limits.js";
 
-export type { Marks, RequestOptions, WaitLimits };
+export type { RequestOptions, WaitLimits };
 
 /** A call that has its lease, and the three ways in which it can end. */
 export interface Run<Given extends BaseLease = Lease> {
@@ -56,7 +55,6 @@ export type OnceStart = { run: OnceRun } | { run: undefined; result: unknown };
 export interface Internals {
   beginRun(key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Run>;
   beginOnce(key: Keys, options?: RequestOptions, limits?: WaitLimits): Promise<OnceStart>;
-  marksOf(scope: string): Marks;
   /** Ends a call that failed before it asked for its lock. */
   reportRefusal(call: "run" | "once", error: unknown): void;
 }
@@ -75,8 +73,6 @@ export const beginRun = (locks: Locks, ...args: Parameters<Internals["beginRun"]
 
 export const beginOnce = (locks: Locks, ...args: Parameters<Internals["beginOnce"]>): Promise<OnceStart> =>
   internalsOf(locks).beginOnce(...args);
-
-export const marksOf = (locks: Locks, scope: string): Marks => internalsOf(locks).marksOf(scope);
 
 /** Each way to end the run also ends the call's report. */
 export function toRun<Given extends BaseLease>(holder: Holder, lease: Given, report: Report): Run<Given> {

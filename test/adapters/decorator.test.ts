@@ -103,3 +103,22 @@ test("outside a route, a Response is returned as it is, after the release", asyn
   const response = new Response(feed().stream);
   expect([(await decorate({}, async () => response)()) === response, await held("k")]).toEqual([true, false]);
 });
+
+test("with the user on this, Ann and Bob each get their own voucher, once", async () => {
+  let issued = 0;
+  const once = {
+    id: (campaign) => campaign,
+    caller() {
+      return this.user;
+    },
+  };
+  const claim = locked({ locks: store.locks, key: "vouchers", once })(
+    async function () {
+      return `${this.user} ${++issued}`;
+    },
+    { kind: "method", name: "claim" },
+  );
+  const vouchers = [];
+  for (const user of ["ann", "bob", "ann", "bob"]) vouchers.push(await claim.call({ user }, "spring"));
+  expect(vouchers).toEqual(["ann 1", "bob 2", "ann 1", "bob 2"]);
+});

@@ -24,6 +24,10 @@ function reading(options, inputOf) {
   return Object.fromEntries(Object.entries(options).map(([name, option]) => [name, wrap(name, option)]));
 }
 
+/** An input that is a `RawJson` is sent as it is spelt. */
+export class RawJson extends String {}
+const toBody = (input) => (input instanceof RawJson ? String(input) : JSON.stringify(input));
+
 const withUser = (input, user) => (user ? { ...input, user } : input);
 const contextOf = (functionName = "shop") => ({ ...lambdaContext(), functionName });
 
@@ -60,12 +64,14 @@ function lambdaDrivers(name, wrap) {
     {
       name: `${name} over HTTP`,
       http: true,
+      /** Only an event shows that it serves HTTP. */
+      learnsOfHttpLate: true,
       make(options, work, place) {
         const handler = wrap(answering(reading(options, inputOf), respond), async (event, { lease }) =>
           respond(await work(inputOf(event), lease)),
         );
         return async (input, exchange = {}) => {
-          const event = { ...httpEvents.v2(), rawPath: exchange.path ?? "/", body: JSON.stringify(input) };
+          const event = { ...httpEvents.v2(), rawPath: exchange.path ?? "/", body: toBody(input) };
           event.headers = { user: exchange.user, "x-amzn-trace-id": crypto.randomUUID() };
           event.requestContext.requestId = crypto.randomUUID();
           const { statusCode, headers, body } = await handler(event, contextOf(place));
@@ -86,7 +92,7 @@ const sendingTo =
   (handle, host = "shop") =>
   async (input, exchange = {}) => {
     const headers = { user: exchange.user ?? "", "x-request-id": crypto.randomUUID() };
-    const init = { method: "POST", headers, body: JSON.stringify(input) };
+    const init = { method: "POST", headers, body: toBody(input) };
     const response = await handle(new Request(`http://${host}.test${exchange.path ?? "/"}`, init));
     exchange.headers = response.headers;
     return fromAnswer(
@@ -104,19 +110,33 @@ const besidesMiddy = [
     name: "SQS",
     hasOnBusy: false,
     hasResult: false,
+    hasBody: true,
     make(options, work, queue = "orders") {
       const inputOf = (record) => JSON.parse(record.body);
-      const handler = lambda.lockEachRecord(reading(options, inputOf), async (record, lease, context) => {
-        context.result = await work(inputOf(record), lease);
-      });
+      // With once a failure is thrown, and without it reported.
+      const failures = new Map();
+      const reporting = (!options.once || options.when) && {
+        reportBatchItemFailures: true,
+        onError: (error, record) => failures.set(record, error),
+      };
+      const handler = lambda.lockEachRecord(
+        { ...reading(options, inputOf), ...reporting },
+        async (record, lease, context) => {
+          context.result = await work(inputOf(record), lease);
+        },
+      );
       return async (input) => {
         const context = lambdaContext();
         const record = {
           ...sqsRecord(crypto.randomUUID(), input),
+          body: toBody(input),
           receiptHandle: crypto.randomUUID(),
           eventSourceARN: `arn:aws:sqs:eu-west-1:000000000000:${queue}`,
         };
-        await handler({ Records: [record] }, context).catch(({ errors }) => Promise.reject(errors[0]));
+        const { batchItemFailures } = await handler({ Records: [record] }, context).catch(({ errors }) =>
+          Promise.reject(errors[0]),
+        );
+        if (batchItemFailures.length) throw failures.get(record);
         return context.result;
       };
     },
@@ -157,6 +177,7 @@ const besidesMiddy = [
   },
   {
     name: "decorator",
+    needsCaller: true,
     hasLease: false,
     make(options, work, name) {
       const method = decorate(options, async (input) => work(input), name);
@@ -173,7 +194,7 @@ export const drivers = [
 ];
 
 /** A method gets HTTP requests too, but its refusals are thrown. */
-const onMethod = { http: true, answersRefusals: false, hasLease: false };
+const onMethod = { http: true, answersRefusals: false, hasLease: false, learnsOfHttpLate: false };
 
 export const onceDrivers = [
   ...middies.flatMap(({ version, middy }) =>

@@ -187,11 +187,11 @@ describe("hono/timeout", () => {
     ["its own 504", 504, () => [ours(), timeout(1)]],
     ["a custom 408", 408, () => [ours(), timeout(1, new HTTPException(408))]],
     ["every()", 504, () => [every(ours(), timeout(1))]],
-    ["once", 504, () => [ours({ once: { caller: false } }), timeout(1)]],
+    ["once", 504, () => [ours({ once: { id: "k", caller: false } }), timeout(1)]],
     [
       "once and a custom 408",
       408,
-      () => [ours({ once: { caller: false } }), timeout(1, new HTTPException(408))],
+      () => [ours({ once: { id: "k", caller: false } }), timeout(1, new HTTPException(408))],
     ],
   ])(
     "inside the lock, with %s, aborts the signal and lets no second handler in",
@@ -254,7 +254,7 @@ describe("once", () => {
     };
     const work = vi.fn((c) => c.text("made", 201, { Location: "/1" }));
     const app = new Hono()
-      .use(cors({ origin: ["a", "b"] }), session, ours({ once: { caller: false } }))
+      .use(cors({ origin: ["a", "b"] }), session, ours({ once: { id: "k", caller: false } }))
       .get("/", work);
     for (const [origin, allowed] of [
       ["a", "a"],
@@ -274,7 +274,7 @@ describe("once", () => {
 
   test("a replay keeps the handler's header in the place of an earlier middleware's default", async () => {
     const work = vi.fn((c) => c.text("yours", 200, { "Cache-Control": "private" }));
-    const app = new Hono().use(cacheable, ours({ once: { caller: false } })).get("/", work);
+    const app = new Hono().use(cacheable, ours({ once: { id: "k", caller: false } })).get("/", work);
     const answers = [await app.request("/"), await app.request("/")];
     expect(answers.map(({ headers }) => headers.get("Cache-Control"))).toEqual(["private", "private"]);
     expect(work).toHaveBeenCalledOnce();
@@ -283,7 +283,7 @@ describe("once", () => {
   test("the 409 of a second lock is not stored", async () => {
     const inner = await store.locks.acquire("inner");
     const app = new Hono()
-      .use(ours({ once: { caller: false } }), ours({ key: "inner" }))
+      .use(ours({ once: { id: "k", caller: false } }), ours({ key: "inner" }))
       .get("/", (c) => c.text("done"));
     expect((await app.request("/")).status).toBe(409);
     await inner.release();
@@ -294,7 +294,7 @@ describe("once", () => {
     const work = vi.fn((c) =>
       streamText(c, async (stream) => void (await (await stream.write("a")).write("b"))),
     );
-    const app = new Hono().use(ours({ once: { caller: false } })).get("/", work);
+    const app = new Hono().use(ours({ once: { id: "k", caller: false } })).get("/", work);
     expect(await (await app.request("/")).text()).toBe("ab");
     const replay = await app.request("/");
     expect([await replay.text(), replay.headers.has("Transfer-Encoding")]).toEqual(["ab", false]);

@@ -80,14 +80,14 @@ describe.each(middies)("$version", ({ version, middy }) => {
 
     test("is read under the lock by withLock with once, and replayed", async () => {
       const source = feed();
-      const first = invoke({ once: { caller: false } }, () => respond(source.stream));
+      const first = invoke({ once: { id: "k", caller: false } }, () => respond(source.stream));
       await expect.poll(() => source.stream.locked).toBe(true);
       source.send("tea ");
       expect(await held()).toBe(true);
       source.send("茶");
       source.end();
       await first.ended;
-      const repeat = invoke({ once: { caller: false } }, () => "again");
+      const repeat = invoke({ once: { id: "k", caller: false } }, () => "again");
       await repeat.ended;
       expect([first.client.text, repeat.client.text, await held()]).toEqual(["tea 茶", "tea 茶", false]);
       expect(repeat.client.prelude?.statusCode).toBe(first.client.prelude?.statusCode);
@@ -168,7 +168,7 @@ describe.each(middies)("$version", ({ version, middy }) => {
   test("a stream under once keeps the lock past 1 MB", async () => {
     const source = feed();
     source.send("a".repeat(1_100_000));
-    const { client, ended } = invoke({ once: { caller: false } }, () => source.stream);
+    const { client, ended } = invoke({ once: { id: "k", caller: false } }, () => source.stream);
     await expect.poll(() => client.text.length).toBe(1_100_000);
     expect(await held()).toBe(true);
     source.end();

@@ -17,11 +17,10 @@ import { httpEvents, lambdaContext, middies, useErrorLog } from "./support.js";
 
 const store = useStore();
 useErrorLog();
-const options = (once) => ({ locks: store.locks, key: "k", once: { caller: false, ...once } });
+const options = (once) => ({ locks: store.locks, key: "k", once: { id: "k", caller: false, ...once } });
 const REPLAYED = { "Idempotent-Replayed": "true" };
 const post = (body) => new Request("http://127.0.0.1/", { method: "POST", body });
-const decorate = (work) =>
-  locked({ locks: store.locks, key: "k", once: true })(work, { kind: "method", name: "sell" });
+const decorate = (work) => locked(options())(work, { kind: "method", name: "sell" });
 
 /** The outcomes of three calls in a row, returned or thrown. */
 async function thrice(call) {

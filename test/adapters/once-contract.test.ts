@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { onceDrivers } from "./drivers.js";
+import { onceDrivers, RawJson } from "./drivers.js";
 import { isHeld, useErrorLog } from "./support.js";
 
 const store = useStore();
@@ -21,10 +21,13 @@ function counting() {
 
 describe.each(onceDrivers)(
   "$name",
-  ({ make, http = false, answersRefusals = http, hasLease = true, hasResult = true }) => {
-    function adapt({ once = true, ...options }, work, place) {
-      const shared = http ? { caller: false, ...(once === true ? {} : once) } : once;
-      return make({ locks: store.locks, key: "k", ...options, once: shared }, work, place);
+  ({ make, http = false, answersRefusals = http, hasLease = true, hasResult = true, ...traits }) => {
+    const { needsCaller = http, hasBody = http, learnsOfHttpLate = false } = traits;
+
+    /** Unless a test says otherwise, its key names the request, and all callers share. */
+    function adapt({ key = "k", once, ...options }, work, place) {
+      const shared = { id: key, ...(needsCaller && { caller: false }), ...once };
+      return make({ locks: store.locks, key, ...options, once: shared }, work, place);
     }
     const replayed = (result) => (hasResult ? result : undefined);
 
@@ -198,7 +201,27 @@ describe.each(onceDrivers)(
         expect(work).toHaveBeenCalledOnce();
       });
 
-      test("with the SKU as key a second order is refused aloud, and with an id each is sold once", async () => {
+      test.each([true, {}, { name: "sell", caller: false }, { id: undefined }])(
+        "once: %o is refused at start-up, with the line that has an id",
+        (once) => {
+          const start = () => make({ locks: store.locks, key: ({ sku }) => sku, once }, vi.fn());
+          expect(start).toThrow(TypeError);
+          expect(start).toThrow(/needs an id.*Write once: \{ id: \(\w+\) => /);
+        },
+      );
+
+      test("three equal orders for one SKU are three sales, however often each is sent", async () => {
+        const sold = [];
+        const once = { id: ({ order }) => order, fingerprint: ({ sku }) => sku };
+        const call = adapt(
+          { key: ({ sku }) => sku, wait: "15s", once },
+          ({ order }) => void sold.push(order),
+        );
+        await Promise.all([1, 2, 3, 1, 2, 3].map((order) => call({ sku: "tea", order })));
+        expect(sold.toSorted()).toEqual([1, 2, 3]);
+      });
+
+      test("with the SKU as id a second order is refused aloud, and with its own id each is sold once", async () => {
         const sold = [];
         const [key, sell] = [({ sku }) => sku, ({ order }) => void sold.push(order)];
         await adapt({ key }, sell)({ sku: "tea", order: 1 });
@@ -219,15 +242,14 @@ describe.each(onceDrivers)(
         expect([work.mock.calls.length, logged]).toEqual([1, [expect.stringContaining("other keys")]]);
       });
 
-      test.runIf(http)(
-        "HTTP is refused until there is a caller, and the error shows both forms",
+      test.runIf(needsCaller)(
+        "nothing runs until there is a caller, and the error shows both forms",
         async () => {
           const work = vi.fn();
-          const error = await failure(
-            (async () => make({ locks: store.locks, key: "k", once: true }, work)({}))(),
-          );
+          const start = () => make({ locks: store.locks, key: "k", once: { id: "k" } }, work);
+          const error = await failure(learnsOfHttpLate ? start()({}) : (async () => start())());
           expect(error).toBeInstanceOf(TypeError);
-          expect(error.message).toMatch(/caller: \(request\) =>.*caller: false/);
+          expect(error.message).toMatch(/Write once: \{ id: .*, caller.*caller: false/);
           expect(work).not.toHaveBeenCalled();
         },
       );
@@ -278,6 +300,15 @@ describe.each(onceDrivers)(
         await call({ to: { name: "ann", bank: 1 }, amount: 5 });
         expect(await call({ amount: 5, to: { bank: 1, name: "ann" } })).toEqual(replayed({ run: 1 }));
         await expectMismatch(call({ amount: 5, to: { bank: 2, name: "ann" } }));
+      });
+
+      test.runIf(hasBody)("a long number is compared to its last digit, in any order of fields", async () => {
+        const call = adapt({}, counting());
+        await call(new RawJson('{"order":1234567890123456781,"total":0.30000000000000004}'));
+        const repeat = new RawJson('{ "total": 0.30000000000000004, "order": 1234567890123456781 }');
+        expect(await call(repeat)).toEqual(replayed({ run: 1 }));
+        await expectMismatch(call(new RawJson('{"order":1234567890123456782,"total":0.30000000000000004}')));
+        expect(logged).toEqual(http ? [] : [expect.stringContaining("Its content differs")]);
       });
 
       test("fingerprint: false compares no content, but a field that is false is compared", async () => {
@@ -443,10 +474,9 @@ describe.each(onceDrivers)(
         expect([...requests, ...work.mock.calls]).toEqual([]);
       });
 
-      test("an array of keys names no request, so it needs an id", async () => {
+      test("an array of keys is locked in any order, and its id tells requests apart", async () => {
         const work = vi.fn();
         const key = ({ from, to }) => [from, to];
-        await expect(adapt({ key }, work)({ from: "ann", to: "bob" })).rejects.toThrow("with an id");
         const follow = adapt({ key, once: { id: ({ from, to }) => `${from} follows ${to}` } }, work);
         for (const [from, to] of [
           ["ann", "bob"],
@@ -466,10 +496,10 @@ describe.each(onceDrivers)(
         [{ once: { id: {} } }, "id"],
         [{ once: { caller: true } }, "caller"],
         [{ once: { fingerprint: {} } }, "fingerprint"],
-        [{ once: true, key: ["ann", "bob"] }, "with an id"],
-        [{ once: true, mode: "shared" }, "mode"],
-        [{ once: true, limit: 2 }, "limit"],
-        [{ once: true, minHold: "1m" }, "minHold"],
+        [{ once: { keep: 3600 } }, 'Write keep: "3600s"'],
+        [{ once: { id: "k", caller: false }, mode: "shared" }, "mode"],
+        [{ once: { id: "k", caller: false }, limit: 2 }, "limit"],
+        [{ once: { id: "k", caller: false }, minHold: "1m" }, "minHold"],
       ])("%o is refused at start-up", (options, name) => {
         expect(() => make({ locks: store.locks, key: "k", ...options }, vi.fn())).toThrow(name);
       });

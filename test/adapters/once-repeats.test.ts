@@ -13,8 +13,8 @@ import { useStore } from "../support/store.js";
 import { httpEvents, lambdaContext, sqsRecord, useErrorLog } from "./support.js";
 
 const store = useStore();
-useErrorLog();
-const options = (once) => ({ locks: store.locks, key: "k", once: { caller: false, ...once } });
+const logged = useErrorLog();
+const options = (once) => ({ locks: store.locks, key: "k", once: { id: "k", caller: false, ...once } });
 const fresh = () => crypto.randomUUID();
 
 /** Sends the first request twice and then the other. `start` puts the work behind an adapter. */
@@ -52,11 +52,28 @@ describe("Lambda's events", () => {
       { ...sqsRecord(fresh(), body), receiptHandle: fresh(), attributes: { SentTimestamp: fresh() } },
     ],
   });
+  /** Puts digits that JSON.stringify cannot write in the place of the string "N". */
+  const withNumber = ({ Records: [record] }, digits) => ({
+    Records: [{ ...record, body: record.body.replace(/\\*"N\\*"/, digits) }],
+  });
   const queued = [
     ["a message", (order) => queue({ order })],
     ["a topic's message", (order) => queue(topic({ order }))],
     ["a topic's message with a long number", (order) => queue(topic({ order: `${order}`.repeat(20) }))],
     ["a bus's event", (order) => queue(bus({ order }))],
+    ["a bus's event with 0.1 + 0.2", (order) => queue(bus({ order, total: 0.1 + 0.2 }))],
+    [
+      "a bus's event with a run of digits in a string",
+      (order) => queue(bus({ order: `${order}`.repeat(19) })),
+    ],
+    [
+      "a bus's event with a 19-digit id",
+      (last) => withNumber(queue(bus({ order: "N" })), `123456789012345678${last}`),
+    ],
+    [
+      "a bus's event with a 19-digit id, through a topic",
+      (last) => withNumber(queue(topic(bus({ order: "N" }))), `123456789012345678${last}`),
+    ],
     ["a bus's event through a topic", (order) => queue(topic(bus({ order })))],
   ];
   const invoking = (eventOf) => (work) => {
@@ -88,6 +105,15 @@ describe("Lambda's events", () => {
     ["a method", (order) => request(httpEvents.v2(order === 1 ? "PUT" : "DELETE"), {})],
     ["a stage", (stage) => request(httpEvents.v1(), { requestContext: { stage, requestId: fresh() } })],
     ["a domain", (domainName) => request(httpEvents.v1(), { requestContext: { domainName } })],
+    ["a load balancer's host", (host) => request(httpEvents.alb(), { headers: { host: `${host}.test` } })],
+    [
+      "a load balancer's host among lists of headers",
+      (host) => ({ ...httpEvents.alb(), headers: undefined, multiValueHeaders: { host: [`${host}.test`] } }),
+    ],
+    [
+      "a host in front of a load balancer",
+      (host) => request(httpEvents.alb(), { headers: { host: fresh(), "X-Forwarded-Host": `${host}.test` } }),
+    ],
     [
       "a number that JSON would round",
       (last) => request(httpEvents.v2(), { body: `[9007199254740992000${last}]` }),
@@ -107,6 +133,17 @@ describe("Lambda's events", () => {
       },
     ],
   ])("withLock knows %s when it comes again", (_, eventOf) => expectToldApart(invoking(eventOf), 1, 2));
+
+  test("behind a load balancer, another host is told to take a name, and one name shares the answer", async () => {
+    const work = vi.fn(() => ({ statusCode: 201 }));
+    const send = (once, host) =>
+      withLock(options(once), work)({ ...httpEvents.alb(), headers: { host } }, lambdaContext());
+    const answers = [];
+    for (const once of [{}, { name: "pay" }])
+      for (const host of ["a.test", "A.test", "b.test"]) answers.push((await send(once, host)).statusCode);
+    expect([answers, work.mock.calls.length]).toEqual([[201, 201, 422, 201, 201, 201], 2]);
+    expect(logged).toEqual([expect.stringMatching(/or host: give each operation a `name`/)]);
+  });
 
   test("a new version of a function is the same function, and another alias is another stage", () => {
     let version = 0;
@@ -187,12 +224,6 @@ describe("web requests", () => {
     expect(work).not.toHaveBeenCalled();
     expect(await (await send(json(1), { fingerprint: false }, work)).text()).toBe("paid");
   });
-
-  test("a missing caller stops the edge and Hono at start-up", () => {
-    const bare = { locks: store.locks, key: "k", once: true };
-    expect(() => edge.withLock(bare, vi.fn())).toThrow("caller: false");
-    expect(() => lock(bare)).toThrow("caller: false");
-  });
 });
 
 describe("a method's arguments", () => {
@@ -211,6 +242,7 @@ describe("a method's arguments", () => {
       (order) => [order, AbortSignal.abort(), ...(turn++ % 2 ? [undefined] : [])],
     ],
     ["a Worker's request and context", (text) => [upload(text), { REGION: "eu" }, { waitUntil() {} }]],
+    ["a load balancer's host", (host) => [{ ...httpEvents.alb(), headers: { host } }, context()]],
     ["a date and bytes", (last) => [new Date(0), Buffer.from(last)]],
   ])("a repeat is known with %s", (_, argsOf) =>
     expectToldApart((work) => (input) => decorate(work)(...argsOf(input)), "1", "2"),

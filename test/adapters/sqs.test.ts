@@ -9,6 +9,12 @@ import { isHeld, lambdaContext, refusedLocks, sqsRecord, useErrorLog } from "./s
 const store = useStore();
 const keyOf = (record) => JSON.parse(record.body).key;
 
+const BY_KEY = { id: keyOf };
+const THROWING = {
+  once: { id: ({ messageId }) => `order ${messageId}` },
+  reportBatchItemFailures: undefined,
+};
+
 /** Records with the ids "0", "1" and so on. A `[key, group]` pair makes a FIFO record. */
 const batch = (...keys) => ({
   Records: keys.map((each, at) => {
@@ -133,7 +139,7 @@ describe("a record that is busy, throws, has no key or loses its lease", () => {
     const released = [];
     const onEvent = ({ type, keys }) => type === "released" && released.push(...keys);
     const { locks } = await startProxy(store, { locks: { onEvent } });
-    const error = await failure(consume(event, { locks, reportBatchItemFailures: undefined }, work).failed);
+    const error = await failure(consume(event, { locks, ...THROWING }, work).failed);
     expect(released.filter((key) => key !== "lost").sort()).toEqual(["fine", "throws", "throws"]);
     expect(error).toBeInstanceOf(AggregateError);
     expect(error.errors).toHaveLength(5);
@@ -167,7 +173,7 @@ describe("records behind one that waited in vain", () => {
 
   test("fail with it when the store is down, and the batch's error names the cause", async () => {
     const onEvent = vi.fn();
-    const options = { locks: await refusedLocks(store, { onEvent }), reportBatchItemFailures: false };
+    const options = { locks: await refusedLocks(store, { onEvent }), ...THROWING };
     await expect(consume(batch("a", "a", "a"), options).failed).rejects.toThrow(/^3 of 3 .*WRONGPASS/);
     expect(onEvent.mock.calls.flat()).toMatchObject([
       { type: "unavailable" },
@@ -183,94 +189,80 @@ describe("records behind one that waited in vain", () => {
 
   test("are forgotten by the next batch", async () => {
     const lease = await store.locks.acquire("a");
-    const handler = lockEachRecord({ locks: store.locks, key: "a", wait: 0 }, () => {});
+    const handler = lockEachRecord({ locks: store.locks, key: "a", wait: 0, ...THROWING }, () => {});
     await expect(handler(batch("a"), lambdaContext())).rejects.toThrow("1 of 1");
     await lease.release();
     expect(await handler(batch("a"), lambdaContext())).toEqual({ batchItemFailures: [] });
   });
 });
 
-describe("a batch that throws, and is delivered again", () => {
-  const logged = useErrorLog();
-  const KEYS = [..."abcdefghij"];
-  const consumer = (sold, options) =>
-    lockEachRecord({ locks: store.locks, key: keyOf, wait: 0, ...options }, (record) =>
-      sold.push(keyOf(record)),
-    );
+describe("one poison message among ten", () => {
+  useErrorLog();
+  const ORDERS = [..."abcdefghij"];
+  const orderOf = (record) => JSON.parse(record.body).order;
+  const send = (orders, group) =>
+    orders.map((order) => sqsRecord(crypto.randomUUID(), { key: "tea", order }, group));
 
-  /** Resolves to whether the batch was acknowledged. */
-  function deliver(handler, count, { keys = KEYS, functionName = "shop", queue = "orders" } = {}) {
-    const Records = batch(...keys).Records.map((record) => ({
-      ...record,
-      eventSourceARN: record.eventSourceARN.replace("orders", queue),
-      attributes: { ...record.attributes, ApproximateReceiveCount: `${count}` },
-    }));
-    return handler({ Records }, { ...lambdaContext(), functionName }).then(Boolean, () => false);
+  /** Delivers as SQS does, three times, and resolves to the dead letters. Each delivery goes to a new instance. */
+  async function drain(Records, options, work) {
+    let left = Records;
+    for (let count = 0; count < 3 && left.length; count++) {
+      const handler = lockEachRecord({ locks: store.locks, key: keyOf, ...options }, work);
+      const answer = await handler({ Records: left }, lambdaContext()).catch(() => undefined);
+      const failed = answer?.batchItemFailures.map(({ itemIdentifier }) => itemIdentifier);
+      left = left.filter(({ messageId }) => failed?.includes(messageId) ?? true);
+    }
+    return left;
   }
 
-  test("one busy key among ten, received five times, makes nine sales, and the tenth when it is free", async () => {
-    const [sold, busy] = [[], await store.locks.acquire("c")];
-    // Each delivery may go to a new instance.
-    for (const count of [1, 2, 3, 4, 5]) expect(await deliver(consumer(sold), count)).toBe(false);
-    expect(sold).toHaveLength(9);
-    await busy.release();
-    expect([await deliver(consumer(sold), 6), sold.toSorted()]).toEqual([true, KEYS]);
-  });
-
-  test("a FIFO group goes on from the record that failed", async () => {
-    const [sold, busy] = [[], await store.locks.acquire("b")];
-    const keys = ["a", "b", "c"].map((key) => [key, "group"]);
-    await deliver(consumer(sold), 1, { keys });
-    await busy.release();
-    expect([await deliver(consumer(sold), 2, { keys }), sold]).toEqual([true, ["a", "b", "c"]]);
-  });
-
-  test("a record that when exempts from once does not run again either", async () => {
-    const [sold, options] = [[], { once: true, when: (record) => keyOf(record) !== "a" }];
-    await store.locks.acquire("b");
-    for (const count of [1, 2]) await deliver(consumer(sold, options), count, { keys: ["a", "b"] });
-    expect(sold).toEqual(["a"]);
-  });
-
-  test.each([{ functionName: "ship" }, { queue: "shipments" }])(
-    "the consumer %o skips nothing",
-    async (other) => {
-      const busy = await store.locks.acquire("c");
-      await deliver(consumer([]), 1);
-      await busy.release();
+  describe.each([
+    ["a standard queue", undefined],
+    ["a FIFO queue", "group"],
+  ])("on %s", (_, group) => {
+    test.each([
+      ["once", { once: { id: orderOf } }],
+      ["reported failures", { reportBatchItemFailures: true }],
+      [
+        "both, and when",
+        { once: { id: orderOf }, when: (record) => orderOf(record) < "f", reportBatchItemFailures: true },
+      ],
+    ])("and then a redrive of the dead letters make ten shipments, with %s", async (_, options) => {
       const shipped = [];
-      await deliver(consumer(shipped), 2, other);
-      expect(shipped.toSorted()).toEqual(KEYS);
+      const ship = (record) => shipped.push(orderOf(record));
+      const poisoned = (record) =>
+        orderOf(record) === "c" ? Promise.reject(new Error("boom")) : ship(record);
+      const deadLetters = await drain(send(ORDERS, group), options, poisoned);
+      expect(shipped).toHaveLength(group ? 2 : 9);
+      expect(await drain(send(deadLetters.map(orderOf), group), options, ship)).toEqual([]);
+      expect(shipped.toSorted()).toEqual(ORDERS);
+    });
+  });
+
+  test.each([{}, { reportBatchItemFailures: false }, { once: false }])(
+    "would repeat the nine with %o, which is refused at start-up",
+    (options) => {
+      const start = () => lockEachRecord({ locks: store.locks, key: keyOf, ...options }, vi.fn());
+      expect(start).toThrow(TypeError);
+      expect(start).toThrow(/Write once: \{ id: .*reportBatchItemFailures: true, which loses .* unless/);
     },
   );
 
-  test("a second consumer in the same function skips nothing that only the first has finished", async () => {
-    const [charged, shipped, busy] = [[], [], await store.locks.acquire("c")];
-    const handler = (event, context) =>
-      consumer(charged)(event, context).then(() => consumer(shipped)(event, context));
-    await deliver(handler, 1);
-    await busy.release();
-    await deliver(handler, 2);
-    expect([charged.toSorted(), shipped.toSorted()]).toEqual([KEYS, KEYS]);
+  test("would repeat those that when exempts from once, which is refused too", () => {
+    const options = { locks: store.locks, key: keyOf, once: { id: orderOf }, when: () => false };
+    expect(() => lockEachRecord(options, vi.fn())).toThrow(/Leave out when.*reportBatchItemFailures: true/);
   });
 
-  test("a first delivery without a failure costs nothing more, and a later one a single look-up", async () => {
+  test("where the id is the message's, the batch's error says what a redrive would do", async () => {
+    const errorWith = (id) =>
+      failure(consume(batch("a", "b"), { ...THROWING, once: { id } }, failing(1)).failed);
+    expect((await errorWith(({ messageId }) => messageId)).message).toMatch(/boom\. A redrive .*Write once/);
+    expect((await errorWith(keyOf)).message).toMatch(/boom$/);
+  });
+
+  test("a record takes two requests, and one when it comes again", async () => {
     const { locks, requests } = await startProxy(store);
-    await deliver(consumer([], { locks }), 1, { keys: ["a"] });
-    expect(requests.splice(0)).toEqual(["acquire", "release"]);
-    await deliver(consumer([], { locks }), 2, { keys: ["a"] });
-    expect(requests).toEqual(["marks", "acquire", "release"]);
-  });
-
-  test("where the note cannot be written that is logged, and where it cannot be read nothing runs", async () => {
-    const proxy = await startProxy(store);
-    proxy.always("marks", ({ answer }) => answer(401, { error: "WRONGPASS" }));
-    const sold = [];
-    const handler = consumer(sold, { locks: proxy.locks });
-    await store.locks.acquire("b");
-    await expect(handler(batch("a", "b"), lambdaContext())).rejects.toThrow("1 of 2 records failed");
-    expect(logged).toEqual([expect.stringMatching(/will run again.*WRONGPASS/)]);
-    expect([await deliver(handler, 2, { keys: ["a"] }), sold]).toEqual([false, ["a"]]);
+    for (const _ of [1, 2]) await drain(send(["a"]), { locks, once: { id: orderOf } }, vi.fn());
+    expect(requests).toEqual(["once", "commit", "once"]);
   });
 });
 
@@ -279,31 +271,31 @@ describe("once", () => {
 
   test("a batch that is sent again runs only the records that failed, and a duplicate in it never", async () => {
     const event = batch("a", "b", "a", "c");
-    const first = consume(event, { once: true }, failing(1));
+    const first = consume(event, { once: BY_KEY }, failing(1));
     expect([await first.failed, first.started.toSorted()]).toEqual([[1], [0, 1, 3]]);
-    const second = consume(event, { once: true });
+    const second = consume(event, { once: BY_KEY });
     expect([await second.failed, second.started]).toEqual([[], [1]]);
   });
 
-  test("a record is remembered for as long as a queue keeps it by default", async () => {
-    await consume(batch("a"), { once: true }).failed;
+  test("a record is remembered for as long as a dead-letter queue can keep it", async () => {
+    await consume(batch("a"), { once: BY_KEY }).failed;
     const [result] = await store.redis.keys("*result*");
-    expect(Math.round((await store.redis.ttl(result)) / 3600)).toBe(96);
+    expect(Math.round((await store.redis.ttl(result)) / 86_400)).toBe(14);
   });
 
-  test("of ten orders with the SKU as their key, none is acknowledged without running", async () => {
+  test("of ten orders with the SKU as their id, none is acknowledged without running", async () => {
     const Records = Array.from({ length: 10 }, (_, order) => sqsRecord(`${order}`, { key: "tea", order }));
-    const { failed, started } = consume({ Records }, { once: true });
+    const { failed, started } = consume({ Records }, { once: BY_KEY });
     expect([await failed, started]).toEqual([[1, 2, 3, 4, 5, 6, 7, 8, 9], [0]]);
   });
 
   test("what a record's handler returns need not be JSON", async () => {
-    expect(await consume(batch("a"), { once: true }, () => 1n).failed).toEqual([]);
+    expect(await consume(batch("a"), { once: BY_KEY }, () => 1n).failed).toEqual([]);
   });
 });
 
 test("a record that rejects with nothing has failed all the same", async () => {
-  const handler = lockEachRecord({ locks: store.locks, key: "k" }, () => Promise.reject());
+  const handler = lockEachRecord({ locks: store.locks, key: "k", ...THROWING }, () => Promise.reject());
   await expect(handler(batch("a"), lambdaContext())).rejects.toThrow("1 of 1 records failed");
 });
 

@@ -50,7 +50,7 @@ describe.each(Object.entries(adapters))("two locks around one %s handler", (_, n
 
   test.each([
     ["", {}],
-    [", under once", { once: { caller: false } }],
+    [", under once", { once: { id: "k", caller: false } }],
   ])("abort its signal and refuse its commit once the outer is lost%s", async (_, more) => {
     const seen = [];
     const handler = nest(optionsOf("account"), optionsOf("item", more), async (lease, outer) => {

@@ -133,7 +133,7 @@ describe.each(adapters)("$name", ({ wrap, envOf }) => {
   });
 
   describe("once", () => {
-    const once = { caller: false };
+    const once = { id: "k", caller: false };
     const bytesOf = async (response) => Buffer.from(await response.arrayBuffer());
     const twice = async (respond, options) => {
       const work = vi.fn(respond);

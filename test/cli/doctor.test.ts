@@ -202,12 +202,6 @@ describe("fails, names the cause and cleans up, when", () => {
       /failed kept its minHold/,
     ],
     [
-      "finished records are forgotten",
-      () => withCommand("ZMSCORE", "return {}"),
-      "SQS records",
-      /not told apart/,
-    ],
-    [
       "a waiting reader is let in",
       () => misreading("readers", "second reader"),
       "shared queue",

@@ -26,11 +26,12 @@ test("the batch sells what there is", async () => {
   expect([sold.filter(Boolean).length, await store.redis.get("stock:tea")]).toEqual([4, "0"]);
 });
 
-test("a payment that is clicked three times is charged once", async () => {
-  const chargeCard = vi.fn(async () => ({ chargeId: "ch_1" }));
+test("a payment that is clicked three times is charged once, and another user's with the same id too", async () => {
+  const chargeCard = vi.fn(async () => ({ chargeId: `ch_${chargeCard.mock.calls.length}` }));
   const { pay } = await load(codeUnder("once", "Once"), { locks: store.locks, chargeCard });
-  expect(await times(3, () => pay("7", "10 EUR"))).toEqual(Array(3).fill({ chargeId: "ch_1" }));
-  expect(chargeCard.mock.calls).toEqual([["10 EUR", "7"]]);
+  expect(await times(3, () => pay("ann", "7", "10 EUR"))).toEqual(Array(3).fill({ chargeId: "ch_1" }));
+  expect(await pay("bob", "7", "10 EUR")).toEqual({ chargeId: "ch_2" });
+  expect(new Set(chargeCard.mock.calls.map(([, idempotencyKey]) => idempotencyKey)).size).toBe(2);
 });
 
 test("a job keeps other executions out from its start to its finish", async () => {

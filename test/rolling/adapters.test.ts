@@ -1,5 +1,4 @@
-// The answers that one release's adapters store under `once`, replayed by the other's.
-import middy from "@middy/core";
+// The answers that one release's adapters store under `once`, replayed by the other's after the upgrade steps.
 import { Hono } from "hono";
 import { describe, expect, test, vi } from "vitest";
 import { httpEvents, sqsRecord, useErrorLog } from "../adapters/support.js";
@@ -8,163 +7,127 @@ import { useStore } from "../support/store.js";
 import { BOTH_WAYS, useReleases } from "./releases.js";
 
 const store = useStore();
-const releases = useReleases(store, "0.2.0");
+const releases = useReleases(store);
 useErrorLog();
 
-// Each makes a function of a request's body, around work that returns the answer's text.
-function overLambda(handler) {
-  return async (body) => {
-    const answer = await handler({ ...httpEvents.v2(), body }, lambdaContext());
-    return [answer.statusCode, answer.body];
-  };
-}
-const overWeb = (handler) => async (body) => {
-  const response = await handler(new Request("http://127.0.0.1/orders", { method: "POST", body }));
-  return [response.status, await response.text()];
-};
+const post = (body) => new Request("http://127.0.0.1/orders", { method: "POST", body });
+const respond = (work) => () => new Response(String(work()));
+const overLambda = (event) => ({
+  before: { caller: false },
+  send: ({ lambda }, options, work, body) =>
+    lambda
+      .withLock(options, () => ({ statusCode: 200, body: String(work()) }))(
+        { ...event, body },
+        lambdaContext(),
+      )
+      .then(({ statusCode }) => statusCode),
+});
+const statusOf = (call) =>
+  call.then(
+    () => 200,
+    (error) => (error.errors?.[0] ?? error).statusCode ?? Promise.reject(error),
+  );
 
-const HTTP = {
-  Lambda: {
-    bodyOf: (event) => event.body,
-    make: ({ lambda }, options, work) => overLambda(lambda.withLock(options, async () => work())),
-  },
-  // The old middleware, and the form that takes its place.
-  Middy: {
-    bodyOf: (event) => event.body,
-    make: (release, options, work) =>
-      overLambda(
-        release === releases.old
-          ? middy()
-              .use(release.middy.lock(options))
-              .handler(async () => work())
-          : middy().handler(release.lambda.withLock(options, async () => work())),
-      ),
-  },
+/** `before` is the shortest `once` that the old code took. `send` resolves to 200, or to the status of a refusal. */
+const ADAPTERS = {
+  "API Gateway": overLambda(httpEvents.v2()),
+  "a load balancer": overLambda({ ...httpEvents.alb(), headers: { host: "shop.test" } }),
   edge: {
-    bodyOf: (request) => request.text(),
-    make: ({ edge }, options, work) => overWeb(edge.withLock(options, () => toResponse(work()))),
+    before: { caller: false },
+    send: async ({ edge }, options, work, body) =>
+      (await edge.withLock(options, respond(work))(post(body))).status,
   },
   Hono: {
-    bodyOf: (c) => c.req.text(),
-    make: ({ hono }, options, work) =>
-      overWeb(new Hono().post("/orders", hono.lock(options), () => toResponse(work())).fetch),
+    before: { caller: false },
+    send: async ({ hono }, options, work, body) =>
+      (await new Hono().post("/orders", hono.lock(options), respond(work)).fetch(post(body))).status,
+  },
+  "a direct invocation": {
+    before: true,
+    send: ({ lambda }, options, work, body) =>
+      statusOf(lambda.withLock(options, work)({ body }, lambdaContext())),
+  },
+  SQS: {
+    before: true,
+    send: ({ lambda }, options, work, body) =>
+      statusOf(
+        lambda.lockEachRecord(options, work)(
+          { Records: [{ ...sqsRecord(crypto.randomUUID()), body }] },
+          lambdaContext(),
+        ),
+      ),
+  },
+  "a method": {
+    before: true,
+    send: ({ decorator }, options, work, body) =>
+      statusOf(decorator.locked(options)(async () => work(), { kind: "method", name: "pay" })(body)),
   },
 };
-const toResponse = ({ statusCode, body }) => new Response(body, { status: statusCode });
 
-/** Work whose answers count its runs. */
-function counting(statusCode = 201) {
-  let runs = 0;
-  return () => ({ statusCode, body: `run ${++runs}` });
-}
+const BODIES = {
+  text: (n) => `tea ${n}`,
+  JSON: (n) => `{"order":${n}}`,
+  "a 19-digit id": (n) => `{"order":123456789012345678${n}}`,
+  "0.1 + 0.2": (n) => `{"order":${n},"total":0.30000000000000004}`,
+  "digits in a string": (n) => `{"order":"123456789012345678${n}"}`,
+  "a number past the largest": (n) => `{"order":${n},"total":1e400}`,
+  "a topic's message with a 19-digit id": (n) =>
+    JSON.stringify({ Type: "Notification", TopicArn: "arn", Message: `{"order":123456789012345678${n}}` }),
+};
 
-describe.each(Object.entries(HTTP))("%s", (_, { bodyOf, make }) => {
-  /** The new code asks who the caller is, and `false` is the answer that keeps the old results. */
-  function deploy(name, once, work) {
-    const release = releases[name];
-    const options = {
-      locks: release.locks,
-      key: "k",
-      once: name === "new" ? { caller: false, ...once } : once,
-    };
-    return make(release, options, work);
+describe.each(Object.entries(ADAPTERS))("%s", (_, { before, send }) => {
+  function sendTo(name, work, body) {
+    const once = name === "old" ? before : { id: () => "order", caller: false };
+    return send(releases[name], { locks: releases[name].locks, key: () => "order", once }, work, body);
   }
 
-  describe.each(BOTH_WAYS)("a request to the %s code, repeated to the %s", (...names) => {
-    const deployBoth = (once, work) => names.map((name) => deploy(name, once, work));
-
-    test("gets the first answer", async () => {
-      const [first, second] = deployBoth({}, counting());
-      expect([await first("tea"), await second("tea")]).toEqual(Array(2).fill([201, "run 1"]));
+  describe.each(BOTH_WAYS)("a request to the %s code, repeated to the %s", (first, second) => {
+    test.each(Object.entries(BODIES))("with %s is replayed, and another is refused", async (_, bodyOf) => {
+      const work = vi.fn(() => "paid");
+      const statuses = [
+        await sendTo(first, work, bodyOf(1)),
+        await sendTo(second, work, bodyOf(1)),
+        await sendTo(second, work, bodyOf(2)),
+      ];
+      expect([statuses, work.mock.calls.length]).toEqual([[200, 200, 422], 1]);
     });
 
-    test.each(["tea", null])(
-      "with the fingerprint %j gets it too, and 422 for another body",
-      async (body) => {
-        const [first, second] = deployBoth(
-          { fingerprint: async (input) => (await bodyOf(input)) || null },
-          counting(),
-        );
-        expect([await first(body), await second(body)]).toEqual(Array(2).fill([201, "run 1"]));
-        expect(await second("jam")).toEqual([422, expect.stringContaining("LOCK_MISMATCH")]);
-      },
-    );
-
-    test("gets the first answer for another body too, where the old code compared none", async () => {
-      const [first, second] = deployBoth({}, counting());
-      await first("tea");
-      expect(await second("jam")).toEqual([201, "run 1"]);
+    test("runs after a try that threw, and then no more", async () => {
+      const work = vi.fn(() => "paid").mockImplementationOnce(() => JSON.parse("{"));
+      const body = BODIES["a 19-digit id"](1);
+      await sendTo(first, work, body).catch(() => {});
+      const statuses = [await sendTo(second, work, body), await sendTo(first, work, body)];
+      expect([statuses, work.mock.calls.length]).toEqual([[200, 200], 2]);
     });
-
-    test("gets a 4xx that the old code stored, and runs after one from the new", async () => {
-      const [first, second] = deployBoth({}, counting(402));
-      await first("tea");
-      expect(await second("tea")).toEqual([402, names[0] === "old" ? "run 1" : "run 2"]);
-    });
-  });
-
-  test.each([
-    ["name", "pay"],
-    ["id", () => "order-1"],
-    ["caller", () => "ann"],
-  ])("a request that the old code has answered runs once more when %s is added", async (option, value) => {
-    const work = counting();
-    const [before, after] = [deploy("old", {}, work), deploy("new", { [option]: value }, work)];
-    const answers = [await before("tea"), await after("tea"), await after("tea"), await before("tea")];
-    expect(answers.map(([, text]) => text)).toEqual(["run 1", "run 2", "run 2", "run 1"]);
-  });
-
-  test("a request whose fingerprint is dropped for the default is told 422, and does not run", async () => {
-    const work = vi.fn(counting());
-    await deploy("old", { fingerprint: bodyOf }, work)("tea");
-    expect(await deploy("new", {}, work)("tea")).toEqual([422, expect.stringContaining("LOCK_MISMATCH")]);
-    expect(work).toHaveBeenCalledOnce();
   });
 });
 
-describe.each(BOTH_WAYS)("after the %s code, the %s", (...names) => {
-  const both = names.map((name) => releases[name]);
-  const optionsOf = ({ locks }) => ({ locks, key: "k", once: true });
-
-  test("replays the result of a direct invocation", async () => {
-    const work = vi.fn(async () => ({ chargeId: "ch_1" }));
-    for (const release of both) {
-      const handler = release.lambda.withLock(optionsOf(release), work);
-      expect(await handler({ total: 7 }, lambdaContext())).toEqual({ chargeId: "ch_1" });
-    }
-    expect(work).toHaveBeenCalledOnce();
-  });
-
-  test("replays the result of a method", async () => {
-    const work = vi.fn(async () => ({ chargeId: "ch_1" }));
-    for (const release of both) {
-      const pay = release.decorator.locked(optionsOf(release))(work, { kind: "method", name: "pay" });
-      expect(await pay(7)).toEqual({ chargeId: "ch_1" });
-    }
-    expect(work).toHaveBeenCalledOnce();
-  });
-
-  test("acknowledges a repeated SQS message without running it", async () => {
-    const work = vi.fn();
-    for (const release of both) {
-      const options = { ...optionsOf(release), reportBatchItemFailures: true };
-      const event = { Records: [sqsRecord("m", { total: 7 })] };
-      expect(await release.lambda.lockEachRecord(options, work)(event, lambdaContext())).toEqual({
-        batchItemFailures: [],
-      });
-    }
-    expect(work).toHaveBeenCalledOnce();
-  });
-});
-
-test("a 4xx that the new code threw after a commit fails its repeat to the old, which does not run", async () => {
-  const work = vi.fn(async (_, { lease }) => {
-    await lease.commit([["INCR", "charges"]]);
-    throw Object.assign(new Error("Declined"), { statusCode: 402 });
-  });
-  const send = ({ lambda, locks }, once) =>
-    overLambda(lambda.withLock({ locks, key: "k", once }, work))("tea");
-  await expect(send(releases.new, { caller: false })).rejects.toThrow("Declined");
-  await expect(send(releases.old, true)).rejects.toThrow("another kind of handler");
+test.each(BOTH_WAYS)("the %s code's answer reaches the client of the %s whole", async (...names) => {
+  const work = vi.fn(() => ({ statusCode: 201, headers: { Location: "/1" }, body: "ch_1" }));
+  const answers = [];
+  for (const { lambda, locks } of names.map((name) => releases[name])) {
+    const handler = lambda.withLock({ locks, key: "k", once: { id: "order", caller: "ann" } }, work);
+    answers.push(await handler({ ...httpEvents.alb(), headers: { host: "shop.test" } }, lambdaContext()));
+  }
+  expect(answers[1]).toEqual({ ...answers[0], headers: { Location: "/1", "Idempotent-Replayed": "true" } });
   expect(work).toHaveBeenCalledOnce();
+});
+
+test("of a batch that the old code was retrying without once, the finished records run one more time", async () => {
+  const shipped = [];
+  const ship = ({ body }) => (body === '"poison"' ? Promise.reject(new Error("boom")) : shipped.push(body));
+  const Records = ["good", "poison"].map((order) => ({
+    ...sqsRecord(order, order),
+    attributes: { ApproximateReceiveCount: "2" },
+  }));
+  const counts = [];
+  for (const name of ["old", "old", "new", "new"]) {
+    const { lambda, locks } = releases[name];
+    const options = { locks, key: "k", once: name === "new" && { id: ({ body }) => body } };
+    await expect(lambda.lockEachRecord(options, ship)({ Records }, lambdaContext())).rejects.toThrow(
+      "1 of 2",
+    );
+    counts.push(shipped.length);
+  }
+  expect(counts).toEqual([1, 1, 2, 2]);
 });

@@ -6,8 +6,9 @@ import { useStore } from "../support/store.js";
 import { BOTH_WAYS, useReleases } from "./releases.js";
 
 const store = useStore();
-const releases = useReleases(store, "0.2.0");
-const [old, current] = [releases.old, releases.new];
+const RELEASES = { "0.2.0": useReleases(store, "0.2.0"), "0.3.0": useReleases(store) };
+const { old, new: current } = RELEASES["0.2.0"];
+const PAIRS = Object.keys(RELEASES).flatMap((version) => BOTH_WAYS.map((names) => [version, ...names]));
 
 const charges = async () => Number(await store.redis.get("charges"));
 
@@ -21,8 +22,8 @@ async function chargeAndThrow(lease) {
   throw new Error("The mail is down");
 }
 
-describe.each(BOTH_WAYS)("a request to the %s code, repeated to the %s", (firstName, secondName) => {
-  const [first, second] = [releases[firstName], releases[secondName]];
+describe.each(PAIRS)("beside %s, a request to the %s code, repeated to the %s", (version, ...names) => {
+  const [first, second] = names.map((name) => RELEASES[version][name]);
 
   test.each([[{ total: 7, note: 'é"\n' }], ["=!"], [0], [null], [undefined]])(
     "gets the result %j, and does not run",
@@ -50,7 +51,7 @@ describe.each(BOTH_WAYS)("a request to the %s code, repeated to the %s", (firstN
   test("fails, and does not run, where the result could not be stored", async () => {
     await Promise.allSettled([first.locks.once("a", () => new Map())]);
     expect(await failure(second.locks.once("a", charge))).toMatchObject({
-      name: { old: "TypeError", new: "LockResultError" }[secondName],
+      name: second === old ? "TypeError" : "LockResultError",
       message: expect.stringContaining("Map"),
     });
     expect(await charges()).toBe(0);
@@ -95,20 +96,29 @@ describe.each(BOTH_WAYS)("a request to the %s code, repeated to the %s", (firstN
     expect([await first.locks.once("a", charge), await charges()]).toEqual(["receipt", 2]);
   });
 
-  // The old code neither writes nor reads the record of a commit.
-  test("commits a second time after a commit and a throw, and no third", async () => {
+  test.runIf(version !== "0.2.0")("does not commit again after a commit and a throw", async () => {
     await failure(first.locks.once("a", chargeAndThrow));
-    for (const { locks } of [second, first]) expect(await locks.once("a", charge)).toBe("receipt");
-    expect(await charges()).toBe(2);
+    const { code } = await failure(second.locks.once("a", charge));
+    expect([code, await charges()]).toEqual(["LOCK_RESULT_MISSING", 1]);
   });
+
+  // 0.2.0 neither writes nor reads the record of a commit.
+  test.runIf(version === "0.2.0")(
+    "commits a second time after a commit and a throw, and no third",
+    async () => {
+      await failure(first.locks.once("a", chargeAndThrow));
+      for (const { locks } of [second, first]) expect(await locks.once("a", charge)).toBe("receipt");
+      expect(await charges()).toBe(2);
+    },
+  );
 });
 
-test("the new code does not count a try that the old code has made", async () => {
+test("the new code does not count a try that 0.2.0 has made", async () => {
   await failure(old.locks.once("a", chargeAndThrow));
   expect(await current.locks.once("a", ({ attempt }) => attempt)).toBe(1);
 });
 
-test("the old code's forget leaves the new code's record of a commit, which its own forget drops", async () => {
+test("0.2.0's forget leaves the new code's record of a commit, which its own forget drops", async () => {
   await failure(current.locks.once("a", chargeAndThrow));
   expect(await old.locks.forget("a")).toBe(false);
   expect((await failure(current.locks.once("a", charge))).code).toBe("LOCK_RESULT_MISSING");
@@ -116,7 +126,7 @@ test("the old code's forget leaves the new code's record of a commit, which its 
   expect(await current.locks.once("a", charge)).toBe("receipt");
 });
 
-describe("a request that the old code has answered", () => {
+describe("a request that 0.2.0 has answered", () => {
   const work = () => "second receipt";
 
   test.each([{ name: "pay" }, { id: "order-1" }])("runs again once the user adds %j", async (added) => {

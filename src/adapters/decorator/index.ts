@@ -8,7 +8,7 @@ import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";
 import { enter, prepare, runAdmitted } from "../shared/enter.js";
 import { inLambda, isLambdaContext } from "../shared/lambda-context.js";
-import type { WithOnce } from "../shared/once/options.js";
+import type { OnceDefaults, WithOnce } from "../shared/once/options.js";
 import { isResponse } from "../shared/once/thrown.js";
 import {
   ADAPTER_OPTIONS,
@@ -16,6 +16,7 @@ import {
   type Awaitable,
   checkFunctions,
   isHandler,
+  type OnceWithCaller,
 } from "../shared/options.js";
 import { holdResponse } from "../shared/web-body.js";
 import { methodFormat } from "./format.js";
@@ -24,10 +25,18 @@ import { type AnyMethod, standIn } from "./stand-in.js";
 
 const DECORATOR_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil"];
 
+/** The user is often on `this`, where nothing would show that two calls come from different ones. */
+const ONCE_DEFAULTS: OnceDefaults = {
+  example: "id: (order) => order.id, caller() { return this.userId; }",
+  needsCaller: true,
+};
+
 export interface LockedOptions<Args extends unknown[], This = unknown, Result = unknown>
   extends AdapterOptions<Args, This>,
     HoldUntilOption {
   locks: Locks;
+  /** Run the method once for each request, and give its result to the repeats of that request. */
+  once?: false | OnceWithCaller<Args, This> | undefined;
   /** Its result is returned instead of throwing `LockBusyError`. Not called when the store is down. */
   onBusy?: ((this: This, error: LockBusyError, ...args: Args) => Awaitable<Result>) | undefined;
 }
@@ -79,7 +88,7 @@ export function locked(options: LockedOptions<unknown[]>): unknown {
   const { locks, onBusy, holdUntil, ...shared } = options;
   internalsOf(locks);
   checkFunctions({ onBusy });
-  const claimOf = claims(shared);
+  const claimOf = claims(shared, ONCE_DEFAULTS);
   const untilBody = holdsBody(holdUntil);
 
   function wrap(method: AnyMethod, name: string | symbol): AnyMethod {

@@ -26,11 +26,11 @@ function isNodeRequest(arg: unknown): arg is NodeRequest {
 
 function nodeSource({ method, url, originalUrl = url, headers, body }: NodeRequest): Source {
   const head = { method, url: new URL(`http://host${originalUrl}`), header: (name: string) => headers[name] };
-  return httpSource(head, () => {
+  return httpSource(head, (read) => {
     const isSent = Number(headers["content-length"]) > 0 || headers["transfer-encoding"];
     if (isSent && body === undefined) throw unreadableBody("no parser has read it");
     if (isMultipart(headers["content-type"])) throw unreadableBody("its parser keeps the files elsewhere");
-    return bodyContent(body, headers["content-type"]);
+    return bodyContent(body, headers["content-type"], read);
   });
 }
 
@@ -68,8 +68,9 @@ export function methodSource(self: unknown, method: string, args: readonly unkno
       functionOf(args.find(isLambdaContext) ?? {}),
       request?.origin,
     ]),
+    host: request?.host,
     route: request?.route,
     // By position and not as an array, so that an argument that is left out equals one that is undefined.
-    content: async () => ({ ...(await Promise.all(sources.map((source) => source?.content()))) }),
+    content: async (read) => ({ ...(await Promise.all(sources.map((source) => source?.content(read)))) }),
   };
 }

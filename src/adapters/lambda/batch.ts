@@ -58,11 +58,14 @@ const doneFormat: AnswerFormat<unknown> = {
 
 const sourceOf = ({ eventSourceARN, body }: SqsRecord, context: object): Source => ({
   origin: JSON.stringify([functionOf(context), eventSourceARN]),
-  content: () => messageContent(body),
+  content: (read) => messageContent(body, read),
 });
 
 /** The records of one invocation. */
 export class SqsBatch {
+  /** `once` knows a record by the id that SQS gave it, which a redrive replaces. */
+  usesMessageIds = false;
+
   readonly #consumer: Consumer;
   readonly #context: object;
   readonly #isLate: () => boolean;
@@ -101,6 +104,7 @@ export class SqsBatch {
     try {
       this.#checkTime();
       claim = await this.#consumer.claimOf([record, this.#context], () => sourceOf(record, this.#context));
+      this.usesMessageIds ||= claim?.once?.id === record.messageId;
       paths = claim ? toPaths(claim.key) : [];
     } catch (error) {
       return { succeeded: this.#fail(record, error) };

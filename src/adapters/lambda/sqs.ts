@@ -4,7 +4,7 @@ import { internalsOf } from "../../core/run.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
 import type { LambdaContext } from "../shared/lambda-context.js";
-import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";
+import type { LeaseUnderOnce, OnceDefaults, WithOnce } from "../shared/once/options.js";
 import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
@@ -13,15 +13,25 @@ import {
   checkHandler,
 } from "../shared/options.js";
 import { SqsBatch, type SqsRecord } from "./batch.js";
-import { FinishedRecords, SQS_KEEP } from "./finished.js";
 
 const SQS_OPTIONS = [...ADAPTER_OPTIONS, "concurrency", "reportBatchItemFailures", "onError"];
 
 /** The size of a batch on SQS's defaults. */
 const DEFAULT_CONCURRENCY = 10;
 
-export interface RecordLockOptions<Item = SqsRecord, Context = LambdaContext>
-  extends AdapterOptions<[record: Item, context: Context]> {
+const ID_IN_BODY = "id: (record) => JSON.parse(record.body).id";
+
+/** A dead-letter queue keeps a message for up to 14 days, and a redrive may come on the last. */
+const ONCE_DEFAULTS: OnceDefaults = { keep: "14d", example: ID_IN_BODY };
+
+const REPORTING_NEEDS_MAPPING =
+  "which loses the failed messages unless the event source mapping has ReportBatchItemFailures too";
+
+const REDRIVE_REPEATS =
+  ". A redrive from the dead-letter queue gives new message ids, and would run the good records again. " +
+  `Write once: { ${ID_IN_BODY} }`;
+
+interface CommonOptions<Item, Context> extends AdapterOptions<[record: Item, context: Context]> {
   locks: Locks;
   /** How many records may wait for a lock or run at one time. Default 10. */
   concurrency?: number | undefined;
@@ -31,6 +41,10 @@ export interface RecordLockOptions<Item = SqsRecord, Context = LambdaContext>
   onError?: ((error: unknown, record: Item) => unknown) | undefined;
 }
 
+/** One bad record must not make the good ones run again: either `once` skips them all, or SQS does not resend them. */
+export type RecordLockOptions<Item = SqsRecord, Context = LambdaContext> = CommonOptions<Item, Context> &
+  ({ reportBatchItemFailures: true } | (WithOnce & Always));
+
 type BatchHandler<Item, Context> = (
   event: { Records: readonly Item[] },
   context: Context,
@@ -39,17 +53,34 @@ type BatchHandler<Item, Context> = (
 const logFailure = (error: unknown, { messageId }: SqsRecord): void =>
   console.error(`SQS record ${messageId} failed:`, error);
 
+/** For a handler that fails its batch by throwing. */
+function checkResendIsSafe({ once, when }: { once?: unknown; when?: unknown }): void {
+  if (!once) {
+    throw new TypeError(
+      "One bad record makes SQS resend the good ones, and lockEachRecord would run them again. " +
+        `Write once: { ${ID_IN_BODY} }. Or write reportBatchItemFailures: true, ${REPORTING_NEEDS_MAPPING}`,
+    );
+  }
+  if (when) {
+    throw new TypeError(
+      "One bad record makes SQS resend the good ones, and once does not know those that when lets through. " +
+        `Leave out when. Or write reportBatchItemFailures: true, ${REPORTING_NEEDS_MAPPING}`,
+    );
+  }
+}
+
 /**
  * An SQS handler with one lock per record: in order within a key, concurrent across keys.
  * A record is acknowledged only if its handler ran to the end.
  *
  * @example
- * export const handler = lockEachRecord({ locks, key: (record) => JSON.parse(record.body).sku }, (record, lease) =>
- *   sell(JSON.parse(record.body), lease),
+ * export const handler = lockEachRecord(
+ *   { locks, key: (record) => JSON.parse(record.body).sku, once: { id: (record) => JSON.parse(record.body).id } },
+ *   (record, lease) => sell(JSON.parse(record.body), lease),
  * );
  */
 export function lockEachRecord<Item extends SqsRecord = SqsRecord, Context extends object = LambdaContext>(
-  options: RecordLockOptions<Item, Context> & Always & WithOnce,
+  options: CommonOptions<Item, Context> & Always & WithOnce,
   handler: (record: Item, lease: LeaseUnderOnce, context: Context) => unknown,
 ): BatchHandler<Item, Context>;
 export function lockEachRecord<Item extends SqsRecord = SqsRecord, Context extends object = LambdaContext>(
@@ -65,7 +96,7 @@ export function lockEachRecord<Item extends SqsRecord = SqsRecord, Context exten
   handler: (record: Item, lease: Lease | undefined, context: Context) => unknown,
 ): BatchHandler<Item, Context>;
 export function lockEachRecord(
-  options: RecordLockOptions<SqsRecord, object>,
+  options: CommonOptions<SqsRecord, object>,
   handler: (record: SqsRecord, lease: never, context: object) => unknown,
 ): BatchHandler<SqsRecord, object> {
   checkNames(options, SQS_OPTIONS);
@@ -84,30 +115,26 @@ export function lockEachRecord(
   const consumer = {
     locks,
     once: Boolean(shared.once),
-    claimOf: claims(shared, { keep: SQS_KEEP }),
+    claimOf: claims(shared, ONCE_DEFAULTS),
     handler,
     concurrency,
     onError,
   };
-  // SQS does not deliver a reported success again, and `once` knows the records that it has run.
-  const marksFinished = !reports && (!shared.once || shared.when);
+  if (!reports) checkResendIsSafe(shared);
 
-  return async (event, given) => {
+  return async (event, context) => {
     const isBatch = event?.Records?.every?.((record) => typeof record?.messageId === "string");
     check(isBatch, "The event", "an SQS batch, with Records that have a messageId");
-    const context = given ?? {};
-    const finished = marksFinished ? new FinishedRecords(consumer, event.Records, context) : undefined;
-    const failures = await new SqsBatch(consumer, context).run(
-      (await finished?.unfinished()) ?? event.Records,
-    );
+    const batch = new SqsBatch(consumer, context ?? {});
+    const failures = await batch.run(event.Records);
 
     const [first] = failures;
     if (first && !reports) {
-      await finished?.markAllBut(failures.map(({ record }) => record));
       const count = `${failures.length} of ${event.Records.length} records failed`;
+      const advice = batch.usesMessageIds && failures.length < event.Records.length ? REDRIVE_REPEATS : "";
       throw new AggregateError(
         failures.map(({ error }) => error),
-        `${count}, first ${first.record.messageId}: ${describeError(first.error)}`,
+        `${count}, first ${first.record.messageId}: ${describeError(first.error)}${advice}`,
       );
     }
     return { batchItemFailures: failures.map(({ record }) => ({ itemIdentifier: record.messageId })) };

@@ -23,7 +23,7 @@ const MIDDY_OPTIONS = [
 
 const NO_ONCE =
   "lock() does not take once: a middleware could replay an answer only by skipping the other middlewares' hooks. " +
-  "Write middy().use(…).handler(withLock({ locks, key, once }, handler)), with withLock from lockstile/lambda";
+  "Write middy().use(…).handler(withLock({ locks, key, once: { id } }, handler)), with withLock from lockstile/lambda";
 
 type Context = Request["context"];
 

@@ -17,11 +17,11 @@ type Content = string | number | boolean | null | object;
 export interface AdapterOnceOptions<Args extends unknown[], This = unknown> {
   /** The operation. Results under different names never meet, and one name shares them across functions. */
   name?: string | undefined;
-  /** What makes two calls one request. By default the lock's key. */
-  id?: Key | FromArgs<Args, Key | null | undefined, This> | undefined;
+  /** What makes two calls one request, such as an order's id. The lock's key only says what to lock. */
+  id: Key | FromArgs<Args, Key | null | undefined, This>;
   /**
-   * Who asks: each caller has results of its own. An HTTP request needs it.
-   * `false` says that the key names the user, or that all may share.
+   * Who asks: each caller has results of its own. An HTTP request and a method need it.
+   * `false` says that the id names the user, or that all may share.
    */
   caller?: false | string | FromArgs<Args, string | number | null | undefined, This> | undefined;
   /**
@@ -29,9 +29,14 @@ export interface AdapterOnceOptions<Args extends unknown[], This = unknown> {
    * and body, the record's body, the event, or the method's arguments. `false` compares no content.
    */
   fingerprint?: false | string | FromArgs<Args, Content | undefined, This> | undefined;
-  /** How long the answer is replayed. Default `"1h"`, and `"4d"` for SQS. */
+  /** How long the answer is replayed. Default `"1h"`, and `"14d"` for SQS. */
   keep?: Keep | undefined;
 }
+
+/** For an adapter whose every call may be a user's. */
+export type OnceWithCaller<Args extends unknown[], This = unknown> = AdapterOnceOptions<Args, This> & {
+  caller: NonNullable<unknown>;
+};
 
 /** What every adapter takes. `Args` are the handler's arguments. */
 export interface AdapterOptions<Args extends unknown[], This = unknown>
@@ -45,7 +50,7 @@ export interface AdapterOptions<Args extends unknown[], This = unknown>
   /** The handler runs without the lock, and has no lease, where this returns `false`. */
   when?: FromArgs<Args, boolean | undefined, This> | undefined;
   /** Run the handler once for each request, and give its answer to the repeats of that request. */
-  once?: boolean | AdapterOnceOptions<Args, This> | undefined;
+  once?: false | AdapterOnceOptions<Args, This> | undefined;
 }
 
 /** Options that never skip the lock, so that the lease's type need not allow `undefined`. */

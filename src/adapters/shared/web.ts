@@ -10,9 +10,9 @@ import { enter, reportRefusal, runAdmitted, type Served } from "./enter.js";
 import { CLIENT_LEFT, hasAnswer, isFailure, isRefusal } from "./http.js";
 import { nestingOf } from "./nesting.js";
 import type { AnswerFormat, Thrown } from "./once/format.js";
-import type { Source } from "./once/options.js";
+import { ONCE_OVER_HTTP, type Source } from "./once/options.js";
 import { webFormat } from "./once/web-format.js";
-import type { AdapterOnceOptions } from "./options.js";
+import type { OnceWithCaller } from "./options.js";
 import { ADAPTER_OPTIONS, type AdapterOptions, type Awaitable, checkFunctions } from "./options.js";
 import { holdResponse } from "./web-body.js";
 
@@ -26,7 +26,7 @@ const WEB_OPTIONS = [...ADAPTER_OPTIONS, "onBusy", "holdUntil", "waitUntil"];
 
 export interface WebLockOptions<Args extends unknown[]> extends AdapterOptions<Args>, HoldUntilOption {
   /** Run the handler once for each request, and give its answer to the repeats of that request. */
-  once?: false | (AdapterOnceOptions<Args> & { caller: unknown }) | undefined;
+  once?: false | OnceWithCaller<Args> | undefined;
   /** A function where the secrets come with each request, as on Workers. */
   locks: Locks | ((...args: Args) => Awaitable<Locks>);
   /** Its response replaces the 409. Not called when the store is down. */
@@ -79,7 +79,7 @@ export function lockRequests<Args extends unknown[]>(
   const { locks, onBusy, holdUntil, waitUntil, maxHold = DEFAULT_MAX_HOLD, ...shared } = options;
   if (typeof locks !== "function") internalsOf(locks);
   checkFunctions({ onBusy, waitUntil });
-  const claimOf = claims({ ...shared, maxHold }, { isHttp: true });
+  const claimOf = claims({ ...shared, maxHold }, ONCE_OVER_HTTP);
   const untilBody = holdsBody(holdUntil);
 
   async function take(exchange: Exchange<Args>): Promise<Admission<Response> | undefined> {

@@ -1,7 +1,6 @@
-// What a holder stores: commits, results, and marks of finished work.
+// What a holder stores: commits and results.
 
 import { lookAtRequest } from "../../core/once/look.js";
-import { marksOf } from "../../core/run.js";
 import { type Check, ensure, isRefused, LIFETIME } from "./check.js";
 
 export const WRITE_CHECKS: Check[] = [
@@ -53,18 +52,6 @@ export const WRITE_CHECKS: Check[] = [
       await locks.forget("once");
       ensure((await once("third")) === "third", "A result that was forgotten came back.");
       return "A result is kept until it is forgotten.";
-    },
-  },
-  {
-    name: "SQS records",
-    weight: "required",
-    consequence: "When lockEachRecord fails for some SQS records, the others may run again.",
-    async run({ locks }) {
-      const marks = marksOf(locks, "doctor");
-      await marks.add(["done"], LIFETIME);
-      const [done, other] = await marks.has(["done", "other"]);
-      ensure(done && !other, "A finished record was not told apart from another.");
-      return "A record that succeeded is remembered.";
     },
   },
 ];

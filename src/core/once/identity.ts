@@ -14,6 +14,8 @@ export interface RequestContext {
   kind?: string | undefined;
   /** The function, queue, method or host that it came through. A `name` takes its place. */
   origin?: string | undefined;
+  /** The host that it came through, where `origin` does not have it. */
+  host?: string | undefined;
   /** Its HTTP method and path. */
   route?: string | undefined;
 }
@@ -21,6 +23,8 @@ export interface RequestContext {
 export interface RequestOptions extends Omit<OnceOptions, "id" | "caller" | "fingerprint">, ForgetOptions {
   id?: OnceOptions["id"] | undefined;
   fingerprint?: unknown;
+  /** What release 0.3 made of the same content, where that differs. */
+  earlierFingerprint?: unknown;
   context?: RequestContext | undefined;
 }
 
@@ -42,6 +46,19 @@ export async function digestId(id: readonly Segments[], { name, caller }: Forget
   });
 }
 
+/**
+ * A facet is compared only where both requests have it. So what release 0.3 did not compare, or compared in another
+ * way, has a facet of its own, and is reported as the one that users know.
+ */
+const LATER_FACETS = { host: "origin", content: "fingerprint" } as const;
+
+export type StoredFacet = Facet | keyof typeof LATER_FACETS;
+
+export function toDifferences(facets: readonly StoredFacet[]): Facet[] {
+  const known: Partial<Record<StoredFacet, Facet>> = LATER_FACETS;
+  return [...new Set(facets.map((facet) => known[facet] ?? (facet as Facet)))];
+}
+
 export interface Identity extends Pick<OnceRequest, "id" | "description" | "implied"> {
   /** The digest of its content, or "" where none is compared. */
   fingerprint: string;
@@ -50,17 +67,20 @@ export interface Identity extends Pick<OnceRequest, "id" | "description" | "impl
 export async function identify(
   paths: readonly Segments[],
   idPaths: readonly Segments[],
-  { name, caller, fingerprint: content = false, context = {} }: RequestOptions,
+  { name, caller, fingerprint: content = false, earlierFingerprint, context = {} }: RequestOptions,
 ): Promise<Identity> {
-  const { kind = "", origin, route } = context;
+  const { kind = "", origin, host, route } = context;
   const digestOf = (text: string | undefined): string | Promise<string> =>
     text === undefined ? "" : digest(text);
-  const facets: Record<Facet, string | Promise<string>> = {
+  const exact = content === false ? "" : digestContent(content);
+  const facets: Record<StoredFacet, string | Promise<string>> = {
     keys: digest(namesOf(paths)),
     kind: digestOf(kind),
     origin: digestOf(name === undefined ? origin : undefined),
     route: digestOf(route),
-    fingerprint: content === false ? "" : digestContent(content),
+    fingerprint: earlierFingerprint === undefined ? exact : digestContent(earlierFingerprint),
+    host: digestOf(name === undefined ? host?.toLowerCase() : undefined),
+    content: exact,
   };
   const words = Object.entries(facets).map(async ([facet, value]) => `${facet}:${await value}`);
   const [id, ...description] = await Promise.all([digestId(idPaths, { name, caller }), ...words]);

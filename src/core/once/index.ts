@@ -22,7 +22,7 @@ import { groupTag } from "../store/wire.js";
 import type { ForgetOptions, OnceLease, OnceOptions, Work } from "../types.js";
 import type { WaitLimits } from "../wait/limits.js";
 import { waitForLock } from "../wait/wait.js";
-import { digestId, identify, type RequestOptions } from "./identity.js";
+import { digestId, identify, type RequestOptions, toDifferences } from "./identity.js";
 import { openResult, Redirect, resultMissing, TOO_LARGE, toStored } from "./result.js";
 import type { Keep } from "./types.js";
 
@@ -97,7 +97,11 @@ export async function beginOnce(
   options: RequestOptions = {},
   limits?: WaitLimits,
 ): Promise<OnceStart> {
-  const settings = resolveSettings(options, context.defaults, [...ONCE_OPTIONS, "context"]);
+  const settings = resolveSettings(options, context.defaults, [
+    ...ONCE_OPTIONS,
+    "context",
+    "earlierFingerprint",
+  ]);
   const keep = resolveKeep(options.keep);
   const paths = toPaths(key);
   // Its order does not count, so ["ann", "bob"] and ["bob", "ann"] would be one request.
@@ -124,7 +128,9 @@ export async function beginOnce(
       return { run: undefined, result };
     }
     case "mismatch":
-      throw new LockMismatchError("This key was already used for a different request", reply);
+      throw new LockMismatchError("This key was already used for a different request", {
+        differences: toDifferences(reply.differences),
+      });
     case "missing":
       throw resultMissing("It committed, and then failed or lost the lock");
     default:

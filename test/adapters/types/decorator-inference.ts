@@ -28,7 +28,16 @@ export class Shop {
     return work();
   }
 
-  @locked({ locks, key: (sku) => sku, once: { id: (_sku, order) => order.id } })
+  @locked({
+    locks,
+    key: (sku) => sku,
+    once: {
+      id: (_sku, order) => order.id,
+      caller() {
+        return this.name;
+      },
+    },
+  })
   async sell(_sku: string, order: { id: string }): Promise<string> {
     return order.id;
   }

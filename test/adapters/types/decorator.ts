@@ -29,21 +29,41 @@ class Shop {
   })
   async restock(_sku: string): Promise<void> {}
 
-  @locked({ locks, key: "a", once: { id: (id: string) => id } })
+  @locked({ locks, key: "a", once: { id: (id: string) => id, caller: false } })
   async pay(_id: string): Promise<{ at: string; items: number[]; note?: string }> {
     return { at: "", items: [] };
   }
 
-  @locked({ locks, key: "a", once: true })
+  @locked({ locks, key: "a", once: { id: "a", caller: false } })
   async notify(): Promise<void> {}
 
-  @locked({ locks, key: "a", once: true })
+  @locked({ locks, key: "a", once: { id: "a", caller: false } })
   async answer(): Promise<Response> {
     return new Response();
   }
 
+  @locked({
+    locks,
+    key: "a",
+    once: {
+      id: "a",
+      caller(this: Shop) {
+        return this.name;
+      },
+    },
+  })
+  async claim(): Promise<void> {}
+
+  // @ts-expect-error: once needs a caller
+  @locked({ locks, key: "a", once: { id: "a" } })
+  async anonymous(): Promise<void> {}
+
+  // @ts-expect-error: once needs an id
+  @locked({ locks, key: "a", once: { caller: false } })
+  async unnamed(): Promise<void> {}
+
   // @ts-expect-error: its callers would get a string
-  @locked({ locks, key: "a", once: true })
+  @locked({ locks, key: "a", once: { id: "a", caller: false } })
   async dated(): Promise<{ at: Date }> {
     return { at: new Date() };
   }

@@ -74,15 +74,17 @@ withLock({ locks, key: "a" }, () => "text");
 withLock({ locks, key: "a", onBusy: () => "text" }, () => new Response());
 
 const once = withLock(
-  { locks, key: "a", once: { caller: (request) => request.nextUrl.host } },
+  { locks, key: "a", once: { id: (request) => request.url, caller: (request) => request.nextUrl.host } },
   (request: NextRequest, _route: Route) => new Response(request.url),
 );
 expectTypeOf<Parameters<typeof once>>().toEqualTypeOf<[NextRequest, Route]>();
-const counted = withLock({ locks, key: "a", once: { caller: false } }, (request) =>
+const counted = withLock({ locks, key: "a", once: { id: "k", caller: false } }, (request) =>
   Response.json(leaseOf(request).attempt),
 );
 expectTypeOf<Parameters<typeof counted>>().toEqualTypeOf<[Request]>();
 // @ts-expect-error: only once counts attempts
 withLock({ locks, key: "a" }, (request) => Response.json(leaseOf(request).attempt));
 // @ts-expect-error: once needs a caller
-withLock({ locks, key: "a", once: { keep: "1d" } }, () => new Response());
+withLock({ locks, key: "a", once: { id: "a" } }, () => new Response());
+// @ts-expect-error: once needs an id
+withLock({ locks, key: "a", once: { caller: false } }, () => new Response());

@@ -39,9 +39,15 @@ new Hono().all("/", lock({ locks, key: "a", when: (c) => c.req.method !== "GET" 
 // @ts-expect-error: a route without the lock has no lease
 new Hono().get("/", (c) => c.json(c.var.lease));
 
-new Hono<App>().post("/", lock<App>({ locks, key: "a", once: { caller: (c) => c.var.user } }), (c) => {
-  expectTypeOf(c.var.lease.attempt).toEqualTypeOf<number>();
-  return c.text("");
-});
+new Hono<App>().post(
+  "/",
+  lock<App>({ locks, key: "a", once: { id: (c) => c.req.header("id"), caller: (c) => c.var.user } }),
+  (c) => {
+    expectTypeOf(c.var.lease.attempt).toEqualTypeOf<number>();
+    return c.text("");
+  },
+);
 // @ts-expect-error: once needs a caller
-lock({ locks, key: "a", once: true });
+lock({ locks, key: "a", once: { id: "a" } });
+// @ts-expect-error: once needs an id
+lock({ locks, key: "a", once: { caller: false } });

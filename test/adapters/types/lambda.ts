@@ -47,24 +47,34 @@ export const v2: APIGatewayProxyHandlerV2 = withLock(
 export const tick: ScheduledHandler = withLock({ locks, key: "tick", onBusy: () => {} }, async () => {});
 export const inMiddy = middy<Order>().handler(direct);
 
-export const queue: SQSHandler = lockEachRecord({ locks, key: (record) => record.body }, (record, lease) => {
-  expectTypeOf(record.body).toEqualTypeOf<string>();
-  expectTypeOf(lease).toEqualTypeOf<Lease>();
-});
+export const queue: SQSHandler = lockEachRecord(
+  { locks, key: (record) => record.body, reportBatchItemFailures: true },
+  (record, lease) => {
+    expectTypeOf(record.body).toEqualTypeOf<string>();
+    expectTypeOf(lease).toEqualTypeOf<Lease>();
+  },
+);
 
-lockEachRecord({ locks, key: (record: SQSRecord) => record.body, when: () => true }, (record, lease) => {
-  expectTypeOf(record).toEqualTypeOf<SQSRecord>();
-  expectTypeOf(lease).toEqualTypeOf<Lease | undefined>();
-});
+lockEachRecord(
+  { locks, key: (record: SQSRecord) => record.body, when: () => true, reportBatchItemFailures: true },
+  (record, lease) => {
+    expectTypeOf(record).toEqualTypeOf<SQSRecord>();
+    expectTypeOf(lease).toEqualTypeOf<Lease | undefined>();
+  },
+);
 
 // @ts-expect-error: a busy record is never acknowledged
-lockEachRecord({ locks, key: "a", onBusy: () => {} }, () => {});
+lockEachRecord({ locks, key: "a", reportBatchItemFailures: true, onBusy: () => {} }, () => {});
 
 export const manual = (_event: unknown, context: Context) =>
   locks.run("a", { deadline: deadlineOf(context) }, () => 1);
 
 withLock(
-  { locks, key: (order: Order) => order.sku, once: { keep: "1d", fingerprint: (order) => order.sku } },
+  {
+    locks,
+    key: (order: Order) => order.sku,
+    once: { id: "a", keep: "1d", fingerprint: (order) => order.sku },
+  },
   (_order, { lease }) => lease.token,
 );
 
@@ -84,19 +94,52 @@ expectTypeOf(dated).returns.resolves.toEqualTypeOf<{ at: string }>();
 export const datedInMiddy = middy<Order>().handler(dated);
 
 declare const sometimes: boolean;
-const skipped = withLock({ locks, key: "a", once: true, when: () => sometimes }, () => new Date());
+const skipped = withLock({ locks, key: "a", once: { id: "a" }, when: () => sometimes }, () => new Date());
 expectTypeOf(skipped).returns.resolves.toEqualTypeOf<Date | string>();
-const switched = withLock({ locks, key: "a", once: sometimes }, (_, { lease }) => new Date(lease.token));
+const switched = withLock(
+  { locks, key: "a", once: sometimes && { id: "a" } },
+  (_, { lease }) => new Date(lease.token),
+);
 expectTypeOf(switched).returns.resolves.toEqualTypeOf<Date | string>();
 expectTypeOf(withLock({ locks, key: "a" }, () => new Date())).returns.resolves.toEqualTypeOf<Date>();
 
 export const v2Once: APIGatewayProxyHandlerV2 = withLock(
-  { locks, key: (event) => event.rawPath, once: { caller: (event) => event.headers.user } },
+  {
+    locks,
+    key: (event) => event.rawPath,
+    once: { id: (event) => event.headers.id, caller: (event) => event.headers.user },
+  },
   async () => ({ statusCode: 201, headers: { Location: "/1" } }),
 );
 
-lockEachRecord({ locks, key: "a", once: { id: (record) => record.messageId } }, (_, lease) => lease.attempt);
+lockEachRecord({ locks, key: "a", once: { id: (record) => record.body } }, (_, lease) => lease.attempt);
 // @ts-expect-error: only once counts attempts
-lockEachRecord({ locks, key: "a" }, (_, lease) => lease.attempt);
+lockEachRecord({ locks, key: "a", reportBatchItemFailures: true }, (_, lease) => lease.attempt);
 // @ts-expect-error: only once counts attempts
 withLock({ locks, key: "a" }, (_, { lease }) => lease.attempt);
+
+// @ts-expect-error: once needs an id
+withLock({ locks, key: "a", once: true }, () => 1);
+// @ts-expect-error: once needs an id
+withLock({ locks, key: "a", once: { name: "sell" } }, () => 1);
+// @ts-expect-error: keep needs a unit
+withLock({ locks, key: "a", once: { id: "a", keep: 3600 } }, () => 1);
+withLock({ locks, key: "a", once: { id: "a", keep: Infinity } }, () => 1);
+// @ts-expect-error: once needs an id
+lockEachRecord({ locks, key: "a", once: true }, () => {});
+// @ts-expect-error: a bad record would make the good ones run again
+lockEachRecord({ locks, key: "a" }, () => {});
+// @ts-expect-error: the same
+lockEachRecord({ locks, key: "a", once: false, reportBatchItemFailures: false }, () => {});
+// @ts-expect-error: the same, for those that when exempts
+lockEachRecord({ locks, key: "a", once: { id: "a" }, when: () => sometimes }, () => {});
+lockEachRecord(
+  {
+    locks,
+    key: "a",
+    once: { id: (record) => record.body },
+    when: () => sometimes,
+    reportBatchItemFailures: true,
+  },
+  (_, lease) => lease?.attempt,
+);

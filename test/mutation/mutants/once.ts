@@ -1,4 +1,4 @@
-// Each breaks one safety check of `once`, or of the marks that remember finished work.
+// Each breaks one safety check of `once`.
 import { inFile } from "./in-file.js";
 
 export const ONCE_MUTANTS = [
@@ -156,26 +156,12 @@ export const ONCE_MUTANTS = [
       tryFirst: "once",
     },
   ]),
-  ...inFile("lua/marks.lua", [
+  ...inFile("lua/extend-reservation.lua", [
     {
-      name: "a mark outlasts its time",
-      find: "or 0) > call.now()",
-      put: "or 0) > 0",
-      tryFirst: "marks",
-    },
-    {
-      name: "a short mark ends the longer ones",
-      find: 'redis.call("PTTL", key) < keep',
-      put: "true",
-      tryFirst: "marks",
-    },
-  ]),
-  ...inFile("src/core/marks.ts", [
-    {
-      name: "all scopes share their marks",
-      find: "digest(scope)",
-      put: 'digest("")',
-      tryFirst: "marks",
+      name: "a step cannot extend its reservation past the end",
+      find: " or Reservation.findStep(paths, call.args.tag)",
+      put: "",
+      tryFirst: "reservation",
     },
   ]),
   ...inFile("src/core/once/identity.ts", [
@@ -231,6 +217,12 @@ export const ONCE_MUTANTS = [
     },
   ]),
   ...inFile("src/core/once/index.ts", [
+    {
+      name: "a keep in seconds counts as milliseconds",
+      find: "keep !== Infinity && ",
+      put: "false && ",
+      tryFirst: "once",
+    },
     {
       name: "work that stopped on its signal is stored as a result",
       find: "holder.signal.throwIfAborted();",

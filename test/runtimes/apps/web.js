@@ -70,7 +70,7 @@ const ROUTES = {
     },
   ],
   answer: [{}, answer],
-  "answer-once": [{ once: { caller: false } }, (request) => note("ran").then(() => answer(request))],
+  "answer-once": [{ once: { id: "k", caller: false } }, (request) => note("ran").then(() => answer(request))],
 };
 
 /** `platform` holds the options that a platform needs on every lock. */

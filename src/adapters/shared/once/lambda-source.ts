@@ -1,6 +1,6 @@
 import type { LambdaContext } from "../lambda-context.js";
 import { type HttpEvent, isHttpEvent } from "../lambda-http.js";
-import { bodyContent, textContent } from "./content.js";
+import { bodyContent, type ReadText } from "./content.js";
 import type { Source } from "./options.js";
 import { decodeBody } from "./stored-body.js";
 
@@ -24,12 +24,12 @@ export function functionOf(context: Partial<LambdaContext> & { invokedFunctionAr
 }
 
 /** What a queue or a topic carries: text, unless a middleware has parsed it. */
-export function messageContent(message: unknown): unknown {
-  const content = typeof message === "string" ? textContent(message) : { json: message };
-  if ("json" in content) return { json: eventContent(content.json) };
-  // SNS's envelope holds its message as text, so opening it rounds no long number.
+export function messageContent(message: unknown, read: ReadText): unknown {
+  const content = typeof message === "string" ? read(message) : { json: message };
+  if ("json" in content) return { json: eventContent(content.json, read) };
+  // Where `read` has left JSON as text, SNS's envelope is opened all the same.
   const envelope = parseOrNothing(content.text);
-  return isNotification(envelope) ? { json: eventContent(envelope) } : content;
+  return isNotification(envelope) ? { json: eventContent(envelope, read) } : content;
 }
 
 function parseOrNothing(text: string): Envelope {
@@ -44,12 +44,13 @@ const isNotification = ({ Type, TopicArn }: Envelope): boolean =>
   Type === "Notification" && Boolean(TopicArn);
 
 /** An event without the ids, times and receipts that SQS, SNS and EventBridge give to each delivery. */
-function eventContent(event: unknown): unknown {
+function eventContent(event: unknown, read: ReadText): unknown {
   const envelope = Object(event) as Envelope;
-  if (Array.isArray(envelope.Records)) return { ...envelope, Records: envelope.Records.map(eventContent) };
-  if (envelope.eventSource === "aws:sqs") return messageContent(envelope.body);
-  if (envelope.Sns?.Message !== undefined) return messageContent(envelope.Sns.Message);
-  if (isNotification(envelope)) return messageContent(envelope.Message);
+  if (Array.isArray(envelope.Records))
+    return { ...envelope, Records: envelope.Records.map((record) => eventContent(record, read)) };
+  if (envelope.eventSource === "aws:sqs") return messageContent(envelope.body, read);
+  if (envelope.Sns?.Message !== undefined) return messageContent(envelope.Sns.Message, read);
+  if (isNotification(envelope)) return messageContent(envelope.Message, read);
   if (!envelope["detail-type"] || !envelope.detail) return event;
   // Its time is all that tells one tick from the next.
   const isTick = envelope["detail-type"] === "Scheduled Event";
@@ -65,21 +66,27 @@ function bodyOf({ body, isBase64Encoded }: HttpEvent): unknown {
   }
 }
 
-async function httpContent(event: HttpEvent): Promise<unknown> {
-  const headers = Object.entries({ ...event.multiValueHeaders, ...event.headers });
-  const contentType = headers.find(([name]) => name.toLowerCase() === "content-type")?.[1];
+function headerOf({ headers, multiValueHeaders }: HttpEvent, wanted: string): string | undefined {
+  const all = Object.entries({ ...multiValueHeaders, ...headers });
+  return all.find(([name]) => name.toLowerCase() === wanted)?.[1]?.toString();
+}
+
+async function httpContent(event: HttpEvent, read: ReadText): Promise<unknown> {
   return {
     query: event.multiValueQueryStringParameters ?? event.queryStringParameters ?? event.rawQueryString ?? "",
-    body: await bodyContent(bodyOf(event), String(contentType)),
+    body: await bodyContent(bodyOf(event), headerOf(event, "content-type"), read),
   };
 }
 
 export function lambdaSource(event: unknown, context: object): Source {
-  if (!isHttpEvent(event)) return { origin: functionOf(context), content: () => eventContent(event) };
+  if (!isHttpEvent(event))
+    return { origin: functionOf(context), content: (read) => eventContent(event, read) };
   const { http, domainName, stage } = event.requestContext ?? {};
   return {
     origin: JSON.stringify([functionOf(context), domainName, stage]),
+    // A load balancer names no domain.
+    host: domainName ? undefined : (headerOf(event, "x-forwarded-host") ?? headerOf(event, "host")),
     route: `${http?.method ?? event.httpMethod} ${event.rawPath ?? event.path ?? http?.path}`,
-    content: () => httpContent(event),
+    content: (read) => httpContent(event, read),
   };
 }

@@ -7,10 +7,11 @@ import { check, checkNames } from "../../../core/options.js";
 import type { RequestOptions } from "../../../core/run.js";
 import type { Lease, OnceLease } from "../../../core/types.js";
 import type { AdapterOnceOptions, AdapterOptions, Awaitable, Evaluate } from "../options.js";
+import { fingerprintsOf, type ReadText } from "./content.js";
 
 /** Options that have `once` on, so that the lease's type has `attempt`. */
 export interface WithOnce {
-  once: true | object;
+  once: object;
 }
 
 export type LeaseUnderOnce = Lease & OnceLease;
@@ -19,41 +20,63 @@ export type LeaseUnderOnce = Lease & OnceLease;
 export interface Source {
   /** The function, queue, method or host that it came through. */
   origin: string;
+  /** An HTTP request's host, where `origin` does not have it. */
+  host?: string | undefined;
   /** An HTTP request's method and path. No other call has one. */
   route?: string | undefined;
   /** The default fingerprint. It leaves out what changes from one delivery to the next. */
-  content(): Awaitable<unknown>;
+  content(read: ReadText): Awaitable<unknown>;
 }
 
-export type OnceClaim = Pick<RequestOptions, "name" | "id" | "caller" | "fingerprint" | "keep"> & {
+export type OnceClaim = Pick<
+  RequestOptions,
+  "name" | "id" | "caller" | "fingerprint" | "earlierFingerprint" | "keep"
+> & {
   context: Omit<Source, "content">;
 };
 
 export interface OnceDefaults {
   keep?: Keep;
-  /** Every call is an HTTP request, so a missing `caller` shows at start-up. */
-  isHttp?: boolean;
+  /** Every call may be a user's, so a missing `caller` shows at start-up. */
+  needsCaller?: boolean;
+  /** What an error shows between the braces of `once`. */
+  example: string;
 }
+
+export const ONCE_OVER_HTTP: OnceDefaults = {
+  example: "id: (request) => idempotencyKeyOf(request), caller: (request) => userIdOf(request)",
+  needsCaller: true,
+};
 
 const ONCE_OPTIONS = ["name", "id", "caller", "fingerprint", "keep"];
 
-function checkCaller(caller: unknown): void {
+function checkId(id: unknown, { example }: OnceDefaults): void {
+  if (id === undefined) {
+    throw new TypeError(
+      "once needs an id, or two equal orders for one key would pass for one. " +
+        `Write once: { ${example} }. An id equal to the key finds the results that were stored without one`,
+    );
+  }
+  if (typeof id !== "function") toSegments(id, "The id");
+}
+
+function checkCaller(caller: unknown, { example }: OnceDefaults): void {
   if (caller !== undefined) return;
   throw new TypeError(
-    "once must know who sends an HTTP request, or one user could get another's answer. " +
-      "Write once: { caller: (request) => userIdOf(request) }, " +
-      "or once: { caller: false } if the key names the user or all may share",
+    "once must know who asks, or one user could get another's answer. " +
+      `Write once: { ${example} }, or caller: false if the id names the user or all may share`,
   );
 }
 
 /** Checks what is constant. Gives nothing where `once` is off. */
 export function checkOnce<Args extends unknown[], This>(
-  { once, key, mode, limit, minHold }: AdapterOptions<Args, This>,
-  defaults: OnceDefaults = {},
+  { once, mode, limit, minHold }: AdapterOptions<Args, This>,
+  defaults: OnceDefaults = { example: "id: (event) => event.id" },
 ): AdapterOnceOptions<Args, This> | undefined {
   if (once === undefined || once === false) return undefined;
-  const options = once === true ? {} : once;
-  check(options && typeof options === "object", "once", `true, or an object with ${ONCE_OPTIONS.join(", ")}`);
+  // `true` is an object without an id, and gets the same advice.
+  const options: Partial<AdapterOnceOptions<Args, This>> = (once as unknown) === true ? {} : once;
+  check(options && typeof options === "object", "once", `an object with ${ONCE_OPTIONS.join(", ")}`);
   checkNames(options, ONCE_OPTIONS);
   const { name, id, caller, fingerprint, keep = defaults.keep } = options;
   checkName(name);
@@ -65,10 +88,9 @@ export function checkOnce<Args extends unknown[], This>(
     const isValid = value === false || ["undefined", "function", "string"].includes(typeof value);
     check(isValid, option, "a function, a string or false");
   }
-  if (id === undefined) check(!Array.isArray(key), "An array of keys under once", "given with an id");
-  else if (typeof id !== "function") toSegments(id, "The id");
-  if (defaults.isHttp) checkCaller(caller);
-  return { ...options, keep };
+  checkId(id, defaults);
+  if (defaults.needsCaller) checkCaller(caller, defaults);
+  return { ...once, keep };
 }
 
 /** A function that finds nothing must not pass for an option that was left out: requests would share a result. */
@@ -77,13 +99,13 @@ export async function claimOnce<Args extends unknown[], This>(
   evaluate: Evaluate<Args, This>,
   { content, ...context }: Source,
 ): Promise<OnceClaim> {
-  if (context.route !== undefined) checkCaller(caller);
+  if (context.route !== undefined) checkCaller(caller, ONCE_OVER_HTTP);
   const claim: OnceClaim = { name, keep, context };
-  if (id !== undefined) claim.id = toKey(toSegments(await evaluate<unknown>(id), "The id"));
+  claim.id = toKey(toSegments(await evaluate<unknown>(id), "The id"));
   if (caller !== undefined && caller !== false) {
     claim.caller = toSegment(await evaluate<unknown>(caller), "The caller");
   }
-  if (fingerprint === undefined) claim.fingerprint = [await content()];
+  if (fingerprint === undefined) Object.assign(claim, await fingerprintsOf(content));
   else if (fingerprint !== false) claim.fingerprint = toFingerprint(await evaluate<unknown>(fingerprint));
   return claim;
 }
