@@ -145,6 +145,21 @@ describe("Lambda's events", () => {
     expect(logged).toEqual([expect.stringMatching(/or host: give each operation a `name`/)]);
   });
 
+  test.each([
+    ["AppSync's resolver", { info: { parentTypeName: "Mutation", fieldName: "pay" }, arguments: {} }],
+    ["a WebSocket's message", { requestContext: { connectionId: "1", eventType: "MESSAGE" } }],
+    ["a request through VPC Lattice", { method: "POST", requestContext: { serviceNetworkArn: "arn" } }],
+  ])("%s needs a caller, and then two users with one id each get their own answer", async (_, event) => {
+    const send = (caller, user) =>
+      withLock(options({ caller, fingerprint: () => "10 €" }), () => user)(
+        { ...event, user },
+        lambdaContext(),
+      );
+    await expect(send(undefined, "ann")).rejects.toThrow(/Write once: .*caller/);
+    const userOf = ({ user }) => user;
+    expect([await send(userOf, "ann"), await send(userOf, "bob")]).toEqual(["ann", "bob"]);
+  });
+
   test("a new version of a function is the same function, and another alias is another stage", () => {
     let version = 0;
     const start = (work) => (alias) => {

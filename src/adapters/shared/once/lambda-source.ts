@@ -78,9 +78,20 @@ async function httpContent(event: HttpEvent, read: ReadText): Promise<unknown> {
   };
 }
 
+/** A resolver of AppSync's, a WebSocket's message, or a request through VPC Lattice. */
+function isFromUser(event: unknown): boolean {
+  const { info, requestContext } = Object(event) as Record<string, Record<string, unknown> | undefined>;
+  const isResolver = info?.parentTypeName && info.fieldName;
+  return Boolean(isResolver || requestContext?.connectionId || requestContext?.serviceNetworkArn);
+}
+
 export function lambdaSource(event: unknown, context: object): Source {
   if (!isHttpEvent(event))
-    return { origin: functionOf(context), content: (read) => eventContent(event, read) };
+    return {
+      origin: functionOf(context),
+      isFromUser: isFromUser(event),
+      content: (read) => eventContent(event, read),
+    };
   const { http, domainName, stage } = event.requestContext ?? {};
   return {
     origin: JSON.stringify([functionOf(context), domainName, stage]),

@@ -24,6 +24,8 @@ export interface Source {
   host?: string | undefined;
   /** An HTTP request's method and path. No other call has one. */
   route?: string | undefined;
+  /** A user has sent it, though it is no HTTP request. */
+  isFromUser?: boolean;
   /** The default fingerprint. It leaves out what changes from one delivery to the next. */
   content(read: ReadText): Awaitable<unknown>;
 }
@@ -32,7 +34,7 @@ export type OnceClaim = Pick<
   RequestOptions,
   "name" | "id" | "caller" | "fingerprint" | "earlierFingerprint" | "keep"
 > & {
-  context: Omit<Source, "content">;
+  context: Omit<Source, "content" | "isFromUser">;
 };
 
 export interface OnceDefaults {
@@ -97,9 +99,9 @@ export function checkOnce<Args extends unknown[], This>(
 export async function claimOnce<Args extends unknown[], This>(
   { name, keep, id, caller, fingerprint }: AdapterOnceOptions<Args, This>,
   evaluate: Evaluate<Args, This>,
-  { content, ...context }: Source,
+  { content, isFromUser, ...context }: Source,
 ): Promise<OnceClaim> {
-  if (context.route !== undefined) checkCaller(caller, ONCE_OVER_HTTP);
+  if (context.route !== undefined || isFromUser) checkCaller(caller, ONCE_OVER_HTTP);
   const claim: OnceClaim = { name, keep, context };
   claim.id = toKey(toSegments(await evaluate<unknown>(id), "The id"));
   if (caller !== undefined && caller !== false) {
