@@ -36,10 +36,13 @@ function shopOn(newLocks: () => Locks, call: Rush["call"]): () => Promise<unknow
         lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true }),
       );
   }
-  const sell = newLocks().batch({ name: "sell", key: "hot", read: [STOCK] }, async (orders, lease) => {
-    await sleep(WORK);
-    return { results: orders, writes: [["SET", STOCK, Number(lease.value(STOCK)) - orders.length]] };
-  });
+  const sell = newLocks().batch(
+    { name: "sell", captures: [], key: "hot", read: [STOCK] },
+    async (orders, lease) => {
+      await sleep(WORK);
+      return { results: orders, writes: [["SET", STOCK, Number(lease.value(STOCK)) - orders.length]] };
+    },
+  );
   return () => sell(1);
 }
 

@@ -56,7 +56,7 @@ export function lockstile({ call, push = true, oneClient = false, onDefaults = f
     connect(endpoint, count) {
       const locks = connectLocks(endpoint, { count, push, wait: onDefaults ? undefined : PATIENCE });
       const inBatch = locks.batch(
-        { name: "sell", key: KEY, read: [STOCK] },
+        { name: "sell", captures: [], key: KEY, read: [STOCK] },
         async (outsides: readonly number[], lease) => {
           if (outsides[0]) await sleep(outsides[0]);
           const writes = [["SET", STOCK, Number(lease.value(STOCK)) - outsides.length] as const];
@@ -65,7 +65,7 @@ export function lockstile({ call, push = true, oneClient = false, onDefaults = f
       );
       // Its work cannot await, so it has no outside work.
       const inTransaction = locks.transaction(
-        { name: "sell one", key: KEY, read: [STOCK] },
+        { name: "sell one", captures: [], key: KEY, read: [STOCK] },
         (_: number, tx) => {
           tx.set(STOCK, Number(tx.value(STOCK)) - 1);
           return true;

@@ -1,8 +1,7 @@
 -- Takes over a live lease from the owner who transferred it. The caller's token is that of the giver's ticket.
 --
--- Takes  caller and paths, from include/params.lua
+-- Takes  caller, paths and reads, from include/params.lua
 -- Keys   giverTombstone  the giver's tombstone
---        reads           the keys whose values a grant brings
 -- Args   giver           the giver's owner id
 --        capacity        must be that of the giver's ticket
 --        ttl             how long the new lease lasts
@@ -22,7 +21,7 @@ local ticket = Queue.findLease(paths, caller)
 if ticket then
   -- The first reply was lost.
   Queue.extend(paths, ticket, ttl)
-  return Reply.held(ticket, call.keys.reads)
+  return Reply.held(ticket, Params.reads())
 end
 
 local giver = { owner = call.args.giver, token = caller.token }
@@ -33,4 +32,4 @@ end
 Queue.handOver(paths, given, { owner = caller.owner, ttl = ttl, commits = 0, label = call.args.label })
 -- The giver never releases, and so writes no tombstone of its own.
 call.set(call.keys.giverTombstone, "1", "PX", call.digits(Tombstone.LASTS))
-return Reply.held(given, call.keys.reads)
+return Reply.held(given, Params.reads())

@@ -1,8 +1,7 @@
 -- Gives one step a lease on a reservation's ticket, once no other step has one. Of the terms it uses the counter, the
 -- intent, the ttl and the label, without which the reservation keeps its own.
 --
--- Takes  caller, paths and terms, from include/params.lua
--- Keys   reads    the keys whose values a grant brings
+-- Takes  caller, paths, terms and reads, from include/params.lua
 -- Args   tag      what the reservation's owner ids start with
 -- Reply  held     token, capacity, the number that commits start above, and a value for each of `reads`
 --        queued   2, and the ms until the lease of the running step ends
@@ -32,7 +31,7 @@ local ticket = Queue.findLease(paths, caller)
 if ticket then
   -- The first reply was lost.
   Queue.extend(paths, ticket, terms.ttl)
-  return Reply.held(ticket, call.keys.reads)
+  return Reply.held(ticket, Params.reads())
 end
 
 ticket = Reservation.find(paths, call.args.tag)
@@ -55,4 +54,4 @@ Queue.handOver(
   ticket,
   { owner = caller.owner, ttl = terms.ttl, commits = commits, label = terms.label }
 )
-return Reply.held(ticket, call.keys.reads)
+return Reply.held(ticket, Params.reads())

@@ -1,13 +1,14 @@
 -- Asks for a lock on behalf of one input of a batch. The caller gets its answer from a holder who took the input
 -- along, or gets the lock and the inputs of the other waiters of its batch.
 --
--- Takes  caller, paths and terms, from include/params.lua
+-- Takes  caller, paths, terms and reads, from include/params.lua
 -- Keys   answer        what a holder has stored for the caller
 --        granted       there once the caller has had a grant of its own
 --        inputs        the waiters' inputs (include/followers.lua)
 --        taken         whose inputs each holder has taken
---        reads         the keys whose values a grant brings
--- Args   tag           what the batch's owner ids start with
+--        result        under `once`: the request's stored result
+-- Args   waitLeft      until the caller's wait ends
+--        tag           what the batch's owner ids start with
 --        input         the caller's, until the store has it
 --        timeLeft      until the caller's deadline, if it has one
 --        taker         the token of the holder who took the input, once the client knows it
@@ -33,19 +34,17 @@ local Record = require("record")
 local Reply = require("reply")
 local Tombstone = require("tombstone")
 
--- A longer result stays only for the next resend once it is collected, or a busy batch would fill the store.
-local LARGE_ANSWER, COLLECTED_LASTS = 512, "2000"
+-- Once it is collected, a longer result stays only while its caller may ask again, or a busy batch would fill the store.
+local LARGE_ANSWER, COLLECTED_LASTS = 512, 15000
 -- The text of the tombstone of a caller who has collected such a result.
 local SERVED = "served"
 
 local paths, caller = Params.paths(), Params.caller()
 
 local answer = call.get(call.keys.answer)
-if answer and #answer > LARGE_ANSWER and answer:sub(1, 1) == "=" then
-  if not Tombstone.read(caller) then
-    Tombstone.write(caller, SERVED)
-  end
-  redis.call("PEXPIRE", call.keys.answer, COLLECTED_LASTS)
+if answer and #answer > LARGE_ANSWER and answer:sub(1, 1) == "=" and not Tombstone.read(caller) then
+  Tombstone.write(caller, SERVED)
+  redis.call("PEXPIRE", call.keys.answer, call.digits(call.number("waitLeft") + COLLECTED_LASTS))
 end
 if answer then
   return { "answered", "=" .. answer }
@@ -58,6 +57,14 @@ local taker = call.number("taker") or Followers.takerOf(call.keys.taken, caller.
 if taker then
   local holder = Record.findByToken(paths[1].record, taker)
   return holder and Queue.findLease(paths, holder) and { "taken", call.digits(taker) } or { "orphaned" }
+end
+
+local result = call.keys.result and call.get(call.keys.result)
+if result and not call.get(call.keys.granted) and not Queue.findOn(paths[1], caller) then
+  if not Tombstone.read(caller) then
+    Tombstone.write(caller)
+  end
+  return { "answered", "=r" .. result }
 end
 
 local batch = {
@@ -86,12 +93,12 @@ end
 
 local followers, otherBatches
 if outcome == "grantedBefore" then
-  reply = Reply.held(ticket, call.keys.reads)
+  reply = Reply.held(ticket, Params.reads())
   followers, otherBatches = Followers.recall(batch, ticket)
 else
   -- A holder who dies writes no tombstone, and a late copy of its ask must not offer its input to the next.
   call.set(call.keys.granted, "1", "PX", call.digits(Tombstone.LASTS))
-  reply = Reply.held(ticket, call.keys.reads)
+  reply = Reply.held(ticket, Params.reads())
   followers, otherBatches = Followers.take(batch, paths, ticket, outcome == "grantedAfterWait")
 end
 reply[#reply + 1] = "=" .. otherBatches

@@ -1,12 +1,13 @@
--- Runs the holder's commands at most once, all or none, and only under a live lease. The answers for other callers are
--- among the commands. With `release` it also ends the lease, which otherwise release.lua does.
+-- Runs the holder's commands at most once, all or none, only under a live lease, and only if it finds what it expects.
+-- The answers for other callers are among the commands. With `release` it also ends the lease.
 --
--- Takes  caller and paths, from include/params.lua
+-- Takes  caller, paths and reads, from include/params.lua
 -- Keys   written      the commands' keys
 --        backedUp     those that may need a copy, to undo the commit
 --        backups      a scratch key for each of those
 --        begun        under `once`: the request's record
 -- Args   number       the commit's, which rises under one lease
+--        expects      a list: what it expects of each of `reads` (include/expectations.lua)
 --        checks       how many of the lists are checks
 --        unproven     how many of the first commands no check covers
 --        release      flag: release the lease once the commands are applied
@@ -19,11 +20,13 @@
 --        recordLasts  under `once`: the least that it lasts while the work runs
 -- Lists  checks       as in include/writes.lua
 --        commands     each as its words
--- Reply  done         "=" alone, or "=", how many commands stay applied, the one that failed, and its error
+-- Reply  done         "=" alone; or "=", how many commands stay applied, the one that failed, and its error; or "=!"
+--                     and the numbers of the expectations that are not met
 --        lost         the caller has no live lease
 --        unknown      a commit with this number or a higher one has run, and this one's receipt is gone
 
 local call = require("call")
+local Expectations = require("expectations")
 local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
@@ -46,14 +49,19 @@ if number <= ticket.commits then
   return { "unknown" }
 end
 
-local failure = Writes.run(
-  call.lists(),
-  call.number("checks"),
-  call.number("unproven"),
-  call.keys.backedUp,
-  call.keys.backups
-)
-local outcome = failure and "=" .. failure.applied .. " " .. failure.number .. " " .. failure.error or "="
+local reads = Params.reads()
+local unmet = reads and Expectations.unmet(reads, call.words("expects"))
+local failure = unmet and { applied = 0 }
+  or Writes.run(
+    call.lists(),
+    call.number("checks"),
+    call.number("unproven"),
+    call.keys.backedUp,
+    call.keys.backups
+  )
+local outcome = unmet and "=!" .. unmet
+  or failure and "=" .. failure.applied .. " " .. failure.number .. " " .. failure.error
+  or "="
 call.set(caller.receiptKey, call.args.number .. outcome, "PX", caller.tombstoneLasts)
 
 local isDone = call.flag("release") and not failure

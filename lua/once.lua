@@ -1,9 +1,8 @@
 -- Asks for a lock on behalf of a request that must run once. A caller who need not or may not run is withdrawn.
 --
--- Takes  caller, paths and terms, from include/params.lua
+-- Takes  caller, paths, terms and reads, from include/params.lua
 -- Keys   result       the request's stored result
 --        begun        the request's record (include/request.lua)
---        reads        the keys whose values a grant brings
 -- Args   description  this request's
 --        implied      the description of a result that has no record
 --        keep         how long the record lasts after the lease
@@ -90,6 +89,6 @@ else
   }
   Request.beginTry(call.keys.begun, request, ticket, keep, recordLasts)
 end
-reply = Reply.held(ticket, call.keys.reads)
+reply = Reply.held(ticket, Params.reads())
 table.insert(reply, call.digits(attempt))
 return reply

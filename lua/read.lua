@@ -1,26 +1,26 @@
--- Reads more keys under a live lease: the first of them, as many as fit in the reply.
+-- Reads more values under a live lease: the first of them, as many as fit in the reply.
 --
--- Takes  caller and paths, from include/params.lua
--- Keys   reads     the keys to read
+-- Takes  caller, paths and reads, from include/params.lua
 -- Args   maxBytes  the most bytes in their values
--- Reply  done      each value, as `Reply.withValues` writes it
+-- Reply  done      each value, as `Values.addTo` writes it
 --        lost      the caller has no live lease
 
 local call = require("call")
 local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
+local Values = require("values")
 
 if not Queue.findLease(Params.paths(), Params.caller()) then
   return Reply.LOST
 end
 
-local keys, bytes = {}, 0
-for index, key in ipairs(call.keys.reads) do
-  bytes = bytes + #(call.get(key) or "")
-  if bytes > call.number("maxBytes") then
+local reads, fitting, room = Params.reads(), {}, call.number("maxBytes")
+for index, value in ipairs(Values.fetch(reads)) do
+  room = room - (type(value) == "string" and #value or 0)
+  if room < 0 then
     break
   end
-  keys[index] = key
+  fitting[index] = value
 end
-return Reply.withValues({ "done" }, keys)
+return Values.addTo({ "done" }, reads, fitting)

@@ -2,7 +2,8 @@
 // that does not end holds its whole database.
 import { faultAt, nameOf, nodesOf, parse, reachable } from "./lua-syntax.mjs";
 
-const GLOBALS = "redis error ipairs math pairs require string table tonumber tostring type unpack".split(" ");
+const GLOBALS =
+  "redis error ipairs math pairs pcall require string table tonumber tostring type unpack".split(" ");
 const READS_ARGUMENTS = "include/call.lua";
 const FINITE_ITERATORS = /^(ipairs|pairs|Record\.walk|.*:gmatch)$/;
 // Lets `lockstile doctor` find out whether a store has the compiler's faults.

@@ -12,10 +12,11 @@ export {
   LockUnavailableError,
 } from "./core/errors.js";
 export type { Jsonified } from "./core/json.js";
-export type { Key, Keys, Path } from "./core/key-types.js";
+export type { Field, Key, Keys, Path, Readable } from "./core/key-types.js";
 export { path } from "./core/keys.js";
 export type { Blocker, LockMode, LockState, TicketInfo } from "./core/lock-state.js";
 export { createLocks } from "./core/locks.js";
+export { field } from "./core/places.js";
 export type { ReplicaStatus } from "./core/store/finding.js";
 export type {
   AdoptOptions,
@@ -32,6 +33,7 @@ export type {
   Command,
   Duration,
   ForgetOptions,
+  Keep,
   Lease,
   ListOptions,
   LockEvent,
@@ -42,10 +44,13 @@ export type {
   OnceOptions,
   Reservation,
   Reserved,
+  SetOptions,
   StepLease,
   StepOptions,
   TakeOptions,
   Transaction,
+  TransactionOnceOptions,
+  TransactionOptions,
   TransactionWork,
   UpstashClient,
 } from "./core/types.js";

@@ -12,7 +12,7 @@ const CROWDS = { Alone: { callers: 1, times: 15 }, "32 at once": { callers: 32, 
 
 type Sell = (order: { note: string }) => Promise<number>;
 
-const OPTIONS = { key: "tea", read: ["sold"] };
+const OPTIONS = { captures: [], key: "tea", read: ["sold"] };
 
 /** Each answers an order with its number in the sale. */
 const CALLS: Record<string, (locks: Locks) => Sell> = {

@@ -37,7 +37,7 @@ type Define = (
   onWork: (order: Order) => void,
 ) => (order: Order) => Promise<unknown>;
 
-const optionsFor = (name: string) => ({ name, key: KEY, read: ({ skus }: Order) => skus });
+const optionsFor = (name: string) => ({ name, captures: [], key: KEY, read: ({ skus }: Order) => skus });
 const label = ({ id, address }: Order): string => `${id} ${(address as { city: string }).city}`;
 
 const CALLS = {

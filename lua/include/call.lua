@@ -9,7 +9,7 @@
 --
 -- Args   isShortOfMemory  flag: the server has refused this call once for lack of memory
 --        lists            where a header has Lists: each list's length, and then its words
---        separator        follows each of those, and is in none
+--        separator        follows each of those, and each word of an argument that is a list, and is in none
 --        nonce            not read: it keeps a cache from answering in the store's place
 
 local call = {}
@@ -56,27 +56,37 @@ function call.flag(name)
   return call.args[name] == "true"
 end
 
-function call.lists()
-  local text, separator, from = call.args.lists or "", call.args.separator, 1
-  local function nextWord()
+-- The words of an argument that is a list, or nothing if it was not sent.
+function call.words(name)
+  local text, separator, from, list = call.args[name], call.args.separator, 1, {}
+  if not text then
+    return nil
+  end
+  for index = 1, #text + 1 do
     local stop = text:find(separator, from, true)
-    local word = text:sub(from, stop - 1)
+    if not stop then
+      return list
+    end
+    list[index] = text:sub(from, stop - 1)
     from = stop + #separator
-    return word
   end
+  error("a list of a call does not end")
+end
 
-  local lists = {}
-  for number = 1, #text + 1 do
-    if from > #text then
-      return lists
+function call.lists()
+  local all, lists, missing = call.words("lists") or {}, {}, 0
+  local list
+  for _, word in ipairs(all) do
+    if missing == 0 then
+      list = {}
+      lists[#lists + 1] = list
+      missing = tonumber(word)
+    else
+      list[#list + 1] = word
+      missing = missing - 1
     end
-    local list = {}
-    for index = 1, tonumber(nextWord()) do
-      list[index] = nextWord()
-    end
-    lists[number] = list
   end
-  error("the lists of a call do not end")
+  return lists
 end
 
 local lastNumber, lastDigits

@@ -14,9 +14,13 @@ function Checks.typeName(result)
   return type(result) == "table" and result.ok or result
 end
 
--- Redis 7 can tell. Elsewhere a missing permission shows only when the command runs.
+-- Redis 7 can tell, of the commands that it knows. Elsewhere a missing permission shows only when the command runs.
 function Checks.isForbidden(words)
-  return redis.acl_check_cmd ~= nil and not redis.acl_check_cmd(unpack(words))
+  if not redis.acl_check_cmd then
+    return false
+  end
+  local isKnown, isAllowed = pcall(redis.acl_check_cmd, unpack(words))
+  return isKnown and not isAllowed
 end
 
 -- Each returns whether the command will succeed. If not, also the error that it will fail with, where that is known.
@@ -49,10 +53,20 @@ local function knowsExpireFlags(scratch)
     or scratch and not Checks.errorOf(redis.pcall("EXPIRE", scratch, "1", "NX"))
 end
 
--- Runs the command in `...`, and returns as a test does. `expected` names a test, a type, "expireFlags" or "nothing",
--- which never passes. `scratch` is a key that does not exist, if the commit has one.
+local function knowsCommand(scratch, name, ...)
+  if not scratch then
+    return false
+  end
+  local refusal = Checks.errorOf(redis.pcall(name, scratch, ...))
+  return not refusal, refusal and refusal:lower():find("unknown", 1, true) and refusal
+end
+
+-- Runs the command in `...`, and returns as a test does. `expected` names a test, a type, "command", "expireFlags" or
+-- "nothing", which never passes. `scratch` is a key that does not exist, if the commit has one.
 function Checks.run(scratch, expected, ...)
-  if expected == "nothing" or expected == "expireFlags" then
+  if expected == "command" then
+    return knowsCommand(scratch, ...)
+  elseif expected == "nothing" or expected == "expireFlags" then
     return expected == "expireFlags" and knowsExpireFlags(scratch)
   end
   local found = redis.pcall(...)

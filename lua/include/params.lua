@@ -84,4 +84,13 @@ function Params.terms()
   }
 end
 
+-- The user's values to read, as the places of values.lua, if there are any.
+--
+-- Keys   reads   the key of each
+-- Args   fields  a list, where any is in a hash
+function Params.reads()
+  local keys = call.keys.reads
+  return keys and keys[1] and { keys = keys, fields = call.words("fields") }
+end
+
 return Params

@@ -10,7 +10,7 @@ local Writes = {}
 
 -- Returns the failure that is sure to come, or nil and the check in doubt that reaches furthest, if any.
 local function foresee(lists, checkCount, unproven, scratch)
-  -- The unproven commands may be unknown to Redis, which makes asking about them an error. They can be undone.
+  -- The unproven commands can be undone.
   for number = unproven + 1, #lists - checkCount do
     local command = lists[checkCount + number]
     if Checks.isForbidden(command) then

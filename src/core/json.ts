@@ -45,11 +45,32 @@ export function refuseOpaque(_: string, value: unknown): unknown {
   return value;
 }
 
+/** Whichever realm made it. */
+export const isError = (value: unknown): value is Error =>
+  value instanceof Error ||
+  (typeof value === "object" && Object.prototype.toString.call(value) === "[object Error]");
+
+export interface Packing {
+  what: string;
+  mostBytes: number;
+  /** Hears of a `NaN` or an `Infinity`, which JSON turns into `null`. */
+  onNotFinite?(number: number): void;
+}
+
 /** Throws a `TypeError` that says why the value cannot travel. */
-export function pack(value: unknown, { what, mostBytes }: { what: string; mostBytes: number }): Packed {
+export function pack(value: unknown, { what, mostBytes, onNotFinite }: Packing): Packed {
+  const errors = new Map<Error, object>();
+  function replace(name: string, part: unknown): unknown {
+    if (typeof part === "number" && !Number.isFinite(part)) onNotFinite?.(part);
+    if (!isError(part)) return refuseOpaque(name, part);
+    // JSON would leave out its name and message. One copy for each lets JSON find a circle.
+    if (!errors.has(part)) errors.set(part, { ...part, name: part.name, message: part.message });
+    return errors.get(part);
+  }
+
   let json: string;
   try {
-    json = JSON.stringify(value, refuseOpaque) ?? "";
+    json = JSON.stringify(value, replace) ?? "";
   } catch (cause) {
     throw new TypeError(`${what} cannot be written as JSON: ${(cause as Error).message}`, { cause });
   }

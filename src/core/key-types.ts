@@ -12,3 +12,15 @@ export type Key = string | number | Path;
 export type Keys = Key | readonly Key[];
 
 export type Segments = readonly string[];
+
+export const FIELD: unique symbol = Symbol.for("lockstile.field");
+
+/** One field of a Redis hash, from `field()`. */
+export interface Field {
+  readonly [FIELD]: true;
+  readonly key: string;
+  readonly name: string;
+}
+
+/** What a call can `read`: a Redis string key, or a field of a hash. */
+export type Readable = string | Field;

@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Redis } from "@upstash/redis";
 import type { LockCommitError, LockError, LockLostError, LockUnavailableError } from "./errors.js";
-import type { Path } from "./key-types.js";
+import type { Path, Readable } from "./key-types.js";
 import type { Blocker, LockMode } from "./lock-state.js";
 import type { ReplicaStatus } from "./store/finding.js";
 import type { Transport } from "./store/transport.js";
@@ -44,8 +44,8 @@ export interface AdoptOptions extends CallOptions {
   maxHold?: Duration | undefined;
   /** Free text shown by `inspect`, cut at 256 bytes. */
   label?: string | undefined;
-  /** Redis string keys whose values come back with the grant: see `lease.value`. */
-  read?: readonly string[] | undefined;
+  /** Redis string keys and hash fields whose values come back with the grant: see `lease.value`. */
+  read?: readonly Readable[] | undefined;
 }
 
 export interface LockOptions extends AdoptOptions {
@@ -72,8 +72,8 @@ export interface BaseLease {
   readonly signal: AbortSignal;
   /** The values of the `read` keys at the grant, in their order. */
   readonly values: readonly (string | null)[];
-  /** The value of a `read` key at the grant, or `null` if it did not exist. */
-  value(key: string): string | null;
+  /** The value of a `read` key or field at the grant, or `null` if it did not exist. */
+  value(key: Readable): string | null;
 }
 
 export interface OnceLease extends BaseLease {
@@ -101,7 +101,7 @@ export type CallName =
   | `reservation.${"take" | "run" | "extend" | "release"}`
   | ("inspect" | "list" | "forceRelease");
 
-/** `"failed"` is a throw of the work or an answer of 500 or more, and `"declined"` a 4xx under `once`. */
+/** `"failed"` is a throw of the work or an answer of 500 or more, and `"declined"` a 4xx under `once` or in a batch. */
 export type CallOutcome =
   | ("ok" | "replayed" | "declined" | "cancelled" | "busy" | "expired" | "mismatch" | "badKey")
   | ("failed" | "unavailable" | "lost" | "commitFailed" | "batchFailed" | "resultMissing");

@@ -1,6 +1,6 @@
 import { acquire, adopt } from "./acquire.js";
 import { forceRelease, inspect, list } from "./admin.js";
-import { createBatch, createTransaction } from "./batch/index.js";
+import { createBatch } from "./batch/index.js";
 import { createContext } from "./context.js";
 import { isLockError } from "./errors.js";
 import type { Jsonified } from "./json.js";
@@ -11,6 +11,7 @@ import { resolveSettings, TRY_OPTIONS } from "./options.js";
 import { beginWithWork, Report } from "./report.js";
 import { createReservation } from "./reservation.js";
 import { INTERNALS, type Internals, type Run, toRun, type WaitLimits, workAndEnd } from "./run.js";
+import { createTransaction } from "./transaction/index.js";
 import type {
   Lease,
   ListOptions,
@@ -86,8 +87,8 @@ export function createLocks(options: LocksOptions): Locks {
     },
 
     forget: (id, options) => new Report(context, "forget", id).whole(() => forget(context, id, options)),
-    batch: (options, work) => createBatch(context, options, work) as never,
-    transaction: (options, work) => createTransaction(context, options, work) as never,
+    batch: (options, work) => createBatch(context, options as never, work as never) as never,
+    transaction: (options, work) => createTransaction(context, options as never, work as never) as never,
     reservation: (key, id) => createReservation(context, key, id),
     inspect: (key) => new Report(context, "inspect", key).whole(() => inspect(store, key)),
 

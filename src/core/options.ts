@@ -1,6 +1,6 @@
-import { LockKeyError } from "./errors.js";
-import { atMost, atMostBytes } from "./keys.js";
-import { cutToBytes, isText } from "./text.js";
+import { atMost } from "./keys.js";
+import { type Place, toPlaceToRead } from "./places.js";
+import { cutToBytes } from "./text.js";
 import type { LockOptions } from "./types.js";
 
 /** A call's options: checked, in milliseconds, and with the defaults filled in. */
@@ -15,7 +15,7 @@ export interface Settings {
   maxHold: number;
   maxWaiters: number;
   label: string;
-  read: readonly string[];
+  read: readonly Place[];
   signal?: AbortSignal | undefined;
 }
 
@@ -27,8 +27,6 @@ export const DEFAULTS: Defaults = { ttl: 30_000, wait: 5000, timeout: 2000 };
 export const SHARED = 0;
 /** A smaller bare number was meant as seconds. */
 export const SHORTEST_HOLD = 100;
-/** Upstash refuses a longer key. */
-export const MOST_REDIS_KEY_BYTES = 32_768;
 /** A longer timer would fire at once. */
 const LONGEST_DURATION = 24 * 24 * 3_600_000;
 // These three bound the text that one script handles.
@@ -76,15 +74,10 @@ export function durationOrForever(name: string, value: unknown, least: number): 
   return ms > LONGEST_DURATION ? Math.ceil(ms) : duration(name, value, least);
 }
 
-export function checkKeysToRead(read: unknown): string[] {
+export function checkKeysToRead(read: unknown): Place[] {
   check(Array.isArray(read), "read", "an array");
-  // These come from the event as often as the lock's key does, so they fail in the same way.
   atMost(MOST_KEYS_TO_READ, read.length, "keys to read");
-  return Array.from(read, (key: unknown) => {
-    if (!isText(key)) throw new LockKeyError("A key to read must be a string");
-    atMostBytes(MOST_REDIS_KEY_BYTES, key, "in a key to read");
-    return key;
-  });
+  return Array.from(read, toPlaceToRead);
 }
 
 function resolveCapacity({ mode = "exclusive", limit = 1 }: LockOptions): number {

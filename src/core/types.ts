@@ -1,4 +1,4 @@
-import type { BatchCall, BatchOptions, BatchWork, TransactionWork } from "./batch/types.js";
+import type { BatchCall, BatchOptions, BatchWork } from "./batch/types.js";
 import type { Jsonified } from "./json.js";
 import type { Key, Keys, Path } from "./key-types.js";
 import type { LockState, TicketInfo } from "./lock-state.js";
@@ -13,10 +13,12 @@ import type {
   Work,
 } from "./lock-types.js";
 import type { ForgetOptions, OnceOptions } from "./once/types.js";
+import type { TransactionOptions, TransactionWork } from "./transaction/types.js";
 
 export type * from "./batch/types.js";
 export type * from "./lock-types.js";
 export type * from "./once/types.js";
+export type * from "./transaction/types.js";
 
 export interface TakeOptions
   extends CallOptions,
@@ -80,7 +82,7 @@ export interface Locks {
   ): BatchCall<Input, Result>;
   /** A batch whose work is synchronous, is written for one input, and has no effect but its writes. */
   transaction<Input, Result>(
-    options: BatchOptions<Input>,
+    options: TransactionOptions<Input>,
     work: TransactionWork<Input, Result>,
   ): BatchCall<Input, Exclude<Result, Error>>;
   /** Names a reservation by its keys and your own id, such as a cart's. Does no I/O. */

@@ -23,6 +23,7 @@ function underLockstile(locks, work) {
 
 const FLASH_SALE = {
   name: "flash-sale",
+  captures: [],
   key: ({ claim }) => skuLock(claim.sku),
   read: ({ claim }) => saleReadKeys(saleOfClaim(claim)),
 };

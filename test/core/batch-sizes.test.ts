@@ -6,8 +6,9 @@ import { startProxy } from "../support/proxy.js";
 import { TCP_LIBRARY } from "../support/tcp.js";
 import { calling, failed, upTo, useBatches } from "./batch-support.js";
 import { measuredCrowd } from "./measured-crowd.js";
+import { sleep } from "./support.js";
 
-const { store, doubling, together } = useBatches();
+const { store, doubling, transaction, together } = useBatches();
 const LARGE = "x".repeat(60_000);
 /** The leases outlast a loaded machine's work on megabytes. */
 const PATIENT = { wait: "5m", ttl: "5m", maxHold: "5m" };
@@ -82,31 +83,39 @@ describe("a large answer that has been collected", () => {
   const work = (ids) => ids.map(() => "x".repeat(10_000));
   const answers = () => store.redis.keys("lockstile:answer:*");
 
-  test("soon leaves the store", async () => {
-    const results = await together(calling(doubling({}, { work }), 1, 2, 3));
+  test("stays only while its caller may ask for it again", async () => {
+    const results = await together(calling(doubling({ wait: "30s" }, { work }), 1, 2, 3));
     expect(results).toEqual(work([1, 2, 3]));
-    await expect.poll(answers).toEqual([]);
+    const lifetimes = await Promise.all((await answers()).map((key) => store.redis.pttl(key)));
+    expect(lifetimes.map((ms) => ms > 0 && ms <= 45_000)).toEqual([true, true]);
   });
 
-  test("is reported as missing to a caller who never got it, and its input is not served again", async () => {
+  /** The reply that brings the second order's answer is lost, and `meanwhile` runs before its next request arrives. */
+  async function orderWithLostReply(meanwhile) {
     const proxy = await startProxy(store);
-    let wasLost = false;
+    let offline;
     proxy.always("combine", async ({ apply, answer }) => {
-      const fail = () => answer(500, { error: "ERR internal" });
-      // A resend that arrives in time would keep the answer, and bring it.
-      if (wasLost && (await answers()).length) return fail();
+      await offline;
       const reply = await apply();
-      if (reply.length < 10_000) return answer(200, reply);
-      wasLost = true;
-      fail();
+      if (reply.length < 10_000 || offline) return answer(200, reply);
+      offline = meanwhile();
+      answer(500, { error: "ERR internal" });
     });
-    const order = (locks) =>
-      locks.transaction({ name: "order", key: "a", wait: "1m" }, (_, tx) => {
-        tx.write(["INCR", "orders"]);
-        return "x".repeat(10_000);
-      });
-    const [, error] = await together([order(store.locks), order(proxy.locks)]);
-    expect([error.code, await store.redis.get("orders")]).toEqual(["LOCK_RESULT_MISSING", "2"]);
+    const order = (_, tx) => tx.write(["INCR", "orders"]) ?? "x".repeat(10_000);
+    const [, result] = await together(
+      [store.locks, proxy.locks].map((locks) => transaction({}, order, locks)),
+    );
+    expect(await store.redis.get("orders")).toBe("2");
+    return result;
+  }
+
+  test("is still there for a caller who is offline for 2.5 s", async () => {
+    expect(await orderWithLostReply(() => sleep(2500))).toHaveLength(10_000);
+  });
+
+  test("is reported as missing once it has expired, and its input is not served again", async () => {
+    const error = await orderWithLostReply(async () => store.redis.del(...(await answers())));
+    expect(error.code).toBe("LOCK_RESULT_MISSING");
   });
 });
 

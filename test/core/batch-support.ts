@@ -16,10 +16,13 @@ export function useBatches() {
 
   /** A batch that doubles its inputs and notes each group that its work was given. */
   function doubling(options = {}, { locks = store.locks, batches = [], work = undefined } = {}) {
-    const call = locks.batch({ name: "double", key: "a", wait: "1m", ...options }, (inputs, lease) => {
-      batches.push(inputs);
-      return work ? work(inputs, lease) : inputs.map((input) => 2 * input);
-    });
+    const call = locks.batch(
+      { name: "double", key: "a", captures: [], wait: "1m", ...options },
+      (inputs, lease) => {
+        batches.push(inputs);
+        return work ? work(inputs, lease) : inputs.map((input) => 2 * input);
+      },
+    );
     return Object.assign(call, { batches });
   }
 
@@ -35,5 +38,10 @@ export function useBatches() {
     return Promise.all(calls);
   }
 
-  return { store, doubling, together };
+  /** A transaction on the key "a". Each `work` has a name of its own, unless `options` give one. */
+  function transaction(options, work, locks = store.locks) {
+    return locks.transaction({ name: String(work), key: "a", captures: [], wait: "1m", ...options }, work);
+  }
+
+  return { store, doubling, transaction, together };
 }

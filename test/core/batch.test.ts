@@ -214,8 +214,9 @@ describe("one name", () => {
     expect(() => locks.batch({ ...options, name: "bound" }, restock.bind(null))).toThrow(/one piece of work/);
   });
 
-  test("may be defined anew by each request", async () => {
-    const handle = (count) => store.locks.batch(options, (counts) => counts.map(() => counts))(count);
+  test("may be defined anew by each request that says what it captures", async () => {
+    const handle = (count) =>
+      store.locks.batch({ ...options, captures: [] }, (counts) => counts.map(() => counts))(count);
     expect(await together(calling(handle, 1, 2))).toEqual([
       [1, 2],
       [1, 2],

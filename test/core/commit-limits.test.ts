@@ -30,7 +30,7 @@ describe("with a list of 21,000 items", () => {
     expect(await store.redis.lindex("log", -1)).toBe("y");
   });
 
-  test("a transaction refuses the input that needs the copy, and serves the others", async () => {
+  test("a transaction serves in smaller rounds the inputs that together would need the copy", async () => {
     await fill();
     const write = store.locks.transaction({ name: "log", key: "a", wait: "50s", ttl: "30s" }, (command, tx) =>
       tx.write(command),
@@ -47,8 +47,18 @@ describe("with a list of 21,000 items", () => {
       await store.queued("a", calls.length);
     }
     await holder.release();
-    expect(await Promise.all(calls)).toEqual(["served", "SORT was refused", "served", "served"]);
+    expect(await Promise.all(calls)).toEqual(Array(4).fill("served"));
     expect(await store.redis.lrange("log", -2, -1)).toEqual(["y", "z"]);
+  });
+
+  test("a transaction refuses the input that needs the copy alone", async () => {
+    await fill();
+    const sort = store.locks.transaction({ name: "sort", key: "a" }, (_, tx) => {
+      tx.write(["RPUSH", "log", "y"]);
+      tx.write(SORT);
+    });
+    await expect(sort()).rejects.toThrow(/^SORT was refused/);
+    expect(await store.redis.llen("log")).toBe(21_000);
   });
 });
 

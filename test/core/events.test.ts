@@ -16,8 +16,8 @@ const seat = (locks) => locks.reservation(KEY, "cart");
 const hold = () => store.locks.acquire(KEY);
 const reserve = () => seat(store.locks).take({ for: "1m" });
 const badCommit = (lease) => lease.commit([["NO-SUCH", KEY]]);
-const batchOf = (locks, work) => locks.batch({ name: "sell", key: KEY }, work);
-const transactionOf = (locks, work) => locks.transaction({ name: "sell", key: KEY }, work);
+const batchOf = (locks, work) => locks.batch({ name: "sell", captures: [], key: KEY }, work);
+const transactionOf = (locks, work) => locks.transaction({ name: "sell", captures: [], key: KEY }, work);
 
 function watched(redis = store.transport ?? store.redis) {
   const events = [];

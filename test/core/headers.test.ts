@@ -24,7 +24,7 @@ function fullHeaderOf(file) {
 // The linked text has only what the script can reach, and spells `call.args` as `call__args`.
 const USES = {
   Keys: /(?:\b|call__)keys\.(\w+)/g,
-  Args: /(?:\bargs\.|call__args\.|call__number\("|call__flag\(")(\w+)/g,
+  Args: /(?:\bargs\.|call__args\.|call__number\("|call__flag\("|call__words\(")(\w+)/g,
   Reply: /\{ "([a-z]+)"/g,
 };
 
@@ -38,6 +38,6 @@ test.each(Object.values(scripts).map(({ text, sources }) => [sources.at(-1).file
 );
 
 test("only call.lua and params.lua among the includes read the call's keys and arguments", () => {
-  const readsCall = (file) => /call\.(keys|args|number|flag|lists)\b/.test(read(`include/${file}`));
+  const readsCall = (file) => /call\.(keys|args|number|flag|words|lists)\b/.test(read(`include/${file}`));
   expect(readdirSync("lua/include").filter(readsCall).sort()).toEqual(["call.lua", "params.lua"]);
 });

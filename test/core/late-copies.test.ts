@@ -21,7 +21,7 @@ test.each([
     const { world, at } = stage;
     const served = [];
     const sell = (input) => (locks, process) =>
-      locks.batch({ name: "sell", key: "a", ttl: "1s" }, async (inputs) => {
+      locks.batch({ name: "sell", captures: [], key: "a", ttl: "1s" }, async (inputs) => {
         served.push(...inputs);
         await process.sleep(200);
         return inputs;
@@ -64,11 +64,15 @@ test.each([
   ["run", "LOCK_LOST", (locks) => locks.run(["a", "b"], work)],
   ["once", "LOCK_LOST", (locks) => locks.once(["a", "b"], { id: 1 }, work)],
   ["take", "LOCK_LOST", (locks) => locks.reservation(["a", "b"], "cart").take({ for: "1s" })],
-  ["batch", "LOCK_BATCH_FAILED", (locks) => locks.batch({ name: "sell", key: ["a", "b"] }, work)(1)],
+  [
+    "batch",
+    "LOCK_BATCH_FAILED",
+    (locks) => locks.batch({ name: "sell", captures: [], key: ["a", "b"] }, work)(1),
+  ],
 ])("a %s whose grant is lost and then released by force is told of the loss", async (_, code, action) => {
   const { world, at, spoil } = createStage();
   at(100, (locks) => locks.reservation("warm-up", 1).take({ for: 100 }));
-  at(100, (locks) => locks.batch({ name: "warm-up", key: "warm-up" }, (inputs) => inputs)(1));
+  at(100, (locks) => locks.batch({ name: "warm-up", captures: [], key: "warm-up" }, (inputs) => inputs)(1));
   at(100, (locks) => locks.once("warm-up", () => {}));
   const call = at(1000, action);
   const forced = at(1200, (locks) => locks.forceRelease("a"));

@@ -5,8 +5,8 @@ import { useStore } from "../support/store.js";
 const store = useStore();
 
 test.each([
-  ["a hash", ["HSET", "balance", "amount", 5], /"balance" holds another type/],
-  ["a bitmap", ["SETBIT", "balance", 0, 1], /"balance" holds bytes/],
+  ["a hash", ["HSET", "balance", "amount", 5], /"balance" cannot be read: it holds another type/],
+  ["a bitmap", ["SETBIT", "balance", 0, 1], /"balance" cannot be read: it holds bytes/],
   // It decodes to one replacement character, of the same three bytes' length.
   [
     "a character that was cut short",

@@ -39,7 +39,7 @@ describe("what overflows a process's own line sends nothing", () => {
     const owners = new Set();
     world.network.onCommand = (command) => owners.add(command.find((word) => /^B\w{24,}$/.test(word)));
     const crowd = at(1000, (locks) => {
-      const sell = locks.batch({ name: "sell", key: "tea" }, (orders) => orders);
+      const sell = locks.batch({ name: "sell", captures: [], key: "tea" }, (orders) => orders);
       return tally(times(3000, (order) => sell(order)));
     });
     await world.run();
@@ -49,7 +49,8 @@ describe("what overflows a process's own line sends nothing", () => {
 
   test("calls that were waiting to join take one refusal by a full queue for all", async () => {
     const { world, at } = createStage();
-    const sell = (locks) => locks.batch({ name: "sell", key: "a", maxWaiters: 300 }, (orders) => orders);
+    const sell = (locks) =>
+      locks.batch({ name: "sell", captures: [], key: "a", maxWaiters: 300 }, (orders) => orders);
     const crowd = (locks) => tally(times(200, (order) => sell(locks)(order)));
     at(500, holding("a", 3000));
     const [first, second, third] = [1000, 1500, 2000].map((start) => at(start, crowd));
@@ -105,7 +106,7 @@ test("crowded processes keep their calls out of a long queue, so that it does no
 }, async () => {
   const { world, at } = createStage();
   const crowd = (locks) => {
-    const sell = locks.batch({ name: "sell", key: "a", maxWaiters: 700 }, (orders) => orders);
+    const sell = locks.batch({ name: "sell", captures: [], key: "a", maxWaiters: 700 }, (orders) => orders);
     return tally(times(200, (order) => sell(order)));
   };
   at(500, holding("a", 2000));
@@ -117,7 +118,7 @@ test("crowded processes keep their calls out of a long queue, so that it does no
 test("a long queue is served batch upon batch, although its waiters have grown sleepy", async () => {
   const { world, at } = createStage();
   const batch = (locks) =>
-    locks.batch({ name: "sell", key: "a", maxSize: 50, wait: "1m" }, (orders) => orders);
+    locks.batch({ name: "sell", captures: [], key: "a", maxSize: 50, wait: "1m" }, (orders) => orders);
   at(100, (locks) => batch(locks)(0));
   at(500, holding("a", 4500));
   const calls = times(250, (order) => at(1000 + 3 * order, (locks) => batch(locks)(order)));
@@ -246,7 +247,7 @@ test("a process that has more to ask than it may send spends few requests on ask
 }, async () => {
   const { world, at } = createStage({ roundTrip: 90 });
   const crowd = at(1000, (locks, process) => {
-    const options = { name: "sell", key: (order) => `item ${order % 3}`, wait: "1m" };
+    const options = { name: "sell", captures: [], key: (order) => `item ${order % 3}`, wait: "1m" };
     const sell = locks.batch(options, (orders) => process.sleep(200).then(() => orders));
     return tally(times(900, (order) => sell(order)));
   });

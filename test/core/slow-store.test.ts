@@ -79,7 +79,11 @@ test("a waiter keeps its place when any one of its polls gets no answer", async 
 });
 
 test.each([
-  ["batch", (locks, signal) => locks.batch({ name: "sell", key: "a", wait: 0 }, (all) => all)(1, { signal })],
+  [
+    "batch",
+    (locks, signal) =>
+      locks.batch({ name: "sell", captures: [], key: "a", wait: 0 }, (all) => all)(1, { signal }),
+  ],
   ["take", (locks, signal) => locks.reservation("a", "cart").take({ for: "1m", signal })],
 ])(
   "a %s that is cancelled late on a silent store still ends within one timeout and a second",
@@ -127,7 +131,7 @@ test("a large answer counts although it came to a resend whose request had been 
   const { world, at } = createStage({ push: "absent" });
   const receipt = "x".repeat(1000);
   const buy = (locks, process) =>
-    locks.batch({ name: "sell", key: "a" }, (orders) =>
+    locks.batch({ name: "sell", captures: [], key: "a" }, (orders) =>
       process.sleep(1500).then(() => orders.map(() => receipt)),
     )(1);
   at(100, buy);

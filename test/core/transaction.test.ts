@@ -1,3 +1,4 @@
+import { field } from "lockstile";
 import { describe, expect, test } from "vitest";
 import { failure } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
@@ -10,7 +11,7 @@ const { store, together } = useBatches();
 /** Sells one unit to each order. `also` does more for an order, once it has made its writes. */
 function shop({ locks = store.locks, also = (_order, _tx) => undefined, ...options } = {}) {
   return locks.transaction(
-    { name: "sell", key: "a", read: ["stock"], wait: "1m", ...options },
+    { name: "sell", key: "a", captures: [], read: ["stock"], wait: "1m", ...options },
     (order, tx) => {
       const left = Number(tx.value("stock")) - 1;
       if (left < 0) return "sold out";
@@ -84,6 +85,25 @@ describe.each(["ann", "bob"])("the bad order of %s fails alone, and leaves no wr
     ["awaits", async (tx) => tx.set("late", await 1), typeError(/synchronous.*locks\.batch/)],
     ["writes undefined", (tx) => tx.write(["SET", "x", undefined]), typeError(/command/)],
     ["sets NaN", (tx) => tx.set("stock", Number.NaN), typeError(/finite/)],
+    ["returns too much", () => "x".repeat(70_000), typeError(/result takes more/)],
+    ["returns a BigInt", () => ({ total: 1n }), typeError(/result cannot be written as JSON/)],
+    ["gives a ttl without a unit", (tx) => tx.set("x", 1, { ttl: 60 }), typeError(/^ttl needs a unit/)],
+    ["gives Redis's own option", (tx) => tx.set("x", 1, { ex: 60 }), typeError(/Unknown option "ex"/)],
+    ["gives a ttl in place of options", (tx) => tx.set("x", 1, "1d"), typeError(/options must be an object/)],
+    ["gives a field a ttl", (tx) => tx.set(field("h", "f"), 1, { ttl: "1d" }), typeError(/ttl .* field/)],
+    [
+      "keeps the expiry of a key that it does not read",
+      (tx) => tx.set("x", 1, { ttl: "keep" }),
+      typeError(/"x"/),
+    ],
+    ["names no field", (tx) => tx.set(field("h", undefined), 1), { code: "LOCK_BAD_KEY" }],
+    ["deletes what is no key", (tx) => tx.delete({ key: "h", name: "f" }), typeError(/key of tx.delete/)],
+    [
+      "sets a field of a string that it reads",
+      (tx) => tx.set(field("stock", "f"), 1),
+      typeError(/cannot be set/),
+    ],
+    ["sets a field of a list", (tx) => tx.set(field("to-ship", "f"), 1), refused(/^HSET failed: WRONGTYPE/)],
     ["reads a key that it did not name", (tx) => tx.value("price"), typeError(/"price"/)],
     ["writes to a key that is read", (tx) => tx.write(["DECR", "stock"]), typeError(/tx\.set/)],
     [
@@ -121,13 +141,6 @@ test.skipIf(TCP_LIBRARY)("an order that is too large for any request fails alone
   expect(await together(calling(sell, "ann", "bob", "cy"))).toMatchObject([4, tooLarge, 3]);
   await store.expectOversized();
   expect(await books()).toEqual({ stock: 3, shipped: ["ann", "cy"] });
-});
-
-test("an order whose result is too large is sold, and is told so", async () => {
-  await stock(5);
-  const sell = shop({ also: onlyFor("bob", () => "x".repeat(70_000)) });
-  expect(await together(calling(sell, "ann", "bob"))).toMatchObject([4, { code: "LOCK_RESULT_MISSING" }]);
-  expect(await books()).toEqual({ stock: 3, shipped: ["ann", "bob"] });
 });
 
 test("a tx that is kept refuses writes once its work has returned", async () => {

@@ -22,7 +22,9 @@ async function goodDay(locks) {
 
 /** Four calls that fail, and two commits: one of them after its call has ended. */
 async function badDay(locks) {
-  const sell = locks.batch({ name: "sell", key: "tea" }, () => Promise.reject(new Error("down")));
+  const sell = locks.batch({ name: "sell", captures: [], key: "tea" }, () =>
+    Promise.reject(new Error("down")),
+  );
   await Promise.all([1, 2, 3].map((order) => failure(sell(order))));
   await locks.run("a", (lease) => badCommit(lease).catch(() => {}));
   await using lease = await locks.acquire("a");

@@ -7,12 +7,14 @@ import { useReleases } from "./releases.js";
 const store = useStore();
 const releases = useReleases(store);
 const OPTIONS = { name: "sell", key: "tea", read: ["stock"] };
+/** The old release knows no `captures`. */
+const optionsOf = (seller) => (seller === "old" ? OPTIONS : { ...OPTIONS, captures: [] });
 
 // A seller resolves to the order that it has served and whether that got a unit, and lists what it ships.
 const shipping = (seller, order) => ["RPUSH", "shipped", `${order} by ${seller}`];
 
 const byBatch = (seller) =>
-  releases[seller].connect().batch(OPTIONS, (orders, lease) => {
+  releases[seller].connect().batch(optionsOf(seller), (orders, lease) => {
     const left = Number(lease.value("stock"));
     const sold = orders.slice(0, left);
     return {
@@ -22,7 +24,7 @@ const byBatch = (seller) =>
   });
 
 const byTransaction = (seller) =>
-  releases[seller].connect().transaction(OPTIONS, (order, tx) => {
+  releases[seller].connect().transaction(optionsOf(seller), (order, tx) => {
     const left = Number(tx.value("stock"));
     if (!left) return { order, sold: false };
     tx.set("stock", left - 1);
@@ -35,12 +37,9 @@ const shipped = () => store.redis.lrange("shipped", 0, -1);
 describe.each([
   ["batch", byBatch],
   ["transaction", byTransaction],
-])("an old batch and a new %s", (_, newSeller) => {
-  const connect = (seller) => (seller === "old" ? byBatch(seller) : newSeller(seller));
-
+])("an old %s and a new one", (_, connect) => {
   test.each([
-    // The old holder stops at the first other waiter. The new one takes its inputs from behind them too.
-    { line: "old old new old new", turns: [0, 1, 2, 4, 3] },
+    { line: "old old new old new", turns: [0, 1, 3, 2, 4] },
     { line: "new old old new old", turns: [0, 3, 1, 2, 4] },
   ])("in the line $line, each order is served once, by its own release", async ({ line, turns }) => {
     await store.redis.set("stock", 10);
@@ -75,7 +74,7 @@ describe.each([
       return { results: orders, writes: orders.map((order) => shipping("old", order)) };
     });
     const calls = [() => losing(0), () => losing(1), () => connect("new")(2), () => connect("new")(3)];
-    const lost = { code: "LOCK_BATCH_FAILED", applied: 0 };
+    const lost = { code: "LOCK_BATCH_FAILED", applied: "unknown" };
     expect(await inLine(store, "tea", calls)).toMatchObject([lost, lost, { sold: true }, { sold: true }]);
     expect(await shipped()).toEqual(["2 by new", "3 by new"]);
   });

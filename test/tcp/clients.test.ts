@@ -124,7 +124,7 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     const tcp = await connect();
     const batches = [];
     const double = (locks) =>
-      locks.batch({ name: "double", key: () => "a" }, (inputs) => {
+      locks.batch({ name: "double", captures: [], key: () => "a" }, (inputs) => {
         batches.push(inputs);
         return inputs.map((input) => input * 2);
       });

@@ -109,9 +109,11 @@ describe.each(["ioredis", "node-redis 6"])("with %s", (library) => {
 
   test("a batch and a transaction serve the queue of each key", async () => {
     const { client, locks } = await start(library);
-    const count = locks.batch({ name: "count", key: (key) => key }, (keys) => keys.map(() => keys.length));
+    const count = locks.batch({ name: "count", captures: [], key: (key) => key }, (keys) =>
+      keys.map(() => keys.length),
+    );
     const sell = locks.transaction(
-      { name: "sell", key: (key) => key, read: (key) => [`{${key}}:n`] },
+      { name: "sell", captures: [], key: (key) => key, read: (key) => [`{${key}}:n`] },
       (key, tx) => {
         const sold = Number(tx.value(`{${key}}:n`)) + 1;
         tx.set(`{${key}}:n`, sold);

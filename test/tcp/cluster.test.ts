@@ -31,9 +31,12 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
       ["SET", "{b}:y", 1],
     ];
     await expect(locks.run("k", (lease) => lease.commit(writes))).rejects.toThrow(/"\{b\}:y" needs/);
-    const batch = locks.batch({ name: "n", key: () => "k" }, () => ({ results: [1], writes }));
+    const batch = locks.batch({ name: "n", captures: [], key: () => "k" }, () => ({ results: [1], writes }));
     await expect(batch(1)).rejects.toThrow(/"\{b\}:y" needs/);
-    const reading = locks.batch({ name: "m", key: () => "k", read: () => ["stock"] }, (inputs) => inputs);
+    const reading = locks.batch(
+      { name: "m", captures: [], key: () => "k", read: () => ["stock"] },
+      (inputs) => inputs,
+    );
     await expect(reading(1)).rejects.toThrow(/"stock" needs/);
     expect([await client.get("{a}:x"), await holders(locks, "k")]).toEqual([null, []]);
   });
@@ -80,12 +83,15 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     const { client, locks } = await start(library);
     await client.set("{a}:stock", "3");
     const sizes = [];
-    const sell = locks.batch({ name: "sell", key: () => "k", read: () => ["{a}:stock"] }, (orders, lease) => {
-      const left = Number(lease.value("{a}:stock"));
-      const sold = Math.min(left, orders.length);
-      sizes.push(orders.length);
-      return { results: orders.map((_, at) => at < sold), writes: [["SET", "{a}:stock", left - sold]] };
-    });
+    const sell = locks.batch(
+      { name: "sell", captures: [], key: () => "k", read: () => ["{a}:stock"] },
+      (orders, lease) => {
+        const left = Number(lease.value("{a}:stock"));
+        const sold = Math.min(left, orders.length);
+        sizes.push(orders.length);
+        return { results: orders.map((_, at) => at < sold), writes: [["SET", "{a}:stock", left - sold]] };
+      },
+    );
     const holder = await locks.acquire("k");
     const calls = [];
     for (let at = 0; at < 5; at++) {

@@ -1,26 +1,45 @@
 // What travels between the callers of a batch and its holder.
-import { isLockError, LockBatchError, LockKeyError, LockResultError } from "../errors.js";
+import { isLockError, LockBatchError, LockKeyError, LockMismatchError, LockResultError } from "../errors.js";
 import { pack, reasonToPassOn, unpack } from "../json.js";
+import { fingerprintOf, openResult, withJson } from "../once/result.js";
+import type { Place } from "../places.js";
+import type { Report } from "../report.js";
 import { isTooLarge } from "../store/refusals.js";
 import { withoutMark } from "../store/replies.js";
-import { cutToBytes, isLongerThan } from "../text.js";
+import { isLongerThan } from "../text.js";
+import { fromPassedError, isClientError, type PassedError, toPassedError } from "./passed-error.js";
 
 const MOST_BYTES = 64 * 1024;
-const MOST_MESSAGE_BYTES = 4096;
-/** What error handlers read, beside the message. */
-const ERROR_FIELDS = ["name", "code", "statusCode", "status", "expose", "applied"] as const;
 const TOO_LARGE = "The batch's writes are larger than the store takes in one request. Lower maxSize";
+
+/** Where and how the result of a transaction under `once` is stored. */
+export interface OnceOffer {
+  key: string;
+  /** The digest of its content, or "" where none is compared. */
+  fingerprint: string;
+  keep: number;
+}
 
 /** One call's part in a batch. */
 export interface Offer {
   input: unknown;
-  read: readonly string[];
+  read: readonly Place[];
+  once?: OnceOffer | undefined;
 }
 
 /** Returns the input as JSON gives it back, which is how every holder will see it. */
 export function copyInput(input: unknown): unknown {
-  const packed = pack(input, { what: "The input of a batch", mostBytes: Infinity });
+  let notFinite: number | undefined;
+  const packed = pack(input, {
+    what: "The input of a batch",
+    mostBytes: Infinity,
+    onNotFinite(number) {
+      notFinite = number;
+    },
+  });
   // It comes from the event as often as a key does, so it fails in the same way.
+  if (notFinite !== undefined)
+    throw new LockKeyError(`The input holds ${notFinite}, which JSON cannot carry`);
   if (isLongerThan(MOST_BYTES, packed)) {
     throw new LockKeyError(`The input of a batch takes more than ${MOST_BYTES} bytes as JSON`);
   }
@@ -35,27 +54,33 @@ export function decodeFollower(entry: string): Offer & { owner: string } {
   return { ...JSON.parse(entry.slice(space + 1)), owner: withoutMark(entry.slice(0, space)) };
 }
 
-/** An answer is one of these marks, followed by JSON. */
-const MARKS = { result: "=", rejected: "!", missing: "-", notApplied: "x", mayBeApplied: "~" };
+/** An answer starts with one of these. JSON follows, or for a replay the stored result. */
+const MARKS = {
+  result: "=",
+  replayed: "r",
+  rejected: "!",
+  declined: "d",
+  missing: "-",
+  notApplied: "x",
+  mayBeApplied: "~",
+};
 
-/** The reason may be anything that can be thrown, such as a plain `{ statusCode, message }`. */
-export function answerWithError(reason: unknown): string {
-  const isObject = typeof reason === "object" && reason !== null;
-  const error = (isObject ? reason : { message: String(reason) }) as Record<string, unknown>;
-  const fields = ERROR_FIELDS.map((name) => [name, error[name]] as const).filter(
-    ([, value]) =>
-      /^(string|number|boolean)$/.test(typeof value) && !isLongerThan(MOST_MESSAGE_BYTES, `${value}`),
-  );
-  const message = cutToBytes(MOST_MESSAGE_BYTES, typeof error.message === "string" ? error.message : "");
-  return MARKS.rejected + JSON.stringify({ ...Object.fromEntries(fields), message });
-}
+/** The whole answer to an input that had no effect, since what it read changed before each commit. */
+export const KEEPS_CHANGING = "?";
 
-export function answerWith(result: unknown): string {
-  try {
-    return MARKS.result + pack(result, { what: "It", mostBytes: MOST_BYTES });
-  } catch (error) {
-    return MARKS.missing + JSON.stringify(reasonToPassOn(error));
-  }
+/** It has the form of a stored result of `once`. Throws a `TypeError` for a result that cannot travel. */
+export const answerWith = (result: unknown): string =>
+  withJson(pack(result, { what: "The result", mostBytes: MOST_BYTES }));
+
+export const answerAgain = (stored: string): string => MARKS.replayed + stored;
+
+export const answerMissing = (error: unknown): string =>
+  MARKS.missing + JSON.stringify(reasonToPassOn(error));
+
+/** Only the work's own verdict `mayDecline`: any other 4xx may be another service's. */
+export async function answerWithError(reason: unknown, { mayDecline = false } = {}): Promise<string> {
+  const isDeclined = mayDecline && isClientError(reason) && !isLockError(reason);
+  return (isDeclined ? MARKS.declined : MARKS.rejected) + JSON.stringify(await toPassedError(reason));
 }
 
 function wasTooLarge(error: unknown): boolean {
@@ -79,20 +104,36 @@ export function batchError(applied: LockBatchError["applied"], cause: unknown): 
 export const resultMissing = (why: string): LockResultError =>
   new LockResultError(`This call's input was served, and its result is not there. ${why}`);
 
-/** Returns the call's result, or throws its error. */
-export function openAnswer(answer: string): unknown {
-  const content = unpack(answer.slice(1));
-  switch (answer[0]) {
+function openReplay(stored: string, { once }: Offer): unknown {
+  const first = fingerprintOf(stored);
+  if (first && once?.fingerprint && first !== once.fingerprint) {
+    throw new LockMismatchError("This id was already used for a different request", {
+      differences: ["fingerprint"],
+    });
+  }
+  return openResult(stored);
+}
+
+/** Returns the call's result, or throws its error. Ends the report where that says more than the result or error. */
+export function openAnswer(answer: string, offer: Offer, report: Report): unknown {
+  const [mark, text] = [answer[0], answer.slice(1)];
+  switch (mark) {
     case MARKS.result:
-      return content;
-    case MARKS.rejected: {
-      const { name = "Error", message, ...fields } = content as Error;
-      const error = name === "TypeError" ? new TypeError(message) : new Error(message);
-      throw Object.assign(error, name !== error.name && { name }, fields);
+      return unpack(text);
+    case MARKS.replayed: {
+      const result = openReplay(text, offer);
+      report.end("replayed");
+      return result;
+    }
+    case MARKS.rejected:
+    case MARKS.declined: {
+      const error = fromPassedError(unpack(text) as PassedError);
+      if (mark === MARKS.declined) report.end("declined", error);
+      throw error;
     }
     case MARKS.missing:
-      throw resultMissing(String(content));
+      throw resultMissing(String(unpack(text)));
     default:
-      throw batchError(answer[0] === MARKS.notApplied ? 0 : "unknown", new Error(String(content)));
+      throw batchError(mark === MARKS.notApplied ? 0 : "unknown", new Error(String(unpack(text))));
   }
 }

@@ -2,17 +2,19 @@
 
 import type { Context } from "../context.js";
 import { isLockError, LockBatchError } from "../errors.js";
+import type { Segments } from "../key-types.js";
 import type { Termed } from "../lease/term.js";
+import type { Settings } from "../options.js";
 import { POLICIES } from "../store/policies.js";
 import type { FollowerReply } from "../store/replies.js";
-import type { Ask, Ticket } from "../store/ticket.js";
-import { REMEMBERED_FOR } from "../store/wire.js";
+import { type Ask, Ticket } from "../store/ticket.js";
+import { groupTag, REMEMBERED_FOR } from "../store/wire.js";
 import { sleep, stopwatch } from "../time.js";
 import { followerPause } from "../wait/plan.js";
 import { waitForLock } from "../wait/wait.js";
 import { withdraw, withdrawInBackground, withdrawUnlessServed } from "../wait/withdraw.js";
 import { batchError, encodeOffer, resultMissing } from "./messages.js";
-import { type Batch, serve } from "./serve.js";
+import { type Batch, Service } from "./service.js";
 
 /** Of the inputs and keys to read of one batch. Escaped, they still fit Upstash's 10 MB. */
 const MOST_OFFER_BYTES = 3_000_000;
@@ -22,6 +24,14 @@ const LONGEST_SILENCE = REMEMBERED_FOR / 2;
 const ROUND_TRIPS_TO_ANSWER = 3;
 /** A holder takes along nobody who has more than this many times its own time left. */
 const MOST_TIME_FACTOR = 2;
+
+/** One call, checked and ready to be offered. */
+export interface Request extends Batch {
+  paths: readonly Segments[];
+  settings: Settings;
+  /** With 1 it serves nobody else, and nobody else serves it. */
+  maxSize: number;
+}
 
 /** A reply that can no longer be trusted to know of the input. */
 type Forgotten = { status: "forgotten" };
@@ -39,7 +49,7 @@ function outcomeUnknown(why: string, cause?: unknown): LockBatchError {
 function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): Send {
   const { settings } = ticket;
   const offer = encodeOffer(own);
-  let isStored = false;
+  let isStored = maxSize === 1;
   let sinceHeard: (() => number) | undefined;
   // A resend may collect the answer after its request has ended, and the store does not keep a large one for long.
   let answered: Reply | undefined;
@@ -57,6 +67,8 @@ function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): Send {
         maxSize,
         maxBytes: MOST_OFFER_BYTES,
         taker,
+        result: own.once?.key,
+        waitLeft: Math.ceil(Math.min(Math.max(0, settings.wait - ticket.waited()), REMEMBERED_FOR)),
         input: isStored ? undefined : offer,
         timeLeft: timeLeft < Infinity ? timeLeft : undefined,
         // No holder has more time than `maxHold`.
@@ -70,7 +82,7 @@ function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): Send {
     if (isGone && silence() > LONGEST_SILENCE) return { status: "forgotten" };
     if (reply.status === "queued" || reply.status === "taken") {
       sinceHeard = sent;
-      isStored = reply.status === "taken" || !reply.extras.length;
+      isStored = maxSize === 1 || reply.status === "taken" || !reply.extras.length;
     }
     return reply;
   }
@@ -127,10 +139,9 @@ async function follow(
 /** Resolves to the input's answer. */
 export async function offer(
   context: Context,
-  ticket: Ticket,
-  batch: Batch,
-  maxSize: number,
+  { paths, settings, maxSize, ...batch }: Request,
 ): Promise<string> {
+  const ticket = new Ticket(context, paths, settings, { tag: groupTag("batch", batch.group) });
   const send = asker(ticket, batch, maxSize);
   const reply = await waitForLock(context, ticket, {
     goal: "batch",
@@ -138,7 +149,7 @@ export async function offer(
     send,
     withdraw: (error) => withdrawInput(ticket, send, error),
   });
-  if (reply.status === "held") return serve(ticket, reply, batch);
+  if (reply.status === "held") return new Service(ticket, reply, batch).run();
 
   const news = await follow(ticket, reply, send);
   switch (news.status) {

@@ -1,24 +1,10 @@
-// What a holder needs of the user's work, and how the work of `locks.batch` provides it.
+// The work of `locks.batch`, which gets all inputs at once.
+import { toValues } from "../lease/values.js";
 import { check, checkNames } from "../options.js";
-import type { Home } from "../store/home.js";
 import type { BatchLease, BatchOutcome, BatchWork, Command } from "../types.js";
-import { answerWith, answerWithError, type Offer } from "./messages.js";
-
-export type Offers = readonly [Offer, ...Offer[]];
-
-export interface Served {
-  /** For the first of the offers, in order, and for one at least. The others are served in a later round. */
-  answers: readonly string[];
-  writes: readonly Command[];
-  /** For each write, the index of the offer that made it, where that is known. */
-  authors?: readonly number[];
-}
-
-export interface Server {
-  /** Its work has no effect but its writes, so an input whose writes did not land can be served again. */
-  isRepeatable: boolean;
-  serve(offers: Offers, lease: BatchLease, home: Home): Served | Promise<Served>;
-}
+import { inCurrentContext } from "./async-context.js";
+import { answerMissing, answerWith, answerWithError } from "./messages.js";
+import { type Delivery, type Member, placesOf, type Server, type Service } from "./service.js";
 
 function toResultsAndWrites(outcome: BatchOutcome<unknown>, count: number): [readonly unknown[], Command[]] {
   const parts: { results?: unknown; writes?: unknown } = Array.isArray(outcome)
@@ -32,20 +18,53 @@ function toResultsAndWrites(outcome: BatchOutcome<unknown>, count: number): [rea
   return [results, writes];
 }
 
+function answerWithValue(value: unknown): string | Promise<string> {
+  if (value instanceof Error) return answerWithError(value, { mayDecline: true });
+  try {
+    return answerWith(value);
+  } catch (error) {
+    // The work has had its effects.
+    return answerMissing(error);
+  }
+}
+
 const toAnswer = (result: unknown): Promise<string> =>
-  Promise.resolve(result).then(
-    (value) => (value instanceof Error ? answerWithError(value) : answerWith(value)),
-    answerWithError,
-  );
+  Promise.resolve(result).then(answerWithValue, (reason: unknown) => answerWithError(reason));
+
+function leaseFor({ holder, valueAt }: Service, members: readonly Member[]): BatchLease {
+  const places = placesOf(members);
+  return {
+    token: holder.token,
+    value: toValues(
+      places,
+      places.map((place) => valueAt(place) ?? null),
+    ).value,
+    get signal() {
+      return holder.signal;
+    },
+  };
+}
 
 export function batchServer(work: BatchWork<unknown, unknown>): Server {
+  // The holder's context would tell the work of one caller's tenant or user for everybody's inputs.
+  const serve = inCurrentContext(async (members: readonly Member[], lease: BatchLease): Promise<Delivery> => {
+    // Results go by position, so work that reordered its inputs would answer the wrong callers.
+    const inputs = Object.freeze(members.map(({ input }) => input) as [unknown, ...unknown[]]);
+    const [results, writes] = toResultsAndWrites(await work(inputs, lease), inputs.length);
+    const answers = await Promise.all(Array.from(results, toAnswer));
+    return { writes, answers: new Map(answers.map((answer, index) => [members[index] as Member, answer])) };
+  });
+
   return {
     isRepeatable: false,
-    async serve([first, ...others], lease) {
-      // Results go by position, so work that reordered its inputs would answer the wrong callers.
-      const inputs = Object.freeze([first.input, ...others.map(({ input }) => input)] as const);
-      const [results, writes] = toResultsAndWrites(await work(inputs, lease), inputs.length);
-      return { answers: await Promise.all(Array.from(results, toAnswer)), writes };
+    // One round, unless the values do not fit in one reply.
+    roundsOf: (service) => async () => {
+      const members = await service.readFor(service.waiting);
+      const delivery = members.length
+        ? await service.work(members, () => serve(members, leaseFor(service, members)))
+        : { answers: new Map() };
+      const outcome = await service.deliver(delivery);
+      return outcome.status === "applied" ? undefined : outcome;
     },
   };
 }

@@ -1,15 +1,20 @@
 import type { Jsonified } from "../json.js";
-import type { Keys } from "../key-types.js";
+import type { Keys, Readable } from "../key-types.js";
 import type { BaseLease, CallOptions, Command, Duration, LockOptions } from "../lock-types.js";
 
 export interface BatchOptions<Input> extends Pick<LockOptions, "wait" | "maxWaiters" | "label"> {
-  /** Calls with the same name and keys are served together, so they must all run the same work. */
+  /** Calls are served together where their name, keys, work and `captures` are the same. */
   name: string;
+  /**
+   * The JSON values that the work takes from its surroundings, such as `[tenantId]`, or `[]`. Required for work that a
+   * process defines more than once.
+   */
+  captures?: readonly unknown[] | undefined;
   /** What to lock for an input. */
-  key: Keys | ((input: Input) => Keys);
-  /** The Redis string keys that the work needs for an input: see `lease.value`. */
-  read?: readonly string[] | ((input: Input) => readonly string[]) | undefined;
-  /** The most inputs in one batch. Default 256. */
+  key: Keys | ((input: Jsonified<Input>) => Keys);
+  /** The Redis string keys and hash fields that the work needs for an input. */
+  read?: readonly Readable[] | ((input: Jsonified<Input>) => readonly Readable[]) | undefined;
+  /** The most inputs in one batch. Default 256, and at most 2,000. */
   maxSize?: number | undefined;
   /** How long the lock outlives a dead holder. Default `"5s"`, and `"3s"` for a transaction. */
   ttl?: Duration | undefined;
@@ -31,18 +36,6 @@ export type BatchCall<Input, Result> = (
 /** It has no `values`, since inputs that read the same key would put them out of step. */
 export type BatchLease = Omit<BaseLease, "values">;
 
-/** What the work of a transaction reads and writes through. Nothing is written if the work throws. */
-export interface Transaction {
-  /** The value of one of this input's `read` keys, with what earlier inputs have `set`. `null` if it does not exist. */
-  value(key: string): string | null;
-  /** Sets a string key. */
-  set(key: string, value: string | number): void;
-  /** Any other write command, on keys that no input reads. */
-  write(command: Command): void;
-}
-
-export type TransactionWork<Input, Result> = (input: Input, tx: Transaction) => Result;
-
 /** A result for each input, in order, or a promise of it. An `Error` or a rejection among them rejects that one call. */
 type BatchResults<Result> = readonly (Result | Error | PromiseLike<Result | Error>)[];
 
@@ -50,6 +43,6 @@ export type BatchOutcome<Result> =
   BatchResults<Result> | { results: BatchResults<Result>; writes?: readonly Command[] | undefined };
 
 export type BatchWork<Input, Result> = (
-  inputs: readonly [Input, ...Input[]],
+  inputs: readonly [Jsonified<Input>, ...Jsonified<Input>[]],
   lease: BatchLease,
 ) => BatchOutcome<Result> | PromiseLike<BatchOutcome<Result>>;

@@ -1,8 +1,9 @@
 import { LockCommitError, type LockUnavailableError } from "../errors.js";
 import { keysOf } from "../store/command-keys.js";
 import type { CommitPlan } from "../store/commit-plan.js";
+import type { Expectation } from "../store/expectations.js";
 import { POLICIES } from "../store/policies.js";
-import { isTooLarge, withoutSecrets } from "../store/refusals.js";
+import { isFull, isTooLarge, withoutSecrets } from "../store/refusals.js";
 import type { CommitReply } from "../store/replies.js";
 import { request } from "../store/request.js";
 import type { CommitOptions, Ticket } from "../store/ticket.js";
@@ -13,7 +14,9 @@ import { PAST_DEADLINE } from "./term.js";
 export type CommitOutcome =
   | { status: "applied" }
   | { status: "lost" }
-  | { status: "failed"; error: LockCommitError; position?: number }
+  /** The fault is that of the command at `position`, of the commit's `size`, or of a store that is `full`. */
+  | { status: "failed"; error: LockCommitError; fault?: "command" | "size" | "full"; position?: number }
+  | { status: "changed"; error: LockCommitError; unmet: Expectation[] }
   | { status: "unknown"; error: LockCommitError; resend: () => Promise<unknown> };
 
 /** What is left once a loss has been thrown. */
@@ -21,6 +24,10 @@ export type OutcomeUnderLease = Exclude<CommitOutcome, { status: "lost" }>;
 
 /** From lua/include/backup.lua: the number of the largest key, and the limit. */
 const TOO_LARGE_TO_COPY = /^TOOLARGE (\d+) (\d+)$/;
+
+const CHANGED =
+  "A value that this commit would overwrite has changed since the lock read it, so nothing was written. " +
+  "Something writes this key without this lock";
 
 function toFailure(
   plan: CommitPlan,
@@ -35,7 +42,8 @@ function toFailure(
     ? `Command ${position + 1} was refused: no check shows that it will succeed, and the keys that would have to be ` +
       `copied to undo the commit hold more than ${mostItems} items. Commit it alone`
     : `Command ${position + 1} failed: ${withoutSecrets(reason)}`;
-  return { status: "failed", error: new LockCommitError(message, failure.applied), position };
+  const fault = mostItems ? "size" : isFull(failure.error) ? "full" : "command";
+  return { status: "failed", error: new LockCommitError(message, failure.applied), fault, position };
 }
 
 /** Numbers a lease's commits, so that each runs at most once however often it is sent. */
@@ -72,9 +80,13 @@ export class Commits {
       // No copy of such a request can have run.
       if (!isTooLarge((error as LockUnavailableError).reason)) return unknown(error);
       const message = "The commit is larger than the store takes in one request";
-      return { status: "failed", error: new LockCommitError(message, 0, { cause: error }) };
+      return { status: "failed", error: new LockCommitError(message, 0, { cause: error }), fault: "size" };
     }
 
+    if (reply.status === "changed") {
+      const unmet = reply.unmet.map((index) => plan.expectations[index] as Expectation);
+      return { status: "changed", error: new LockCommitError(CHANGED, 0), unmet };
+    }
     if (reply.status !== "done") {
       // Once its receipt may have expired, a refusal no longer shows that an earlier copy did not run.
       return reply.status === "lost" && sent() < REMEMBERED_FOR ? { status: "lost" } : unknown();

@@ -1,5 +1,6 @@
 import { LockCommitError, LockLostError } from "../errors.js";
 import { Limiter } from "../limiter.js";
+import type { Place } from "../places.js";
 import type { CommitPlan } from "../store/commit-plan.js";
 import { POLICIES } from "../store/policies.js";
 import type { Grant, StoredValue } from "../store/replies.js";
@@ -11,6 +12,7 @@ import { type CommitOutcome, Commits, type OutcomeUnderLease } from "./commits.j
 import { Keeper, NOT_IN_STORE, RELEASED_BY_FORCE } from "./keeper.js";
 import type { PreparedCommit } from "./prepare-commit.js";
 import { Release } from "./release.js";
+import { Seen } from "./seen.js";
 import type { Termed } from "./term.js";
 import { encodeTransfer } from "./transfer.js";
 import { Promises } from "./watched.js";
@@ -38,6 +40,7 @@ export class Holder {
   readonly #keeper: Keeper;
   readonly #commits: Commits;
   readonly #release: Release;
+  readonly #seen: Seen;
   /** Commits, transfers and releases go one at a time, in the order of the calls. */
   readonly #inOrder = new Limiter(1);
   #phase: Phase = "working";
@@ -54,6 +57,7 @@ export class Holder {
     this.#keeper = new Keeper(ticket, grant.term);
     this.#commits = new Commits(ticket, grant.commits);
     this.#release = new Release(ticket);
+    this.#seen = new Seen(ticket.settings.read, grant.values);
     this.#keeper.signal.addEventListener("abort", () => this.#countCommits());
   }
 
@@ -67,10 +71,13 @@ export class Holder {
     return this.#keeper.loss;
   }
 
-  /** Reads more keys, which the lease keeps from changing: the first of them, as many as fit in `maxBytes`. */
-  async read(keys: readonly string[], maxBytes: number): Promise<StoredValue[]> {
+  /** Reads more places: the first of them, as many as fit in `maxBytes`. */
+  async read(places: readonly Place[], maxBytes: number): Promise<StoredValue[]> {
     const { ticket } = this;
-    const values = await ticket.request(() => ticket.read(keys, maxBytes), POLICIES.holder(ticket.settings));
+    const values = await ticket.request(
+      () => ticket.read(places, maxBytes),
+      POLICIES.holder(ticket.settings),
+    );
     if (values === "lost") throw this.#keeper.lose(NOT_IN_STORE);
     return values;
   }
@@ -94,7 +101,8 @@ export class Holder {
         const cause = this.#commitError ?? this.promises.unheeded?.error;
         if (cause) throw new LockCommitError("An earlier commit failed", 0, { cause });
         this.#checkHeld();
-        const outcome = await this.#apply(prepared);
+        const expectations = this.#seen.expectedBy(prepared.plan);
+        const outcome = await this.#apply({ ...prepared, plan: { ...prepared.plan, expectations } });
         if (outcome.status === "applied") return;
         this.ticket.emit({ type: "commitFailed", token: this.ticket.token, error: outcome.error });
         throw outcome.error;

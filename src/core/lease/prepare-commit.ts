@@ -1,6 +1,7 @@
 // What one commit can do: write, store answers for other callers, and release.
 import { check } from "../options.js";
 import { type CommitPlan, planCommit } from "../store/commit-plan.js";
+import type { Expectation } from "../store/expectations.js";
 import type { Ticket } from "../store/ticket.js";
 import { byteLength } from "../text.js";
 import type { Command } from "../types.js";
@@ -13,6 +14,13 @@ export interface Answer {
   text: string;
   /** In milliseconds. */
   keep: number;
+}
+
+export interface CommitParts {
+  writes?: readonly Command[];
+  expectations?: readonly Expectation[];
+  answers?: Answer[];
+  release: boolean;
 }
 
 export interface PreparedCommit {
@@ -43,11 +51,7 @@ const put = ({ key, text, keep }: Answer): Command => ["SET", key, text, "PX", k
 /** Throws a `TypeError` for writes that are malformed. They keep their positions in the plan. */
 export function prepareCommit(
   ticket: Ticket,
-  {
-    writes = [],
-    answers = [],
-    release,
-  }: { writes?: readonly Command[]; answers?: Answer[]; release: boolean },
+  { writes = [], expectations = [], answers = [], release }: CommitParts,
 ): PreparedCommit {
   check(Array.isArray(writes), "commands", "an array");
   // Answers that do not fit go ahead under other keys, where no caller looks, and are renamed with the writes.
@@ -62,7 +66,7 @@ export function prepareCommit(
       }),
     ),
   );
-  const plan = planCommit([...writes, ...renames, ...direct.map(put)]);
+  const plan = planCommit([...writes, ...renames, ...direct.map(put)], expectations);
   ticket.home.checkKeys(plan.written);
   return { ahead, plan, release };
 }

@@ -46,6 +46,21 @@ export const areTrimOptions = spell(TRIM);
 export const areExpireFlags = spell("NX|XX|GT|LT|XX (GT|LT)|(GT|LT) XX");
 export const areCombineOptions = spell("|AGGREGATE (SUM|MIN|MAX)");
 
+export const areFieldSetOptions = spell(`|(FNX|FXX)( ${SET_EXPIRY})?|${SET_EXPIRY}( (FNX|FXX))?`);
+
+/** For the commands that end in `FIELDS <count> ...`. */
+export function splitAtFields(args: Args): { options: Args; count: string; rest: Args } | undefined {
+  const at = args.findIndex((word) => word.toUpperCase() === "FIELDS");
+  return at < 0
+    ? undefined
+    : { options: args.slice(0, at), count: args[at + 1] ?? "", rest: args.slice(at + 2) };
+}
+
+/** A field's expiry must stay below 2^46 ms, where a key's may be far later. */
+export function isFieldTime(time: string, isInSeconds: boolean): boolean {
+  return /^(0|[1-9]\d*)$/.test(time) && time.length <= (isInSeconds ? 10 : 13);
+}
+
 const areAddOptions = spell(`|NOMKSTREAM|(NOMKSTREAM )?${TRIM}`);
 
 export function isNewStreamEntry(args: Args): boolean {

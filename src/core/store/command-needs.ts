@@ -5,6 +5,7 @@ import {
   are,
   areCombineOptions,
   areExpireFlags,
+  areFieldSetOptions,
   areGetExOptions,
   arePairs,
   arePlaces,
@@ -19,11 +20,13 @@ import {
   INTEGER,
   type IsSound,
   isCountIfAny,
+  isFieldTime,
   isNewStreamEntry,
   LEX_BOUND,
   OFFSET,
   POSITIVE,
   SCORE_BOUND,
+  splitAtFields,
 } from "./command-arguments.js";
 
 /** What a string or a hash's field must hold for a command to add to it. */
@@ -41,6 +44,8 @@ export interface Need {
   finds?: { index?: string };
   /** Redis 6.2 does not know its options. */
   hasExpireFlags?: boolean;
+  /** Older servers lack the command. With a missing key after the name, these words try it and change nothing. */
+  trial?: readonly string[];
 
   /** "fills" leaves a key that exists. Only "shrinks" may take anything away. */
   effect: "fills" | "keeps" | "shrinks";
@@ -127,6 +132,37 @@ const expires =
       },
     ];
 
+const ONE_FIELD = ["FIELDS", "1", "f"];
+
+/** For a command that ends in `FIELDS <count>` and then `step` words for each field. */
+const namesFields = (
+  name: string,
+  areOptions: IsSound,
+  trial: readonly string[],
+  step = 1,
+): [string, Rule] => [
+  name,
+  (key, args) => {
+    const { options = [], count = "", rest = [] } = splitAtFields(args) ?? {};
+    const isSound = POSITIVE.test(count) && rest.length === step * Number(count) && areOptions(options);
+    const sets = step === 2 ? firstOfPairs(rest) : [];
+    return isSound && [{ key, type: "hash", effect: "shrinks", sets, trial: [name, ...trial] }];
+  },
+];
+
+const isTimeAndFlag =
+  (isInSeconds: boolean): IsSound =>
+  ([time = "", ...flags]) =>
+    isFieldTime(time, isInSeconds) && (!flags.length || are(/^(NX|XX|GT|LT)$/i)(flags));
+
+const withFieldTimes =
+  (areOptions: IsSound): IsSound =>
+  (options) =>
+    areOptions(options) &&
+    options.every(
+      (word, at) => !/^[EP]X(AT)?$/i.test(word) || isFieldTime(options[at + 1] ?? "", /^E/i.test(word)),
+    );
+
 const RULES: [names: string, rule: Rule][] = [
   [
     "DEL UNLINK",
@@ -170,6 +206,14 @@ const RULES: [names: string, rule: Rule][] = [
   ["HDEL", typed("hash", "shrinks", areSome)],
   ["HINCRBY", addsToField("integer", INTEGER)],
   ["HINCRBYFLOAT", addsToField("float", FLOAT)],
+  namesFields("HEXPIRE", isTimeAndFlag(true), ["1", ...ONE_FIELD]),
+  namesFields("HPEXPIRE", isTimeAndFlag(false), ["1", ...ONE_FIELD]),
+  namesFields("HEXPIREAT", isTimeAndFlag(true), ["1", ...ONE_FIELD]),
+  namesFields("HPEXPIREAT", isTimeAndFlag(false), ["1", ...ONE_FIELD]),
+  namesFields("HPERSIST", are(), ONE_FIELD),
+  namesFields("HGETDEL", are(), ONE_FIELD),
+  namesFields("HGETEX", withFieldTimes(areGetExOptions), ONE_FIELD),
+  namesFields("HSETEX", withFieldTimes(areFieldSetOptions), ["FXX", ...ONE_FIELD, "v"], 2),
 
   ["LPUSH RPUSH", typed("list", "fills", areSome)],
   ["LPUSHX RPUSHX", typed("list", "keeps", areSome)],

@@ -40,6 +40,11 @@ const mayDiffer = (known: Known, type: string): boolean => ![undefined, "nothing
 
 /** Returns nothing where no check can tell. */
 function checksFor(need: Need, known: Known): Check[] | undefined {
+  const ofKey = checksOfKey(need, known);
+  return ofKey && need.trial ? [{ probe: ["command", ...need.trial], isDecisive: true }, ...ofKey] : ofKey;
+}
+
+function checksOfKey(need: Need, known: Known): Check[] | undefined {
   const { key, type, addsTo, finds } = need;
   if (need.hasExpireFlags) return [{ probe: ["expireFlags"], isDecisive: false }];
   if (type && mayDiffer(known, type)) return undefined;

@@ -1,14 +1,18 @@
 // Redis has no rollback, so a commit is made all or nothing before it starts: by checks that prove that no command
 // after the first can fail or, where they cannot, by copies of the keys. lua/include/writes.lua follows the plan.
-import { check, MOST_REDIS_KEY_BYTES } from "../options.js";
+import { check } from "../options.js";
+import { MOST_REDIS_KEY_BYTES } from "../places.js";
 import { isLongerThan, isText } from "../text.js";
 import type { Command } from "../types.js";
 import { keysOf } from "./command-keys.js";
 import { type Check, findChecks } from "./commit-checks.js";
+import type { Expectation } from "./expectations.js";
 
 type Words = readonly string[];
 
 export interface CommitPlan {
+  /** Unless all are met, no command runs. */
+  expectations: readonly Expectation[];
   /** In the order in which they run. */
   commands: Words[];
   /** For each of those, its index as it was given. */
@@ -92,7 +96,7 @@ function findUnproven(commands: readonly Planned[]): {
   return { unproven, copiedFor };
 }
 
-export function planCommit(given: readonly Command[]): CommitPlan {
+export function planCommit(given: readonly Command[], expectations: readonly Expectation[] = []): CommitPlan {
   check(Array.isArray(given), "commands", "an array");
   const asGiven = Array.from(given, (command, index) =>
     toWords(command, `Command ${index + 1}`, { isAlone: given.length === 1 }),
@@ -127,6 +131,7 @@ export function planCommit(given: readonly Command[]): CommitPlan {
 
   const backedUp = [...written].slice(0, mostCopies);
   return {
+    expectations,
     commands: planned.map(({ words }) => words),
     positions: planned.map(({ position }) => position),
     written: [...written],

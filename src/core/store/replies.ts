@@ -68,6 +68,7 @@ export interface Lost {
 
 export type CommitReply =
   | { status: "done"; failure?: { applied: number; position: number; error: string } }
+  | { status: "changed"; unmet: number[] }
   | Lost
   | { status: "unknown" };
 
@@ -75,11 +76,12 @@ export const withoutMark = (word = ""): string => word.slice(1);
 
 export function toValue(word: string): StoredValue {
   if (word === "-") return null;
-  if (word === "!") return { problem: "holds another type than a string" };
+  if (word === "!") return { problem: "it holds another type than a string" };
+  if (word === "?") return { problem: "its key holds another type than a hash" };
   const space = word.indexOf(" ");
   const value = word.slice(space + 1);
   const isIntact = value.split("\uFFFD").length - 1 === Number(word.slice(1, space));
-  return isIntact ? value : { problem: "holds bytes that are not UTF-8" };
+  return isIntact ? value : { problem: "it holds bytes that are not UTF-8" };
 }
 
 function toBusy(detail = ""): Busy {
@@ -118,6 +120,10 @@ export function toOutcome<Expected extends Outcome>([status, ...words]: RawReply
 }
 
 export function toCommitReply([status, outcome = ""]: RawReply): CommitReply {
+  if (outcome.startsWith("=!")) {
+    const numbers = outcome.slice(2).trim().split(" ");
+    return { status: "changed", unmet: numbers.map((number) => Number(number) - 1) };
+  }
   const [, applied, number, error] = /^=(\d+) (\d+) (.*)/s.exec(outcome) ?? [];
   if (error === undefined) return { status } as CommitReply;
   return { status: "done", failure: { applied: Number(applied), position: Number(number) - 1, error } };

@@ -3,11 +3,13 @@ import { type Emit, emitter } from "../events.js";
 import type { Segments } from "../key-types.js";
 import { ancestorsOf, atMostBytes, nameOf } from "../keys.js";
 import { type Script, scripts } from "../lua.generated.js";
-import { check, MOST_REDIS_KEY_BYTES, type Settings } from "../options.js";
+import { check, type Settings } from "../options.js";
+import { MOST_REDIS_KEY_BYTES, type Place } from "../places.js";
 import { randomId } from "../text.js";
 import { stopwatch } from "../time.js";
 import type { LocksOptions } from "../types.js";
 import type { CommitPlan } from "./commit-plan.js";
+import { toWord } from "./expectations.js";
 import type { Home } from "./home.js";
 import type { Policy } from "./policies.js";
 import {
@@ -31,6 +33,7 @@ import type { HintListener } from "./transport.js";
 import {
   type Call,
   counterKey,
+  fieldsOf,
   hintChannel,
   IDLE_COUNTER_LASTS,
   type KeyKind,
@@ -71,6 +74,9 @@ export interface BatchAsk {
   mostTimeLeft?: number | undefined;
   /** The token of the holder who took the input, once that is known. */
   taker?: number | undefined;
+  /** Under `once`: the key of its stored result. */
+  result?: string | undefined;
+  waitLeft: number;
 }
 
 export interface CommitOptions {
@@ -152,7 +158,7 @@ export class Ticket {
       atMostBytes(MOST_REDIS_KEY_BYTES, this.key("marker", name), "in the Redis key of a path");
     }
     atMostBytes(MOST_NAME_BYTES, JSON.stringify(this.#names), "of paths and their ancestors");
-    this.home.checkKeys(settings.read);
+    this.home.checkKeys(keysAt(settings.read));
     this.store = store;
     this.settings = settings;
     this.emit = emitter(onEvent, paths, settings.label);
@@ -208,7 +214,7 @@ export class Ticket {
     });
   }
 
-  combine(ask: Ask, { group, ...args }: BatchAsk): Promise<AskReply | FollowerReply> {
+  combine(ask: Ask, { group, result, ...args }: BatchAsk): Promise<AskReply | FollowerReply> {
     // A caller who is told that it has left, or who has its input, concludes from that whether it can still be served.
     const countsUnconfirmed = args.taker === undefined ? ["queued"] : ["taken"];
     return this.#ask(scripts.combine, ask, {
@@ -217,6 +223,7 @@ export class Ticket {
         answer: this.key("answer", this.owner),
         granted: this.key("granted", this.owner),
         taken: this.key("taken", group),
+        result,
       },
       declared: { inputs: this.key("inputs", group) },
       args: { ...args, tag: this.tag },
@@ -237,7 +244,8 @@ export class Ticket {
   async adopt({ giver, ttl }: { giver: string; ttl: number }): Promise<Grant | Lost> {
     const { settings } = this;
     const reply = await this.#run(scripts.adopt, {
-      preloaded: { reads: settings.read },
+      preloaded: { reads: keysAt(settings.read) },
+      words: { fields: fieldsOf(settings.read) },
       declared: { giverTombstone: this.key("cancelled", giver) },
       args: { giver, ttl, capacity: settings.capacity, label: newLabel(settings) },
     });
@@ -260,21 +268,27 @@ export class Ticket {
     return doneOrLost(await this.#run(scripts.dropMinHold));
   }
 
-  /** The first of the keys, as many as fit in `maxBytes`. */
-  async read(keys: readonly string[], maxBytes: number): Promise<StoredValue[] | "lost"> {
+  /** The values of the first places, as many as fit in `maxBytes`. */
+  async read(places: readonly Place[], maxBytes: number): Promise<StoredValue[] | "lost"> {
     const [status, ...words] = await this.#run(scripts.read, {
       ...UNCONFIRMED,
-      preloaded: { reads: keys },
+      preloaded: { reads: keysAt(places) },
+      words: { fields: fieldsOf(places) },
       args: { maxBytes },
     });
     return status === "done" ? words.map(toValue) : "lost";
   }
 
   async commit(plan: CommitPlan, options: CommitOptions): Promise<CommitReply> {
-    const { checks, commands, written, backedUp, unproven } = plan;
+    const { checks, commands, written, backedUp, unproven, expectations } = plan;
+    const expected = expectations.map(({ place }) => place);
     const backups = backedUp.map((_, index) => this.key("backup", `${this.owner}:${index}`));
     const { id, implied: _, ...record } = this.#once ?? {};
     const reply = await this.#run(scripts.commit, {
+      ...(expected.length && {
+        preloaded: { reads: keysAt(expected) },
+        words: { fields: fieldsOf(expected), expects: expectations.map(toWord) },
+      }),
       declared: { written, backedUp, backups, begun: id && this.#keysOfRequest(id).begun },
       args: { ...options, ...record, tag: id && this.tag, checks: checks.length, unproven },
       lists: [...checks, ...commands],
@@ -351,15 +365,16 @@ export class Ticket {
         counter: counterKey(this.home.prefix),
         stalls,
         fences: readsFences ? fences : undefined,
-        reads: isFirst ? read : undefined,
+        reads: isFirst ? keysAt(read) : undefined,
         ...own.preloaded,
       },
       declared: {
         full,
         fences: readsFences ? undefined : fences,
-        reads: isFirst ? undefined : read,
+        reads: isFirst ? undefined : keysAt(read),
         ...own.declared,
       },
+      words: { fields: fieldsOf(read) },
       // A request that repeats a grant must find the ticket under any token.
       args: {
         ...ask,
@@ -382,7 +397,7 @@ export class Ticket {
 
   #run(
     script: Script,
-    { preloaded, declared, args, lists, ...how }: Partial<Call> & RunOptions = {},
+    { preloaded, declared, args, words = {}, lists, ...how }: Partial<Call> & RunOptions = {},
   ): Promise<RawReply> {
     const { owner, token, paths } = this;
     const perPath = (kind: "lock" | "marker" | "below"): string[] =>
@@ -409,11 +424,14 @@ export class Ticket {
         tombstoneLasts: this.#inDoubt ? REMEMBERED_FOR_IN_DOUBT : REMEMBERED_FOR,
         ...args,
       },
+      words,
       ...(lists && { lists }),
     };
     return this.store.run(script, call, { ...how, onSend: () => this.requests++ });
   }
 }
+
+const keysAt = (places: readonly Place[]): string[] => places.map(({ key }) => key);
 
 const doneOrLost = ([status]: RawReply): "done" | "lost" => (status === "done" ? "done" : "lost");
 

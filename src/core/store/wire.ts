@@ -1,4 +1,5 @@
 // The names of the Redis keys and the form of a script's arguments. lua/README.md describes the keys.
+import type { Place } from "../places.js";
 import { randomId } from "../text.js";
 
 /** How long the store keeps an owner's tombstone, receipt or answer. The Lua has the same figure. */
@@ -61,8 +62,17 @@ export interface Call {
   /** All other keys that it may touch. */
   declared?: KeyGroups;
   args?: Record<string, string | number | boolean | undefined>;
+  /** Arguments that are each a list of words. */
+  words?: Record<string, readonly string[] | undefined>;
+  /** The one argument that is a list of lists. */
   lists?: readonly (readonly string[])[];
 }
+
+/** For each place, "=" and its field, or "" for a whole key. Nothing where none has a field. */
+export const fieldsOf = (places: readonly Place[]): string[] | undefined =>
+  places.some(({ field }) => field !== undefined)
+    ? places.map(({ field }) => (field === undefined ? "" : `=${field}`))
+    : undefined;
 
 /** A flag that is not sent reads as false. */
 const given = <Value>(named: Record<string, Value | undefined>): [string, Value][] =>
@@ -70,25 +80,27 @@ const given = <Value>(named: Record<string, Value | undefined>): [string, Value]
     (entry): entry is [string, Value] => entry[1] !== undefined && entry[1] !== false,
   );
 
-/** All lists travel as one argument, since ElastiCache takes only 3,999. */
-function joinLists(lists: NonNullable<Call["lists"]>): { lists: string; separator: string } {
-  const words = lists.flatMap((list) => [String(list.length), ...list]);
+/** A list travels as one argument, since ElastiCache takes only 3,999. */
+function joinWords({ words, lists }: Call): Record<string, string> {
+  const named = given({ ...words, lists: lists?.flatMap((list) => [String(list.length), ...list]) });
+  if (!named.length) return {};
   // Only its first character is a "~", so it cannot start inside a word and end behind it.
   let separator = "~";
-  while (words.some((word) => word.includes(separator))) separator += randomId().slice(-1);
-  return { lists: words.map((word) => word + separator).join(""), separator };
+  while (named.some(([, list]) => list.some((word) => word.includes(separator)))) {
+    separator += randomId().slice(-1);
+  }
+  const joined = named.map(([name, list]) => [name, list.map((word) => word + separator).join("")]);
+  return { ...Object.fromEntries(joined), separator };
 }
 
-export function encodeCall({ preloaded, declared = {}, args, lists }: Call): {
-  keys: string[];
-  args: string[];
-} {
+export function encodeCall(call: Call): { keys: string[]; args: string[] } {
+  const { preloaded, declared = {}, args } = call;
   const first = given(preloaded);
   const groups = [...first, ...given(declared)];
   const keysOf = (some: typeof groups): string[] => some.flatMap(([, keys]) => keys);
   const layout = groups.flatMap(([name, keys]) => [name, typeof keys === "string" ? "one" : keys.length]);
   // With the nonce no two requests are alike, so a caching `fetch` cannot answer in the store's place.
-  const named = given({ ...args, ...(lists && joinLists(lists)), nonce: randomId() });
+  const named = given({ ...args, ...joinWords(call), nonce: randomId() });
   return {
     keys: keysOf(groups),
     args: [keysOf(first).length, groups.length, ...layout, ...named.flat()].map(String),

@@ -38,6 +38,7 @@ export function optionsOf(claim) {
   const { run, ttl, wait, maxHold, maxWaiters, maxSize, counter } = claim;
   return {
     name: claim.batchName,
+    captures: [],
     key: toKeysInAnyOrder(run, claim),
     read: ({ readsMore }) => (readsMore ? [counter, NOTICE] : [counter]),
     label: claim.name,

@@ -1,0 +1,227 @@
+// The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
+import type { LockBatchError } from "../errors.js";
+import type { OutcomeUnderLease } from "../lease/commits.js";
+import { Holder, type TimedGrant } from "../lease/holder.js";
+import { type CommitParts, prepareCommit } from "../lease/prepare-commit.js";
+import { firstUnreadable } from "../lease/values.js";
+import { idOf, type Place } from "../places.js";
+import type { Report } from "../report.js";
+import { type StoredValue, withoutMark } from "../store/replies.js";
+import type { Ticket } from "../store/ticket.js";
+import { REMEMBERED_FOR } from "../store/wire.js";
+import { within } from "../time.js";
+import type { Command } from "../types.js";
+import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
+
+/** Of the values in one reply. Escaped, they still fit Upstash's 10 MB. */
+const MOST_READ_BYTES = 4_000_000;
+/** Of one request: more than one input may read, and within ElastiCache's 3,999 arguments. */
+const MOST_READ_KEYS = 3000;
+
+export type Unapplied = Exclude<OutcomeUnderLease, { status: "applied" }>;
+
+/** Serves some of the members. Resolves to the outcome of a commit that ends the batch unapplied, if one does. */
+export type Round = () => Promise<Unapplied | undefined>;
+
+/** The user's work, as a holder runs it. */
+export interface Server {
+  /** Its work has no effect but its writes, so an input whose writes did not land can be served again. */
+  isRepeatable: boolean;
+  /** For one grant. Its result is called until every member has an answer. */
+  roundsOf(service: Service): Round;
+}
+
+export interface Batch {
+  /** The digest of its work and keys. */
+  group: string;
+  own: Offer;
+  server: Server;
+  report: Report;
+}
+
+export interface Member extends Offer {
+  owner: string;
+  /** An answer that keeps it from the work. It goes out with the next commit. */
+  refusal?: string;
+  hasReachedWork?: boolean;
+}
+
+export interface Delivery extends Pick<CommitParts, "writes" | "expectations"> {
+  answers: ReadonlyMap<Member, string>;
+}
+
+export const placesOf = (members: readonly Offer[]): Place[] => [
+  ...new Map(members.flatMap(({ read }) => read.map((place) => [idOf(place), place]))).values(),
+];
+
+const byPlace = (places: readonly Place[], values: readonly StoredValue[]): Map<string, StoredValue> =>
+  new Map(values.map((value, index) => [idOf(places[index] as Place), value]));
+
+/** One holder's batch, from its grant until every member has an answer or can tell that none will come. */
+export class Service {
+  readonly holder: Holder;
+
+  readonly #batch: Batch;
+  readonly #own: Member;
+  readonly #isAlone: boolean;
+  /** What the record of taken inputs must hold afterwards. */
+  readonly #otherBatches: string;
+  readonly #owners: string[];
+  #unanswered: Member[];
+  /** All from one reply, and so from one moment. */
+  #values: Map<string, StoredValue>;
+  #ownAnswer: string | undefined;
+  #isWorking = false;
+
+  constructor(ticket: Ticket, grant: TimedGrant, batch: Batch) {
+    const [otherBatches, ...followers] = grant.extras;
+    this.holder = new Holder(ticket, grant);
+    this.#batch = batch;
+    this.#own = { ...batch.own, owner: ticket.owner };
+    this.#isAlone = !followers.length;
+    this.#otherBatches = withoutMark(otherBatches);
+    this.#unanswered = [this.#own, ...followers.map(decodeFollower)];
+    batch.report.size = this.#unanswered.length;
+    this.#owners = this.#unanswered.map(({ owner }) => owner);
+    this.#values = byPlace(batch.own.read, grant.values);
+  }
+
+  /** Resolves to the holder's own answer. */
+  async run(): Promise<string> {
+    const { server } = this.#batch;
+    const round = server.roundsOf(this);
+    let unconfirmed: Unapplied | undefined;
+    try {
+      while (this.#unanswered.length && !unconfirmed) unconfirmed = await round();
+    } catch (error) {
+      const isOwn = this.#isAlone && this.#own.hasReachedWork && error !== this.holder.loss;
+      await this.#fail(error, { mayBeWritten: false });
+      if (isOwn && !server.isRepeatable) throw error;
+      return this.#ownAnswerAfter(error, { mayBeWritten: false });
+    }
+    if (!unconfirmed) return this.#ownAnswer as string;
+
+    const how = { mayBeWritten: unconfirmed.error.applied !== 0 };
+    // While a commit may still land, only the end of the lease can tell the followers the truth.
+    await (unconfirmed.status === "unknown" ? this.holder.fail() : this.#fail(unconfirmed.error, how));
+    return this.#ownAnswerAfter(unconfirmed.error, how);
+  }
+
+  /** The members that are still to be served, in order. */
+  get waiting(): Member[] {
+    return this.#unanswered.filter(({ refusal }) => !refusal);
+  }
+
+  putLast(members: readonly Member[]): void {
+    const last = new Set(members);
+    this.#unanswered = [...this.#unanswered.filter((member) => !last.has(member)), ...last];
+  }
+
+  /** Of a member that `readFor` has returned. Nothing for a place that was not read. */
+  readonly valueAt = (place: Place): string | null | undefined =>
+    this.#values.get(idOf(place)) as string | null | undefined;
+
+  /** Returns the first of the members that can be served: those whose values have fitted in one reply. */
+  async readFor(members: readonly Member[]): Promise<Member[]> {
+    const places = placesOf(members);
+    if (places.some((place) => this.valueAt(place) === undefined)) {
+      this.#values = byPlace(
+        places,
+        await this.holder.read(places.slice(0, MOST_READ_KEYS), MOST_READ_BYTES),
+      );
+    }
+
+    const ready: Member[] = [];
+    for (const member of members) {
+      const values = member.read.map((place) => this.#values.get(idOf(place)));
+      const isRead = !values.includes(undefined);
+      if (!isRead && member !== members[0]) break;
+      const problem = isRead
+        ? firstUnreadable(member.read, values)
+        : new TypeError(`The keys that one input reads hold more than ${MOST_READ_BYTES} bytes`);
+      // The writes of those before it may make it readable.
+      if (problem && ready.length && this.#batch.server.isRepeatable) break;
+      if (problem) member.refusal = await answerWithError(problem);
+      else ready.push(member);
+    }
+    return ready;
+  }
+
+  /** Rejects when the lease is lost, whether or not the work ever returns. */
+  async work<Result>(members: readonly Member[], work: () => Promise<Result>): Promise<Result> {
+    const { holder } = this;
+    holder.signal.throwIfAborted();
+    for (const member of members) member.hasReachedWork = true;
+    this.#isWorking = true;
+    const working = work().finally(() => {
+      this.#isWorking = false;
+    });
+    const result = await within(Infinity, working, { signal: holder.signal });
+    // Work that has heard of a loss may have stopped half way.
+    holder.signal.throwIfAborted();
+    return result as Result;
+  }
+
+  /** Lands the writes, these answers and the refusals together, and with the last answers the release. */
+  async deliver({ writes = [], expectations = [], answers }: Delivery): Promise<OutcomeUnderLease> {
+    const { holder } = this;
+    const { ticket } = holder;
+    const answerOf = (member: Member): string | undefined => member.refusal ?? answers.get(member);
+    const rest = this.#unanswered.filter((member) => !answerOf(member));
+    const toStore = this.#unanswered.flatMap((member) => {
+      const text = member !== this.#own && answerOf(member);
+      return text ? [{ key: ticket.key("answer", member.owner), text, keep: REMEMBERED_FOR }] : [];
+    });
+    const release = !rest.length;
+    const all = release && !this.#isAlone ? [...writes, ...this.#cleanUp()] : writes;
+
+    const outcome: OutcomeUnderLease =
+      this.#isAlone && !writes.length && !expectations.length
+        ? await holder.finish().then(() => ({ status: "applied" }))
+        : await holder.deliver(
+            prepareCommit(ticket, { writes: all, expectations, answers: toStore, release }),
+          );
+    if (outcome.status === "applied") {
+      this.#ownAnswer ??= answerOf(this.#own);
+      this.#unanswered = rest;
+    }
+    if (outcome.status === "applied" || outcome.status === "changed") this.#values = new Map();
+    return outcome;
+  }
+
+  #cleanUp(): Command[] {
+    const { ticket } = this.holder;
+    const taken = ticket.key("taken", this.#batch.group);
+    return [
+      ["HDEL", ticket.key("inputs", this.#batch.group), ...this.#owners],
+      this.#otherBatches ? ["SET", taken, this.#otherBatches, "PX", REMEMBERED_FOR] : ["DEL", taken],
+    ];
+  }
+
+  /** The work of a plain batch may have charged a card, whatever became of its writes. */
+  #applied(member: Member, { mayBeWritten }: { mayBeWritten: boolean }): LockBatchError["applied"] {
+    return member.hasReachedWork && (mayBeWritten || !this.#batch.server.isRepeatable) ? "unknown" : 0;
+  }
+
+  #ownAnswerAfter(error: unknown, how: { mayBeWritten: boolean }): string {
+    const answer = this.#ownAnswer ?? this.#own.refusal;
+    if (answer) return answer;
+    throw batchError(this.#applied(this.#own, how), error);
+  }
+
+  /** Followers also learn of a failure from the end of the lease, but not why. */
+  async #fail(error: unknown, how: { mayBeWritten: boolean }): Promise<void> {
+    // The work has outlasted its lease, which is left to run out.
+    if (this.#isWorking) return;
+    this.holder.dismissWork();
+    const followers = this.#unanswered.filter((member) => member !== this.#own);
+    this.#unanswered = followers;
+    if (followers.length) {
+      const answers = new Map(
+        followers.map((member) => [member, answerFailed(this.#applied(member, how), error)]),
+      );
+      await this.deliver({ answers }).catch(() => {});
+    }
+    await this.holder.fail();
+  }
+}
