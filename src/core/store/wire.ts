@@ -40,7 +40,6 @@ export type KeyKind =
   // After these comes a digest.
   | "result"
   | "begun"
-  | "marks"
   | "inputs"
   | "taken";
 
