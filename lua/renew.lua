@@ -2,6 +2,7 @@
 --
 -- Takes  caller and paths, from include/params.lua
 -- Keys   begun        under `once`: the request's record
+--        fences       for each path, where the lease's token was drawn out of order (include/fences.lua)
 -- Args   ttl          the least that the lease lasts from now
 --        keep         under `once`: how long the record lasts after the lease
 --        recordLasts  under `once`: the least that it lasts from now
@@ -19,6 +20,9 @@ if not ticket then
   return Reply.LOST
 end
 Queue.extend(paths, ticket, call.number("ttl"))
+if call.keys.fences then
+  require("fences").prolong(paths)
+end
 if call.keys.begun then
   require("request").prolong(call.keys.begun, ticket, call.number("keep"), call.number("recordLasts"))
 end

@@ -2,9 +2,10 @@
 -- the one that was last seen on the ticket.
 --
 -- Takes  caller and paths, from include/params.lua
--- Keys   revoked  tells the holder's release that its ticket was taken, not released by an earlier copy
--- Reply  done     this call or an earlier copy has ended the ticket
---        lost     it had ended already
+-- Keys   revoked        tells the holder's release that its ticket was taken, not released by an earlier copy
+-- Args   onlyThisLease  flag: spare a ticket whose lease has ended or has another owner, as between two steps
+-- Reply  done           this call or an earlier copy has ended the ticket
+--        lost           it had ended already
 
 local call = require("call")
 local Params = require("params")
@@ -21,6 +22,8 @@ local paths, caller, revoked = Params.paths(), Params.caller(), call.keys.revoke
 local ticket = Record.findByToken(paths[1].record, caller.token)
 if not ticket then
   return call.get(revoked) and Reply.DONE or Reply.LOST
+elseif call.flag("onlyThisLease") and (ticket.owner ~= caller.owner or ticket.expiry <= call.now()) then
+  return Reply.LOST
 end
 
 call.set(revoked, "1", "PXAT", call.digits(math.max(Ticket.ends(ticket), call.now()) + OUTLASTS_LEASE))

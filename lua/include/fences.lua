@@ -2,15 +2,21 @@
 -- draws a new one out of order, and so must every waiter whom such a token has overtaken. It is kept in the ticket's
 -- `commits`, since the ticket's own token is its place among those of other paths.
 --
--- A path's `fence` key has the last tokens drawn out of order: "<on the path itself> <below it>".
+-- A path's `fence` key has the last tokens drawn out of order: "<on the path itself> <below it>". It outlasts the lease
+-- that drew them, since commits count `commits` up and a forced release must still find that lease by its token.
 
 local call = require("call")
+local Params = require("params")
 local Tokens = require("tokens")
 
 local Fences = {}
 
 -- Long enough for every live waiter to ask, and to store in its ticket that it was overtaken.
-local FENCE_LASTS = "10000"
+local OUTLASTS_LEASE = 10000
+
+local function lifetime()
+  return call.digits(Params.terms().ttl + OUTLASTS_LEASE)
+end
 
 local function read(path)
   local own, below = (call.get(path.fence) or "0 0"):match("^(%d+) (%d+)")
@@ -22,9 +28,16 @@ function Fences.drawOutOfOrder(paths, counter, counterLasts, least)
   for _, path in ipairs(paths) do
     local fence = read(path)
     fence[path.locked and "own" or "below"] = call.digits(token)
-    call.set(path.fence, fence.own .. " " .. fence.below, "PX", FENCE_LASTS)
+    call.set(path.fence, fence.own .. " " .. fence.below, "PX", lifetime())
   end
   return token
+end
+
+-- For a lease that has just been extended.
+function Fences.prolong(paths)
+  for _, path in ipairs(paths.locked) do
+    redis.call("PEXPIRE", path.fence, lifetime())
+  end
 end
 
 function Fences.isOvertaken(paths, ticket)

@@ -3,7 +3,14 @@ import type { Key, Path, Segments } from "./key-types.js";
 import { nameOf, toKey, toSegments } from "./keys.js";
 import type { LockState, TicketInfo } from "./lock-state.js";
 import { check, checkNames, resolveSettings } from "./options.js";
-import { lookAround, lookAtPaths, pathsOf, type StoredTicket, scanPaths } from "./store/look.js";
+import {
+  lookAround,
+  lookAtLeases,
+  lookAtPaths,
+  pathsOf,
+  type StoredTicket,
+  scanPaths,
+} from "./store/look.js";
 import { request } from "./store/request.js";
 import type { Store } from "./store/store.js";
 import { Ticket } from "./store/ticket.js";
@@ -101,13 +108,15 @@ export async function forceRelease(
   checkNames(options, ["tokens"]);
   const { tokens } = options;
   check(tokens === undefined || tokens?.every?.(Number.isInteger), "tokens", "an array of integers");
-  const paths = [toSegments(key)];
-  const [tickets = []] = await lookAtPaths(store, paths);
+  const path = toSegments(key);
   const ended: TicketInfo[] = [];
-  for (const { owner, info } of tickets.filter(isHolder)) {
-    if (tokens && !tokens.includes(info.token)) continue;
-    const ticket = new Ticket({ store }, paths, resolveSettings(), { owner, token: info.token });
-    if ((await request(store, () => ticket.revoke())) === "done") ended.push(info);
+  for (const { owner, info, leaseToken } of (await lookAtLeases(store, path)).filter(isHolder)) {
+    // A step's token names that step, and the reservation's names it with all its steps.
+    const token = [info.token, leaseToken].find((own) => own && (tokens?.includes(own) ?? true));
+    if (!token) continue;
+    const ticket = new Ticket({ store }, [path], resolveSettings(), { owner, token: info.token });
+    const send = () => ticket.revoke({ onlyThisLease: token !== info.token });
+    if ((await request(store, send)) === "done") ended.push({ ...info, token });
   }
   return ended;
 }

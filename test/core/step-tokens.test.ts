@@ -1,6 +1,6 @@
 // A reservation's steps draw tokens while others wait, and tokens still rise in the order of the grants.
 import { path } from "lockstile";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { createStage } from "./simulated.js";
 
 const PATIENT = { wait: "5m" };
@@ -104,4 +104,126 @@ test("a waiter for a sibling keeps the token that inspect shows", async () => {
   );
   await expectRisingAfterSteps();
   expect(call.value).toBe(true);
+});
+
+describe("forceRelease with the token of a lease", () => {
+  const force = (key, token) => (locks) => locks.forceRelease(key, { tokens: [token()] });
+  const slowly = (process, note, ms) => async (lease) => {
+    note(lease.token);
+    for (const _ of [1, 2]) await lease.commit([["INCR", "pages"]]);
+    await process.sleep(ms);
+    await lease.commit([["SET", "late", 1]]);
+  };
+
+  /** A job whose second step runs from about 2 s, for two minutes. */
+  function startSteps(stage, options = {}) {
+    const tokens = [];
+    const job = stage.at(
+      1000,
+      async (locks, process) => {
+        const reservation = locks.reservation(["b", path("hall", "A1")], "job");
+        await reservation.take({ for: "10m" });
+        await reservation.run((lease) => process.sleep(1000).then(() => tokens.push(lease.token)));
+        await reservation.run(slowly(process, (token) => tokens.push(token), 120_000));
+      },
+      options,
+    );
+    return { job, tokens };
+  }
+
+  test.each([
+    ["at once", 3000],
+    ["after several renewals", 100_000],
+  ])("ends a step that has committed, %s", async (_, when) => {
+    const stage = createStage();
+    const { job, tokens } = startSteps(stage);
+    const forced = stage.at(
+      when,
+      force(path("hall", "A1"), () => tokens[1]),
+    );
+    const next = stage.at(when + 500, (locks) => locks.run("hall", { wait: 0 }, () => "ran"));
+    await stage.world.run();
+    expect(forced.value).toMatchObject([{ token: tokens[1], state: "running" }]);
+    expect([job.error?.code, next.value, stage.world.store.peek("late")]).toEqual([
+      "LOCK_LOST",
+      "ran",
+      undefined,
+    ]);
+  });
+
+  test("spares the next step, where that of the token is over", async () => {
+    const stage = createStage();
+    const { job, tokens } = startSteps(stage);
+    const forced = [3000, 100_000, 130_000].map((when) =>
+      stage.at(
+        when,
+        force("b", () => tokens[0]),
+      ),
+    );
+    const between = stage.at(
+      131_000,
+      force("b", () => tokens[1]),
+    );
+    await stage.world.run();
+    expect([job.error, ...[...forced, between].map(({ value }) => value)]).toEqual([
+      undefined,
+      [],
+      [],
+      [],
+      [],
+    ]);
+  });
+
+  test("spares the next step, where that begins while the call is on its way", async () => {
+    const stage = createStage();
+    const { job } = startSteps(stage);
+    const events = [];
+    stage.spoil(({ process }) => (process === forced.process && !events.length && events.push(1) ? 1000 : 0));
+    const forced = stage.at(1500, (locks) => {
+      const [fence] = stage.world.store.peek('lockstile:fence:["b"]').value.split(" ");
+      return locks.forceRelease("b", { tokens: [Number(fence)] });
+    });
+    await stage.world.run();
+    expect([forced.value, job.error]).toEqual([[], undefined]);
+  });
+
+  test.each(["exclusive", "shared"])("ends a waiter whom a step overtook, in the mode %s", async (mode) => {
+    const { world, at } = createStage();
+    at(1000, async (locks, process) => {
+      const reservation = locks.reservation("a", "job");
+      await reservation.take({ for: "3s" });
+      await process.sleep(2000).then(() => reservation.run(() => {}));
+    });
+    let token;
+    const waiter = at(2000, (locks, process) =>
+      locks.run("a", { ...PATIENT, mode }, async (lease) => {
+        token = lease.token;
+        if (mode === "exclusive") await lease.commit([["INCR", "x"]]);
+        await process.sleep(90_000);
+      }),
+    );
+    const forced = at(
+      70_000,
+      force("a", () => token),
+    );
+    await world.run();
+    expect([forced.value, waiter.error?.code]).toMatchObject([[{ token, mode }], "LOCK_LOST"]);
+  });
+
+  test("events show that token", async () => {
+    const stage = createStage();
+    const shown = [];
+    const onEvent = ({ type, token }) => token && shown.push(`${type} ${token}`);
+    const { tokens } = startSteps(stage, { onEvent });
+    stage.at(
+      20_000,
+      force("b", () => tokens[1]),
+    );
+    await stage.world.run();
+    const [first, second] = tokens;
+    expect(shown).toEqual([
+      ...["acquired", "released"].map((type) => `${type} ${first}`),
+      ...["acquired", "renewed", "lost", "released"].map((type) => `${type} ${second}`),
+    ]);
+  });
 });

@@ -59,6 +59,16 @@ export class Commits {
     this.#lastNumber = lastNumber;
   }
 
+  /** For a commit that does no harm if it lands twice. Returns what makes one try, and rejects unless that settles it. */
+  untilApplied(plan: CommitPlan, options: Omit<CommitOptions, "number">): () => Promise<void> {
+    return async () => {
+      // A new number each time, or the store would repeat its refusal from the receipt.
+      const reply = await this.#ticket.commit(plan, { ...options, number: ++this.#lastNumber });
+      const isSettled = reply.status === "done" ? !reply.failure : reply.status === "lost";
+      if (!isSettled) throw new Error("The commit has not been applied");
+    };
+  }
+
   /** Never rejects. */
   async send(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<CommitOutcome> {
     const ticket = this.#ticket;

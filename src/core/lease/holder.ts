@@ -48,8 +48,8 @@ export class Holder {
 
   constructor(ticket: Ticket, grant: TimedGrant) {
     ticket.token = grant.token;
-    ticket.emit({ type: "acquired", token: grant.token, waited: ticket.waited(), requests: ticket.requests });
-    this.token = Math.max(grant.token, grant.commits);
+    this.token = ticket.leaseToken = Math.max(grant.token, grant.commits);
+    ticket.emit({ type: "acquired", token: this.token, waited: ticket.waited(), requests: ticket.requests });
     this.capacity = grant.capacity;
     this.ticket = ticket;
     this.values = grant.values;
@@ -104,7 +104,7 @@ export class Holder {
         const expectations = this.#seen.expectedBy(prepared.plan);
         const outcome = await this.#apply({ ...prepared, plan: { ...prepared.plan, expectations } });
         if (outcome.status === "applied") return;
-        this.ticket.emit({ type: "commitFailed", token: this.ticket.token, error: outcome.error });
+        this.ticket.emit({ type: "commitFailed", token: this.token, error: outcome.error });
         throw outcome.error;
       } catch (error) {
         this.#commitError ??= error as LockCommitError | LockLostError;
@@ -123,6 +123,12 @@ export class Holder {
   yieldTo({ resend, error }: CommitOutcome & { status: "unknown" }): void {
     this.#enter("done");
     this.#release.retry(resend, error);
+  }
+
+  /** The same for a commit that does no harm if it lands twice, so it is also tried again after a refusal. */
+  insistOn({ plan }: PreparedCommit, error: LockCommitError): void {
+    const resend = this.#commits.untilApplied(plan, { release: true, dropMinHold: false });
+    this.yieldTo({ status: "unknown", resend, error });
   }
 
   /** The work's own release. */

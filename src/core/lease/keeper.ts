@@ -74,7 +74,7 @@ export class Keeper {
 
   /** Also tells the listener. */
   lose(why: string, cause?: unknown): LockLostError {
-    const { token, emit } = this.#ticket;
+    const { leaseToken: token, emit } = this.#ticket;
     const isNews = !this.loss;
     const error = this.abort(why, cause);
     if (isNews) emit({ type: "lost", token, error });
@@ -111,7 +111,7 @@ export class Keeper {
   }
 
   #onRenewal(outcome: "done" | "lost"): void {
-    const { token, emit } = this.#ticket;
+    const { leaseToken: token, emit } = this.#ticket;
     if (this.#stopped.signal.aborted) return;
     this.#renewalError = undefined;
     if (outcome === "done") emit({ type: "renewed", token });
@@ -140,7 +140,7 @@ export class Keeper {
       if (stopped.aborted) return;
       // No answer is not a loss: the next renewal tries again.
       this.#renewalError = error as LockUnavailableError;
-      emit({ type: "renewFailed", token: ticket.token, error: this.#renewalError });
+      emit({ type: "renewFailed", token: ticket.leaseToken, error: this.#renewalError });
     }
   }
 

@@ -25,7 +25,7 @@ export class Release {
 
   /** The store has said that the lease is over. */
   confirm(): void {
-    const { token, emit } = this.#ticket;
+    const { leaseToken: token, emit } = this.#ticket;
     this.#retry = undefined;
     if (!this.#confirmed) emit({ type: "released", token, held: this.held() });
     this.#confirmed = true;
@@ -51,7 +51,7 @@ export class Release {
   retry(send: () => Promise<unknown>, error: LockError): void {
     const ticket = this.#ticket;
     const { settings, emit } = ticket;
-    emit({ type: "releaseFailed", token: ticket.token, error });
+    emit({ type: "releaseFailed", token: ticket.leaseToken, error });
     const retry = {};
     const since = stopwatch();
     const isWanted = (): boolean =>

@@ -6,7 +6,6 @@ import type { Keys } from "../key-types.js";
 import { toPaths, toSegments } from "../keys.js";
 import type { Holder } from "../lease/holder.js";
 import { onceLease } from "../lease/lease.js";
-import { prepareCommit } from "../lease/prepare-commit.js";
 import {
   check,
   checkNames,
@@ -24,6 +23,7 @@ import type { WaitLimits } from "../wait/limits.js";
 import { waitForLock } from "../wait/wait.js";
 import { digestId, identify, type RequestOptions, toDifferences } from "./identity.js";
 import { openResult, Redirect, resultMissing, TOO_LARGE, toStored } from "./result.js";
+import { storeResult } from "./store-result.js";
 import type { Keep } from "./types.js";
 
 const ONCE_OPTIONS = [
@@ -46,22 +46,12 @@ export function resolveKeep(keep: Keep = "1h", name = "keep"): number {
 }
 
 function toOnceRun(holder: Holder, once: OnceRequest, fingerprint: string, report: Report): OnceRun {
-  const { ticket } = holder;
-
   async function store(text: string): Promise<void> {
     try {
       await holder.promises.settle();
       // Work that has heard of a loss may have stopped half way, even where the store would still take its result.
       holder.signal.throwIfAborted();
-      const answer = {
-        key: ticket.key("result", once.id),
-        text: fingerprint + text,
-        keep: once.keep,
-      };
-      const outcome = await holder.deliver(prepareCommit(ticket, { answers: [answer], release: true }));
-      if (outcome.status === "failed") throw outcome.error;
-      // The work is done, and an error would invite a second run.
-      if (outcome.status === "unknown") holder.yieldTo(outcome);
+      await storeResult(holder, once, fingerprint, text);
     } catch (error) {
       await holder.fail();
       report.endWith(error);

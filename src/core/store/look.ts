@@ -18,6 +18,8 @@ const MOST_DESCENDANTS = 1000;
 export interface StoredTicket {
   owner: string;
   info: TicketInfo;
+  /** As in lua/include/ticket.lua. */
+  commits: number;
 }
 
 function stateOf(owner: string, isHeld: boolean, hasLease: boolean): TicketInfo["state"] {
@@ -27,7 +29,8 @@ function stateOf(owner: string, isHeld: boolean, hasLease: boolean): TicketInfo[
 }
 
 function parseLine(line: string, now: number): StoredTicket {
-  const [owner = "", token, capacity, state, expiry, restsUntil, , label = '""'] = line.split("\t");
+  const [owner = "", token, capacity, state, expiry, restsUntil, commits = 0, label = '""'] =
+    line.split("\t");
   const info: TicketInfo = {
     label: JSON.parse(label),
     token: Number(token),
@@ -38,7 +41,7 @@ function parseLine(line: string, now: number): StoredTicket {
     age: Math.max(0, now - Math.floor(Number(token) / 1000)),
     timeLeft: Math.max(Number(expiry), Number(restsUntil)) - now,
   };
-  return { owner, info };
+  return { owner, info, commits: Number(commits) };
 }
 
 function parseRecord(record: string, now: number): StoredTicket[] {
@@ -69,6 +72,26 @@ export async function lookAtPaths(store: Store, paths: readonly Segments[]): Pro
     return strings.map((record) => parseRecord(record, now));
   };
   return (await Promise.all(groups.map((group) => request(store, () => lookAt(group))))).flat();
+}
+
+/** The live tickets of a path. One whose lease is running has the token that its work got. */
+export async function lookAtLeases(
+  store: Store,
+  path: Segments,
+): Promise<(StoredTicket & { leaseToken: number | undefined })[]> {
+  return request(store, async () => {
+    const { now, strings } = await look(store, [
+      keyBeside(store, path, "lock"),
+      keyBeside(store, path, "fence"),
+    ]);
+    const [record = "", fence = ""] = strings;
+    return parseRecord(record, now).map((ticket) => {
+      const { token, limit, state } = ticket.info;
+      // Only an exclusive holder commits, and while it holds, nobody else draws a token on its path.
+      const drawn = (limit === 1 && Number.parseInt(fence, 10)) || ticket.commits;
+      return { ...ticket, leaseToken: state === "running" ? Math.max(token, drawn) : undefined };
+    });
+  });
 }
 
 /** The paths and the line that a ticket stores for its ancestors' sake. One that has no ancestor stores none. */

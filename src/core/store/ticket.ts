@@ -135,6 +135,8 @@ export class Ticket {
   readonly lineage: readonly Segments[];
   /** The store draws it when the ticket queues. Here it is 0 until `Holder` takes it from the grant. */
   token: number;
+  /** What the work and the events get as their token. It is higher for a step, and for a waiter whom one overtook. */
+  leaseToken = 0;
   requests = 0;
 
   readonly #names: readonly string[];
@@ -259,6 +261,7 @@ export class Ticket {
       await this.#run(scripts.renew, {
         countsUnconfirmed: ["lost"],
         preloaded,
+        declared: { fences: this.leaseToken > this.token ? this.#perPath("fence") : undefined },
         args: { ttl, keep: once?.keep, recordLasts: once?.recordLasts },
       }),
     );
@@ -302,10 +305,10 @@ export class Ticket {
     return this.#release(how, this.token);
   }
 
-  /** Ends the ticket with this token, whoever owns it. Resolves to "lost" if there was none. */
-  async revoke(): Promise<"done" | "lost"> {
+  /** Ends the ticket with this token, whoever owns it, or only under this owner's lease. "lost" if there was none. */
+  async revoke({ onlyThisLease }: { onlyThisLease: boolean }): Promise<"done" | "lost"> {
     const revoked = this.key("revoked", this.token);
-    return doneOrLost(await this.#run(scripts.revoke, { preloaded: { revoked } }));
+    return doneOrLost(await this.#run(scripts.revoke, { preloaded: { revoked }, args: { onlyThisLease } }));
   }
 
   async extendReservation(duration: number): Promise<ReservedReply | Lost> {
@@ -331,6 +334,10 @@ export class Ticket {
     return this.store.transport.subscribe?.(hintChannel(this.owner), listener);
   }
 
+  #perPath(kind: KeyKind): string[] {
+    return this.#names.map((name) => this.key(kind, name));
+  }
+
   #keysOfRequest(id: string): { result: string; begun: string } {
     return { result: this.key("result", id), begun: this.key("begun", id) };
   }
@@ -353,8 +360,8 @@ export class Ticket {
     { countsUnconfirmed = ["queued", "busy"], ...own }: Partial<Call> & RunOptions,
   ): Promise<Expected> {
     const { capacity, minHold, maxWaiters, label, read } = this.settings;
-    const stalls = this.#names.map((name) => this.key("stall", name));
-    const fences = this.#names.map((name) => this.key("fence", name));
+    const stalls = this.#perPath("stall");
+    const fences = this.#perPath("fence");
     // Nothing has overtaken a newcomer.
     const readsFences = !isFirst || script === scripts.beginStep;
     const full = this.#names.slice(0, this.paths.length).map((name) => this.key("full", name));
@@ -400,19 +407,17 @@ export class Ticket {
     { preloaded, declared, args, words = {}, lists, ...how }: Partial<Call> & RunOptions = {},
   ): Promise<RawReply> {
     const { owner, token, paths } = this;
-    const perPath = (kind: "lock" | "marker" | "below"): string[] =>
-      this.#names.map((name) => this.key(kind, name));
     const hasAncestors = this.lineage.length > paths.length;
     const call: Call = {
       preloaded: {
         tombstone: this.key("cancelled", owner),
         receipt: this.key("receipt", owner),
-        records: perPath("lock"),
-        markers: perPath("marker"),
+        records: this.#perPath("lock"),
+        markers: this.#perPath("marker"),
         ...preloaded,
       },
       declared: {
-        below: perPath("below"),
+        below: this.#perPath("below"),
         about: hasAncestors ? this.key("about", owner) : undefined,
         ...declared,
       },
