@@ -10,10 +10,14 @@ import type { Endpoint } from "./rig.js";
 export interface Rush {
   endpoint: Endpoint;
   transport: "TCP" | "REST";
-  call: "batch" | "run";
-  /** Of this process. The buyers of a batch share a `locks` for each client, and those of `run` have one each. */
+  call: keyof typeof SHOPS;
+  /** Of this process. */
   clients: number;
   buyers: number;
+  /** The milliseconds over which they arrive. */
+  within: number;
+  /** The buyers of a client share one `locks`, as in a server. Otherwise each has its own, as on Lambda. */
+  shareLocks: boolean;
 }
 
 export interface Outcomes {
@@ -21,53 +25,65 @@ export interface Outcomes {
   busy: number;
   /** Told that their order may or may not have gone through, or that the store is unavailable. */
   failed: number;
-  /** In milliseconds. */
-  slowest: number;
+  /** Of every buyer, in milliseconds. */
+  latencies: number[];
 }
 
 const STOCK = "stock";
-const ARRIVE_WITHIN = 1000;
 const WORK = 20;
 
-function shopOn(newLocks: () => Locks, call: Rush["call"]): () => Promise<unknown> {
-  if (call === "run") {
-    return () =>
-      newLocks().run("hot", { read: [STOCK] }, (lease) =>
-        lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true }),
-      );
-  }
-  const sell = newLocks().batch(
-    { name: "sell", captures: [], key: "hot", read: [STOCK] },
-    async (orders, lease) => {
+const SALE = { name: "sell", captures: [], key: "hot", read: [STOCK] };
+
+/** Each returns the function that buys one unit. */
+const SHOPS = {
+  run: (locks) => () =>
+    locks.run("hot", { read: [STOCK] }, (lease) =>
+      lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true }),
+    ),
+  batch(locks) {
+    const sell = locks.batch(SALE, async (orders, lease) => {
       await sleep(WORK);
       return { results: orders, writes: [["SET", STOCK, Number(lease.value(STOCK)) - orders.length]] };
-    },
-  );
-  return () => sell(1);
-}
+    });
+    return () => sell(1);
+  },
+  transaction(locks) {
+    const sell = locks.transaction(SALE, (_, tx) => tx.set(STOCK, Number(tx.value(STOCK)) - 1));
+    return () => sell(1);
+  },
+} satisfies Record<string, (locks: Locks) => () => Promise<unknown>>;
 
-async function rush({ endpoint, transport, call, clients, buyers }: Rush): Promise<Outcomes> {
+async function rush({
+  endpoint,
+  transport,
+  call,
+  clients,
+  buyers,
+  within,
+  shareLocks,
+}: Rush): Promise<Outcomes> {
   const connections = Array.from({ length: clients }, () =>
     transport === "TCP"
       ? new Redis(endpoint.tcpPort, "127.0.0.1")
       : new Upstash({ url: endpoint.url, token: endpoint.token, enableTelemetry: false }),
   );
   await Promise.all(connections.map((client) => client.ping()));
-  const shops = connections.map((client) =>
-    shopOn(() => createLocks({ redis: client instanceof Redis ? overTcp(client) : client }), call),
-  );
+  const shops = Array.from({ length: shareLocks ? clients : buyers }, (_, index) => {
+    const client = connections[index % clients] as Redis | Upstash;
+    return SHOPS[call](createLocks({ redis: client instanceof Redis ? overTcp(client) : client }));
+  });
 
-  const outcomes = { served: 0, busy: 0, failed: 0, slowest: 0 };
+  const outcomes: Outcomes = { served: 0, busy: 0, failed: 0, latencies: [] };
   const start = performance.now();
   async function buy(index: number): Promise<void> {
-    const arrival = (index * ARRIVE_WITHIN) / buyers;
+    const arrival = (index * within) / buyers;
     await sleep(arrival);
-    const outcome = await shops[index % clients]?.().then(
+    const outcome = await shops[index % shops.length]?.().then(
       () => "served" as const,
       (error: unknown) => (isLockError(error, "LOCK_BUSY") ? "busy" : "failed"),
     );
     outcomes[outcome ?? "failed"]++;
-    outcomes.slowest = Math.max(outcomes.slowest, performance.now() - start - arrival);
+    outcomes.latencies.push(performance.now() - start - arrival);
   }
   await Promise.all(Array.from({ length: buyers }, (_, index) => buy(index)));
   for (const client of connections) if (client instanceof Redis) client.disconnect();

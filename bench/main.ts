@@ -15,7 +15,7 @@ import { flashSale } from "./sections/flash-sale.js";
 import { HOT_ITEMS, rush } from "./sections/hot-item.js";
 import { HOT_KEYS } from "./sections/hot-key.js";
 import { once } from "./sections/once.js";
-import { overload } from "./sections/overload.js";
+import { INSTANCES, overload } from "./sections/overload.js";
 import { REPLICAS } from "./sections/replicas.js";
 import { refusals, scripts, uncontendedScripts } from "./sections/scripts.js";
 
@@ -24,6 +24,7 @@ const SECTIONS = [
   cost,
   ...HOT_ITEMS,
   rush,
+  ...INSTANCES,
   overload,
   flashSale,
   batchHandlers,
