@@ -21,7 +21,7 @@ if not ticket then
 end
 Queue.extend(paths, ticket, call.number("ttl"))
 if call.keys.fences then
-  require("fences").prolong(paths)
+  require("fences").prolong(paths, call.number("ttl"))
 end
 if call.keys.begun then
   require("request").prolong(call.keys.begun, ticket, call.number("keep"), call.number("recordLasts"))

@@ -14,10 +14,6 @@ local Fences = {}
 -- Long enough for every live waiter to ask, and to store in its ticket that it was overtaken.
 local OUTLASTS_LEASE = 10000
 
-local function lifetime()
-  return call.digits(Params.terms().ttl + OUTLASTS_LEASE)
-end
-
 local function read(path)
   local own, below = (call.get(path.fence) or "0 0"):match("^(%d+) (%d+)")
   return { own = own, below = below }
@@ -25,18 +21,19 @@ end
 
 function Fences.drawOutOfOrder(paths, counter, counterLasts, least)
   local token = Tokens.draw(counter, counterLasts, least)
+  local lasts = call.digits(Params.terms().ttl + OUTLASTS_LEASE)
   for _, path in ipairs(paths) do
     local fence = read(path)
     fence[path.locked and "own" or "below"] = call.digits(token)
-    call.set(path.fence, fence.own .. " " .. fence.below, "PX", lifetime())
+    call.set(path.fence, fence.own .. " " .. fence.below, "PX", lasts)
   end
   return token
 end
 
 -- For a lease that has just been extended.
-function Fences.prolong(paths)
+function Fences.prolong(paths, ttl)
   for _, path in ipairs(paths.locked) do
-    redis.call("PEXPIRE", path.fence, lifetime())
+    redis.call("PEXPIRE", path.fence, call.digits(ttl + OUTLASTS_LEASE))
   end
 end
 
