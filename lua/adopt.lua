@@ -29,7 +29,9 @@ local given = not Tombstone.read(caller) and Queue.findLease(paths, giver)
 if not given or given.capacity ~= call.number("capacity") then
   return Reply.LOST
 end
-Queue.handOver(paths, given, { owner = caller.owner, ttl = ttl, commits = 0, label = call.args.label })
+-- Only an exclusive holder commits. For any other the number is its fencing token, by which `forceRelease` finds it.
+local commits = given.capacity ~= 1 and given.commits or 0
+Queue.handOver(paths, given, { owner = caller.owner, ttl = ttl, commits = commits, label = call.args.label })
 -- The giver never releases, and so writes no tombstone of its own.
 call.set(call.keys.giverTombstone, "1", "PX", call.digits(Tombstone.LASTS))
 return Reply.held(given, Params.reads())

@@ -47,19 +47,15 @@ export class Limiter {
   }
 
   tryEnter(urgent = false): Vacate | undefined {
-    return this.#inside < this.#places + (urgent ? this.#reserve : 0) ? this.occupy(1) : undefined;
-  }
-
-  /** Takes places whether or not they are free. */
-  occupy(places: number): Vacate {
     if (this.#places === Infinity) return () => {};
-    this.#inside += places;
-    let held = places;
+    if (this.#inside >= this.#places + (urgent ? this.#reserve : 0)) return undefined;
+    this.#inside++;
+    let isInside = true;
     return () => {
-      for (; held > 0; held--) {
-        this.#inside--;
-        this.#admitNext();
-      }
+      if (!isInside) return;
+      isInside = false;
+      this.#inside--;
+      this.#admitNext();
     };
   }
 

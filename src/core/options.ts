@@ -19,7 +19,10 @@ export interface Settings {
   signal?: AbortSignal | undefined;
 }
 
-export type Defaults = Pick<Settings, "ttl" | "wait" | "timeout">;
+export interface Defaults extends Pick<Settings, "ttl" | "wait" | "timeout"> {
+  /** The default of `maxWaiters` and its limit, where that is not a plain lock's. */
+  mostWaiters?: number;
+}
 
 export const DEFAULTS: Defaults = { ttl: 30_000, wait: 5000, timeout: 2000 };
 
@@ -30,7 +33,7 @@ export const SHORTEST_HOLD = 100;
 /** A longer timer would fire at once. */
 const LONGEST_DURATION = 24 * 24 * 3_600_000;
 // These three bound the text that one script handles.
-const MOST_WAITERS = 2000;
+export const MOST_WAITERS = 2000;
 const MOST_LABEL_BYTES = 256;
 const MOST_KEYS_TO_READ = 1024;
 
@@ -95,11 +98,12 @@ export function resolveSettings(
   checkNames(options, known);
   const hasMinHold = toMilliseconds(options.minHold ?? 0) !== 0;
   const { ttl = defaults.ttl, wait = hasMinHold ? 0 : defaults.wait, deadline = Infinity } = options;
-  const { maxHold = Infinity, maxWaiters = MOST_WAITERS, label = "", read = [], signal } = options;
+  const { mostWaiters = MOST_WAITERS } = defaults;
+  const { maxHold = Infinity, maxWaiters = mostWaiters, label = "", read = [], signal } = options;
   // A duration, or epoch seconds, would pass for a deadline that is long gone.
   check(typeof deadline === "number" && deadline >= Date.now() / 2, "deadline", "epoch milliseconds");
-  const isCount = Number.isInteger(maxWaiters) && maxWaiters >= 0 && maxWaiters <= MOST_WAITERS;
-  check(isCount, "maxWaiters", `an integer from 0 to ${MOST_WAITERS}`);
+  const isCount = Number.isInteger(maxWaiters) && maxWaiters >= 0 && maxWaiters <= mostWaiters;
+  check(isCount, "maxWaiters", `an integer from 0 to ${mostWaiters}`);
   check(typeof label === "string", "label", "a string");
   check(signal === undefined || signal?.addEventListener, "signal", "an AbortSignal");
   return {

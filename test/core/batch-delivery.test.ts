@@ -7,11 +7,6 @@ import { copying, loseReply, serverError, skipTime } from "./support.js";
 
 const { store, doubling, together } = useBatches();
 
-async function storedInputs() {
-  const [key] = await store.redis.keys("lockstile:inputs:*");
-  return key ? store.redis.hlen(key) : 0;
-}
-
 describe("an input reaches the work at most once", () => {
   test("when the replies to its join, its grant and its commit are lost", async () => {
     const proxy = await startProxy(store);
@@ -47,7 +42,7 @@ describe("an input reaches the work at most once", () => {
     const proxy = await startProxy(store, { locks: { timeout: "1h" } });
     const batches = [];
     const holder = await store.locks.acquire("a");
-    const first = doubling({}, { batches })(1);
+    const first = doubling({ wait: "1h" }, { batches })(1);
     await store.queued("a", 1);
     const thaw = gate();
     proxy.once("combine", async ({ apply, answer }) =>
@@ -111,31 +106,27 @@ test("a call whose reply is lost, and whose resend meets a spent quota, is not t
   expect(error.message).toContain("max requests limit");
 });
 
-test("waiters who lost their places while another instance sold offer their inputs again", async () => {
+test("followers who are cut off are served once, and get their answers when they are back", async () => {
   const proxy = await startProxy(store);
   const batches = [];
-  const [cutOff, other] = [doubling({}, { batches, locks: proxy.locks }), doubling({}, { batches })];
   const holder = await store.locks.acquire("a");
-  const calls = Promise.all(upTo(12).map((input) => cutOff(input)));
-  await store.queued("a", 12);
-  proxy.always("*", serverError);
-  await store.queued("a", 0);
-  const sold = other(100);
+  const sold = doubling({}, { batches })(100);
   await store.queued("a", 1);
+  const calls = Promise.all(upTo(12).map((input) => doubling({}, { batches, locks: proxy.locks })(input)));
+  await store.queued("a", 13);
+  proxy.always("*", serverError);
   await holder.release();
   await sold;
-  expect(await store.redis.keys("lockstile:inputs:*")).toEqual([]);
-
-  const next = await store.locks.acquire("a");
   proxy.heal();
-  await expect.poll(() => storedInputs()).toBe(12);
-  await next.release();
   expect(await calls).toEqual(upTo(12).map((input) => 2 * input));
-  expect(batches.map(({ length }) => length)).toEqual([1, 12]);
+  expect(batches.map(({ length }) => length)).toEqual([13]);
 });
 
-test("the inputs of callers who were served do not stay", async () => {
+test("the inputs of a batch go with the next grant", async () => {
   const batch = doubling();
-  for (let round = 0; round < 3; round++) await together(calling(batch, 1, 2));
-  expect([batch.batches.length, await storedInputs()]).toEqual([3, 0]);
+  for (let round = 0; round < 3; round++) await together(calling(batch, 1, 2, 3));
+  const [inbox] = await store.redis.keys("lockstile:inbox:*");
+  expect(await store.redis.zcard(inbox)).toBe(2);
+  await batch(4);
+  expect(await store.redis.exists(inbox)).toBe(0);
 });

@@ -23,7 +23,6 @@ describe("a batch that fails", () => {
     // It may tell of another caller's input.
     expect(errors.map(({ message }) => message).join()).not.toContain("warehouse");
     expect([signal.aborted, batch.batches]).toEqual([true, [[1, 2, 3]]]);
-    expect(await store.redis.keys("lockstile:taken:*")).toEqual([]);
   });
 
   test("with one input gives its caller the work's own error", async () => {

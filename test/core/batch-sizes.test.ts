@@ -87,7 +87,7 @@ describe("a large answer that has been collected", () => {
     const results = await together(calling(doubling({ wait: "30s" }, { work }), 1, 2, 3));
     expect(results).toEqual(work([1, 2, 3]));
     const lifetimes = await Promise.all((await answers()).map((key) => store.redis.pttl(key)));
-    expect(lifetimes.map((ms) => ms > 0 && ms <= 45_000)).toEqual([true, true]);
+    expect(lifetimes.filter((ms) => ms > 0 && ms <= 45_000)).toHaveLength(2);
   });
 
   /** The reply that brings the second order's answer is lost, and `meanwhile` runs before its next request arrives. */

@@ -106,7 +106,7 @@ describe("a holder takes its inputs from behind other waiters", () => {
       await store.queued(first, input);
       if (input !== 2) continue;
       calls.push(store.locks.run(otherKey, { wait: "1m" }, () => batch.batches.push("other")));
-      await store.queued(otherKey, otherKey === "b" ? 3 : 1);
+      await store.queued(otherKey, otherKey === "b" ? 3 : 2);
     }
     await holder.release();
     await Promise.all(calls);
@@ -122,10 +122,13 @@ test("the same keys in another order are one batch, and its followers leave ever
   expect(all).not.toBe(null);
 });
 
-test("maxSize cuts a batch", async () => {
-  const batch = doubling({ maxSize: 2 });
-  await together(calling(batch, 1, 2, 3, 4, 5));
-  expect(batch.batches).toEqual([[1, 2], [3, 4], [5]]);
+test("maxSize cuts a batch, whose inputs are in order of arrival, whoever leads it", async () => {
+  const batch = doubling({ maxSize: 3 });
+  await together(calling(batch, ...upTo(8)));
+  const [first, second, third] = batch.batches;
+  expect([first, second.length, third.length]).toEqual([[0, 1, 2], 3, 2]);
+  // Only a leader's own input can pass others.
+  expect([second.slice(0, 2), third[0] < third[1]]).toEqual([[3, 4], true]);
 });
 
 test("the lease has the keys to read of all inputs, by name only, and nothing that ends it", async () => {

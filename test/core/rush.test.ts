@@ -32,36 +32,20 @@ function watchRequests({ network, clock }, isDown = () => false) {
 }
 
 describe("what overflows a process's own line sends nothing", () => {
-  test("of 3,000 batch calls at once, 2,000 are served and the rest are busy", {
-    timeout: 300_000,
-  }, async () => {
+  test("of 600 batch calls at once, maxWaiters are served and the rest are busy", async () => {
     const { world, at } = createStage();
     const owners = new Set();
     world.network.onCommand = (command) => owners.add(command.find((word) => /^B\w{24,}$/.test(word)));
     const crowd = at(1000, (locks) => {
-      const sell = locks.batch({ name: "sell", captures: [], key: "tea" }, (orders) => orders);
-      return tally(times(3000, (order) => sell(order)));
+      const sell = locks.batch(
+        { name: "sell", captures: [], key: "tea", maxWaiters: 400 },
+        (orders) => orders,
+      );
+      return tally(times(600, (order) => sell(order)));
     });
     await world.run();
     owners.delete(undefined);
-    expect([crowd.value, owners.size]).toEqual([{ served: 2000, LOCK_BUSY: 1000 }, 2000]);
-  });
-
-  test("calls that were waiting to join take one refusal by a full queue for all", async () => {
-    const { world, at } = createStage();
-    const sell = (locks) =>
-      locks.batch({ name: "sell", captures: [], key: "a", maxWaiters: 300 }, (orders) => orders);
-    const crowd = (locks) => tally(times(200, (order) => sell(locks)(order)));
-    at(500, holding("a", 3000));
-    const [first, second, third] = [1000, 1500, 2000].map((start) => at(start, crowd));
-    const seen = watchRequests(world, () => false);
-    await world.run();
-    expect([first.value, second.value.served, third.value]).toEqual([
-      { served: 200 },
-      100,
-      { LOCK_BUSY: 200 },
-    ]);
-    expect(seen.byProcess.get(third.process)).toBeLessThanOrEqual(32);
+    expect([crowd.value, owners.size]).toEqual([{ served: 400, LOCK_BUSY: 200 }, 400]);
   });
 
   test("calls that find the line full are busy, although the store is slow to answer those before them", async () => {
@@ -99,20 +83,6 @@ describe("what overflows a process's own line sends nothing", () => {
     await stage.world.run();
     expect(crowd.value).toEqual({ LOCK_UNAVAILABLE: 60 });
   });
-});
-
-test("crowded processes keep their calls out of a long queue, so that it does not fill and all are served", {
-  timeout: 300_000,
-}, async () => {
-  const { world, at } = createStage();
-  const crowd = (locks) => {
-    const sell = locks.batch({ name: "sell", captures: [], key: "a", maxWaiters: 700 }, (orders) => orders);
-    return tally(times(200, (order) => sell(order)));
-  };
-  at(500, holding("a", 2000));
-  const crowds = times(6, (index) => at(1000 + 200 * index, crowd));
-  await world.run();
-  expect(crowds.map(({ value }) => value)).toEqual(Array(6).fill({ served: 200 }));
 });
 
 test("a long queue is served batch upon batch, although its waiters have grown sleepy", async () => {

@@ -27,10 +27,19 @@ export function useStore() {
     async expectOversized() {
       if (store.gopher) await expect(store.gopher.check()).rejects.toThrow("max request size exceeded");
     },
-    /** Resolves once the key has this many waiters. */
+    /** How many inputs of batches wait without a ticket, on any key. */
+    async followers() {
+      const keys = await store.redis.keys("lockstile:inbox-state:*");
+      const states = keys.length ? await store.redis.mget(...keys) : [];
+      return states.reduce((count, state) => count + Number(state?.split(" ")[6] ?? 0), 0);
+    },
+    /** Resolves once so many wait for the key: its waiters, and the followers of batches. */
     async queued(key, count) {
       for (let tries = 0; tries < 2000; tries++) {
-        if ((await store.locks.inspect(key)).waiters.length === count) return;
+        // In this order, a follower who becomes a leader in between is not counted twice.
+        const { waiters } = await store.locks.inspect(key);
+        const followers = await store.followers();
+        if (waiters.length + followers === count) return;
         await new Promise((resolve) => setTimeout(resolve, 5));
       }
       throw new Error(`${key} never had ${count} waiters`);

@@ -1,9 +1,12 @@
 // A small crowd of each kind, since a script goes other ways once there is a queue.
+import { setTimeout as sleep } from "node:timers/promises";
 import { path } from "../../index.js";
 import { type Check, ensure } from "./check.js";
-import { type Caller, serveInTurn, waitersOf } from "./crowd.js";
+import { type Caller, serveInTurn } from "./crowd.js";
 
 const ORDINALS = ["first", "second", "third", "fourth"];
+/** `inspect` does not show the callers of a batch, so they are given longer each time that one was late. */
+const TIMES_TO_JOIN = [200, 1000, 4000];
 
 export const CROWD_CHECKS: Check[] = [
   {
@@ -77,15 +80,20 @@ export const CROWD_CHECKS: Check[] = [
     async run({ locks, prefix }) {
       // With a key for each, the holder has to fetch the other calls'.
       const read = (number: number) => [`${prefix}:number-${number}`];
-      const double = locks.batch({ name: "double", key: "batch", read, wait: "10s" }, (numbers) =>
-        numbers.map((number) => `${2 * number} of ${numbers.length}`),
+      const double = locks.batch(
+        { name: "double", key: "batch", captures: [], read, wait: "10s" },
+        (numbers) => numbers.map((number) => `${2 * number} of ${numbers.length}`),
       );
-      await using holder = await locks.acquire("batch");
-      const calls = [1, 2, 3, 4].map((number) => double(number));
-      const queued = waitersOf(locks, "batch", ({ length }) => length === calls.length);
-      await Promise.allSettled([...calls, queued.finally(holder.release)]);
-      const results = (await Promise.all(calls)).join(", ");
-      ensure(results === "2 of 4, 4 of 4, 6 of 4, 8 of 4", `Four waiting calls got ${results}.`);
+      const expected = "2 of 4, 4 of 4, 6 of 4, 8 of 4";
+      let results = "";
+      for (const timeToJoin of TIMES_TO_JOIN) {
+        await using holder = await locks.acquire("batch");
+        const calls = [1, 2, 3, 4].map((number) => double(number));
+        await Promise.allSettled([...calls, sleep(timeToJoin).finally(holder.release)]);
+        results = (await Promise.all(calls)).join(", ");
+        if (results === expected) break;
+      }
+      ensure(results === expected, `Four waiting calls got ${results}.`);
       return "One holder serves four waiting calls, each with its own result.";
     },
   },

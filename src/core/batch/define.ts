@@ -25,6 +25,8 @@ const OPTIONS = [
 const DEFAULT_SIZE = 256;
 /** A grant with more inputs would hold the database for too long. */
 const LARGEST_SIZE = 2000;
+/** An input in the inbox slows no script, as a ticket does. */
+const MOST_WAITING = 10_000;
 /** Many callers hang on one holder, so its work is bounded where a plain lock's is not. */
 const DEFAULT_MAX_HOLD = 30_000;
 
@@ -49,7 +51,11 @@ export function define(context: Context, options: BatchOptions<unknown>, work: u
   check(name && typeof name === "string", "name", "a non-empty string");
   check(Number.isSafeInteger(maxSize) && maxSize > 0, "maxSize", "a positive integer");
   check(typeof work === "function", "work", "a function");
-  const defaults = { ...context.defaults, ttl: Math.min(context.defaults.ttl, kind.defaultTtl) };
+  const defaults = {
+    ...context.defaults,
+    ttl: Math.min(context.defaults.ttl, kind.defaultTtl),
+    mostWaiters: MOST_WAITING,
+  };
   resolveSettings(shared, defaults);
   if (typeof key !== "function") toPaths(key);
   if (typeof read !== "function") checkKeysToRead(read);

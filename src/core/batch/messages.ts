@@ -5,7 +5,6 @@ import { fingerprintOf, openResult, withJson } from "../once/result.js";
 import type { Place } from "../places.js";
 import type { Report } from "../report.js";
 import { isTooLarge } from "../store/refusals.js";
-import { withoutMark } from "../store/replies.js";
 import { isLongerThan } from "../text.js";
 import { fromPassedError, isClientError, type PassedError, toPassedError } from "./passed-error.js";
 
@@ -48,10 +47,10 @@ export function copyInput(input: unknown): unknown {
 
 export const encodeOffer = (offer: Offer): string => JSON.stringify(offer);
 
-/** A follower, as the grant of lua/combine.lua tells of it. */
-export function decodeFollower(entry: string): Offer & { owner: string } {
-  const space = entry.indexOf(" ");
-  return { ...JSON.parse(entry.slice(space + 1)), owner: withoutMark(entry.slice(0, space)) };
+/** An entry of lua/include/inbox.lua, as a grant brings it. */
+export function decodeFollower(entry: string): Offer & { owner: string; number: number } {
+  const [head = "", number, owner = ""] = /^=(\d+) \d+ \d+ (\w+) /.exec(entry) ?? [];
+  return { ...JSON.parse(entry.slice(head.length)), owner, number: Number(number) };
 }
 
 /** An answer starts with one of these. JSON follows, or for a replay the stored result. */

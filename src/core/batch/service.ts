@@ -6,11 +6,10 @@ import { type CommitParts, prepareCommit } from "../lease/prepare-commit.js";
 import { firstUnreadable } from "../lease/values.js";
 import { idOf, type Place } from "../places.js";
 import type { Report } from "../report.js";
-import { type StoredValue, withoutMark } from "../store/replies.js";
+import type { StoredValue } from "../store/replies.js";
 import type { Ticket } from "../store/ticket.js";
 import { REMEMBERED_FOR } from "../store/wire.js";
 import { within } from "../time.js";
-import type { Command } from "../types.js";
 import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
 
 /** Of the values in one reply. Escaped, they still fit Upstash's 10 MB. */
@@ -64,9 +63,6 @@ export class Service {
   readonly #batch: Batch;
   readonly #own: Member;
   readonly #isAlone: boolean;
-  /** What the record of taken inputs must hold afterwards. */
-  readonly #otherBatches: string;
-  readonly #owners: string[];
   #unanswered: Member[];
   /** All from one reply, and so from one moment. */
   #values: Map<string, StoredValue>;
@@ -74,15 +70,15 @@ export class Service {
   #isWorking = false;
 
   constructor(ticket: Ticket, grant: TimedGrant, batch: Batch) {
-    const [otherBatches, ...followers] = grant.extras;
+    const [cameAfter, ...entries] = grant.extras;
+    const followers = entries.map(decodeFollower);
     this.holder = new Holder(ticket, grant);
     this.#batch = batch;
     this.#own = { ...batch.own, owner: ticket.owner };
     this.#isAlone = !followers.length;
-    this.#otherBatches = withoutMark(otherBatches);
-    this.#unanswered = [this.#own, ...followers.map(decodeFollower)];
+    this.#unanswered = followers.filter(({ number }) => number <= Number(cameAfter));
+    this.#unanswered.push(this.#own, ...followers.slice(this.#unanswered.length));
     batch.report.size = this.#unanswered.length;
-    this.#owners = this.#unanswered.map(({ owner }) => owner);
     this.#values = byPlace(batch.own.read, grant.values);
   }
 
@@ -173,29 +169,17 @@ export class Service {
       return text ? [{ key: ticket.key("answer", member.owner), text, keep: REMEMBERED_FOR }] : [];
     });
     const release = !rest.length;
-    const all = release && !this.#isAlone ? [...writes, ...this.#cleanUp()] : writes;
 
     const outcome: OutcomeUnderLease =
       this.#isAlone && !writes.length && !expectations.length
         ? await holder.finish().then(() => ({ status: "applied" }))
-        : await holder.deliver(
-            prepareCommit(ticket, { writes: all, expectations, answers: toStore, release }),
-          );
+        : await holder.deliver(prepareCommit(ticket, { writes, expectations, answers: toStore, release }));
     if (outcome.status === "applied") {
       this.#ownAnswer ??= answerOf(this.#own);
       this.#unanswered = rest;
     }
     if (outcome.status === "applied" || outcome.status === "changed") this.#values = new Map();
     return outcome;
-  }
-
-  #cleanUp(): Command[] {
-    const { ticket } = this.holder;
-    const taken = ticket.key("taken", this.#batch.group);
-    return [
-      ["HDEL", ticket.key("inputs", this.#batch.group), ...this.#owners],
-      this.#otherBatches ? ["SET", taken, this.#otherBatches, "PX", REMEMBERED_FOR] : ["DEL", taken],
-    ];
   }
 
   /** The work of a plain batch may have charged a card, whatever became of its writes. */

@@ -2,7 +2,7 @@ import type { Jsonified } from "../json.js";
 import type { Keys, Readable } from "../key-types.js";
 import type { BaseLease, CallOptions, Command, Duration, LockOptions } from "../lock-types.js";
 
-export interface BatchOptions<Input> extends Pick<LockOptions, "wait" | "maxWaiters" | "label"> {
+export interface BatchOptions<Input> extends Pick<LockOptions, "wait" | "label"> {
   /** Calls are served together where their name, keys, work and `captures` are the same. */
   name: string;
   /**
@@ -16,6 +16,8 @@ export interface BatchOptions<Input> extends Pick<LockOptions, "wait" | "maxWait
   read?: readonly Readable[] | ((input: Jsonified<Input>) => readonly Readable[]) | undefined;
   /** The most inputs in one batch. Default 256, and at most 2,000. */
   maxSize?: number | undefined;
+  /** A caller who finds this many waiting is busy at once. At most and by default 10,000. */
+  maxWaiters?: number | undefined;
   /** How long the lock outlives a dead holder. Default `"5s"`, and `"3s"` for a transaction. */
   ttl?: Duration | undefined;
   /** A batch fails if it takes longer. Default `"30s"`. */

@@ -53,9 +53,6 @@ export interface Answered {
 export type OnceReply =
   AskReply | Answered | { status: "mismatch"; differences: Facet[] } | { status: "missing" };
 
-export type FollowerReply =
-  Answered | { status: "missing" } | { status: "taken"; taker: number } | { status: "orphaned" };
-
 export interface ReservedReply {
   status: "reserved";
   token: number;
@@ -102,10 +99,10 @@ function toGrant([token, capacity, commits, ...rest]: string[], readCount: numbe
   };
 }
 
-export type Outcome = OnceReply | FollowerReply | ReservedReply | Lost;
+type Outcome = OnceReply | ReservedReply;
 
 /** The caller names the outcomes that its script can give. */
-export function toOutcome<Expected extends Outcome>([status, ...words]: RawReply, readCount = 0): Expected {
+export function toOutcome<Expected extends HasStatus>([status, ...words]: RawReply, readCount = 0): Expected {
   const [first, second, ...extras] = words;
   const readers: Record<string, () => Outcome> = {
     held: () => toGrant(words, readCount),
@@ -113,10 +110,9 @@ export function toOutcome<Expected extends Outcome>([status, ...words]: RawReply
     busy: () => toBusy(first),
     answered: () => ({ status: "answered", answer: withoutMark(first) }),
     mismatch: () => ({ status: "mismatch", differences: withoutMark(first).split(" ") as Facet[] }),
-    taken: () => ({ status: "taken", taker: Number(first) }),
     reserved: () => ({ status: "reserved", token: Number(first), timeLeft: Number(second) }),
   };
-  return (readers[status]?.() ?? { status }) as Expected;
+  return (readers[status]?.() ?? { status }) as HasStatus as Expected;
 }
 
 export function toCommitReply([status, outcome = ""]: RawReply): CommitReply {

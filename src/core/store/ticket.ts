@@ -16,11 +16,10 @@ import {
   type AskReply,
   type Busy,
   type CommitReply,
-  type FollowerReply,
   type Grant,
+  type HasStatus,
   type Lost,
   type OnceReply,
-  type Outcome,
   type ReservedReply,
   type StoredValue,
   toCommitReply,
@@ -59,24 +58,6 @@ export interface Ask {
   isFirst?: boolean;
   /** A WAIT for a replica is sent along. True by default. */
   expectsGrant?: boolean;
-}
-
-export interface BatchAsk {
-  /** The digest of the batch's name and keys. */
-  group: string;
-  maxSize: number;
-  maxBytes: number;
-  /** Until the store has it. */
-  input?: string | undefined;
-  /** Milliseconds until the caller's deadline. */
-  timeLeft?: number | undefined;
-  /** As a holder, it takes along nobody who has more. */
-  mostTimeLeft?: number | undefined;
-  /** The token of the holder who took the input, once that is known. */
-  taker?: number | undefined;
-  /** Under `once`: the key of its stored result. */
-  result?: string | undefined;
-  waitLeft: number;
 }
 
 export interface CommitOptions {
@@ -205,40 +186,24 @@ export class Ticket {
   }
 
   acquire(ask: Ask): Promise<AskReply> {
-    return this.#ask(scripts.acquire, ask, {});
+    return this.ask(scripts.acquire, ask, {});
   }
 
   once(ask: Ask): Promise<OnceReply> {
     const { id, description, implied, keep, recordLasts } = this.#once as OnceRequest;
-    return this.#ask(scripts.once, ask, {
+    return this.ask(scripts.once, ask, {
       preloaded: this.#keysOfRequest(id),
       args: { description, implied, keep, recordLasts },
     });
   }
 
-  combine(ask: Ask, { group, result, ...args }: BatchAsk): Promise<AskReply | FollowerReply> {
-    // A caller who is told that it has left, or who has its input, concludes from that whether it can still be served.
-    const countsUnconfirmed = args.taker === undefined ? ["queued"] : ["taken"];
-    return this.#ask(scripts.combine, ask, {
-      countsUnconfirmed,
-      preloaded: {
-        answer: this.key("answer", this.owner),
-        granted: this.key("granted", this.owner),
-        taken: this.key("taken", group),
-        result,
-      },
-      declared: { inputs: this.key("inputs", group) },
-      args: { ...args, tag: this.tag },
-    });
-  }
-
   /** A reservation has no lease, and rests for its `minHold`. */
   reserve(ask: Ask): Promise<Exclude<AskReply, Grant> | ReservedReply> {
-    return this.#ask(scripts.reserve, { ...ask, ttl: 0 }, { args: { tag: this.tag } });
+    return this.ask(scripts.reserve, { ...ask, ttl: 0 }, { args: { tag: this.tag } });
   }
 
   beginStep(ask: Ask): Promise<AskReply | Lost> {
-    return this.#ask(scripts.beginStep, ask, {
+    return this.ask(scripts.beginStep, ask, {
       args: { tag: this.tag, label: newLabel(this.settings) },
     });
   }
@@ -354,7 +319,8 @@ export class Ticket {
     return doneOrLost(reply);
   }
 
-  async #ask<Expected extends Outcome>(
+  /** Makes one try of a script that asks for the lock, with that script's own keys and arguments. */
+  async ask<Expected extends HasStatus>(
     script: Script,
     { isFirst, expectsGrant = true, ...ask }: Ask,
     { countsUnconfirmed = ["queued", "busy"], ...own }: Partial<Call> & RunOptions,
@@ -396,8 +362,9 @@ export class Ticket {
     });
     const outcome = toOutcome<Expected>(reply, read.length);
     // A client that was offline may send a request long after the tombstone that would refuse it has gone.
-    if (outcome.status === "held" && this.#givenUp && outcome.token !== this.token) {
-      this.#release({ ...this.#givenUp, hadNoEffect: true }, outcome.token).catch(() => {});
+    const { token } = outcome as HasStatus as Grant;
+    if (outcome.status === "held" && this.#givenUp && token !== this.token) {
+      this.#release({ ...this.#givenUp, hadNoEffect: true }, token).catch(() => {});
     }
     return outcome;
   }

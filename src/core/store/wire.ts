@@ -13,7 +13,7 @@ export const IDLE_COUNTER_LASTS = 600_000;
 /** Starts an owner id, and tells the scripts and `inspect` which call made a ticket. */
 export const KINDS = { lock: "L", once: "O", batch: "B", reservation: "R" } as const;
 
-/** Starts the owner ids of one request or batch, by which a holder finds the waiters that it serves. */
+/** Starts the owner ids of one request or batch. By it the holder of `once` finds the waiters that it serves. */
 export const groupTag = (kind: "once" | "batch", digest: string): string => KINDS[kind] + digest.slice(0, 12);
 
 /** The owner ids of one reservation start with its kind and the 32 digits of a digest. */
@@ -34,14 +34,13 @@ export type KeyKind =
   | "backup"
   | "answer"
   | "staged"
-  | "granted"
   // After this comes a token.
   | "revoked"
   // After these comes a digest.
   | "result"
   | "begun"
-  | "inputs"
-  | "taken";
+  | "inbox"
+  | "inbox-state";
 
 export const keyOf = (prefix: string, kind: KeyKind, subject: string | number): string =>
   `${prefix}:${kind}:${subject}`;

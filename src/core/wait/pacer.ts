@@ -43,6 +43,7 @@ export class Pacer {
   readonly #hints: Hints;
   #progress: Progress = NO_PROGRESS;
   #plan: Plan | undefined;
+  #hasTicket = false;
   #sinceAsk: Stopwatch = () => 0;
   /** From the first ask, since the pace of this process's own line says nothing of the queue's. */
   #inQueue: Stopwatch | undefined;
@@ -69,16 +70,16 @@ export class Pacer {
     // On one plain key, nothing else can be in the way of a waiter who has been called.
     const isCalled = hints.ahead === 0 || (isOnTime && plan?.isShortTurn);
     const isSureOfGrant = isCalled && this.#ticket.lineage.length === 1;
-    // For the caller of a batch, the next holder's taking its input is as good as a grant.
-    const expectsGrant = !plan || hints.ahead === 0 || isOnTime || plan.hurries || this.goal === "batch";
+    // Any reply may bring a batch's answer, which needs a replica as a grant does.
+    const expectsGrant = !plan || hints.ahead === 0 || isOnTime || plan.hurries || this.goal === "answer";
     hints.reset();
     const reply = send({
       isFirst: !plan,
       waitLeft: this.waitLeft,
-      lastRoundTrip: plan && this.#progress.latestRoundTrip,
+      lastRoundTrip: plan && this.#hasTicket ? this.#progress.lastAskTook : undefined,
       echo: hints.stream === "open" && !plan?.hurries && !isSureOfGrant && !isOnTime,
       expectsGrant,
-      announces: this.#mayHandOff && plan !== undefined && hints.stream !== "failed",
+      announces: this.#mayHandOff && this.#hasTicket && hints.stream !== "failed",
     });
     if (isSureOfGrant) {
       // Closing a connection takes time, which costs nothing while the request is on its way.
@@ -95,6 +96,7 @@ export class Pacer {
     const { settings } = ticket;
     const { limits = {}, getsNoHints } = this.#pacing;
     const goal = this.#pacing.goalAfter?.(reply) ?? this.goal;
+    this.#hasTicket = goal !== "answer";
     const hints = this.#hints;
     const slept = stopwatch();
     const waitLeft = this.waitLeft();
@@ -125,9 +127,9 @@ export class Pacer {
     }
   }
 
-  /** A batch takes the next waiter along, and several holders do not end in step. */
+  /** Several holders do not end in step. */
   get #mayHandOff(): boolean {
-    return this.goal !== "batch" && this.#ticket.settings.capacity === 1;
+    return this.#ticket.settings.capacity === 1;
   }
 
   stop(): void {

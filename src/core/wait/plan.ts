@@ -22,17 +22,16 @@ const LEAST_PAUSE_FOR_EXPIRY = 200;
 const ONCE = { first: 200, growth: 2, settled: 380, slowGrowth: 1 / 8 };
 /** A caller whose input another holder may take, or has taken, sleeps this share of the time that it has waited. */
 const FOLLOWER_GROWTH = 1 / 2;
+const LONGEST_FOLLOWER_PAUSE = 4000;
 
-/** How far a long queue's estimate of a place may be off. */
-const NEAR_LEAD = 6;
 /** Behind those whom the next turn serves. */
 const PAUSE_FOR_EACH_AHEAD = 1;
-/** A reply that takes longer has waited for the store. The pause grows by a multiple of the excess. */
+/** Replies that take longer have waited for the store. The pause grows by a multiple of the excess. */
 const SLOW_ROUND_TRIP = 100;
 const SLOWNESS_FACTOR = 4;
 
-/** What a waiter hopes for: a turn of its own, the result of `once`, or a place in another caller's batch. */
-export type Goal = "turn" | "result" | "batch";
+/** What a waiter hopes for: a turn of its own, the result of `once`, or an answer from the holder of a batch. */
+export type Goal = "turn" | "result" | "answer";
 
 /** How the queue has moved. */
 export interface Progress {
@@ -42,8 +41,10 @@ export interface Progress {
   asks: number;
   /** The fastest so far, since the others include handshakes and noise. */
   roundTrip: number;
-  /** With its wait behind this process's other requests, which is as good a reason to ask less often. */
-  latestRoundTrip: number;
+  /** How long the last ask took, with its wait behind this process's other requests. */
+  lastAskTook: number;
+  /** The shorter of the last two. One slow reply may be a handshake or a hiccup, and is no reason to ask less often. */
+  asksTake: number;
 }
 
 export const NO_PROGRESS: Progress = {
@@ -52,7 +53,8 @@ export const NO_PROGRESS: Progress = {
   movedAt: 0,
   asks: 0,
   roundTrip: Infinity,
-  latestRoundTrip: 0,
+  lastAskTook: 0,
+  asksTake: 0,
 };
 
 export function withPlace(progress: Progress, ahead: number, now: number): Progress {
@@ -62,7 +64,8 @@ export function withPlace(progress: Progress, ahead: number, now: number): Progr
 
 export function withAsk(progress: Progress, took: { roundTrip: number; inAll: number }): Progress {
   const roundTrip = Math.min(progress.roundTrip, Math.max(1, took.roundTrip));
-  return { ...progress, asks: progress.asks + 1, roundTrip, latestRoundTrip: took.inAll };
+  const asksTake = Math.min(took.inAll, progress.asks ? progress.lastAskTook : SLOW_ROUND_TRIP);
+  return { ...progress, asks: progress.asks + 1, roundTrip, lastAskTook: took.inAll, asksTake };
 }
 
 export interface Situation {
@@ -101,26 +104,30 @@ function shouldHurry({ goal, progress, due }: Situation): boolean {
 }
 
 /** Leaves a store that is slow to answer the time to serve the holder. */
-const pauseForSlowStore = (roundTrip: number): number => SLOWNESS_FACTOR * (roundTrip - SLOW_ROUND_TRIP);
+const pauseForSlowStore = ({ asksTake }: Progress): number => SLOWNESS_FACTOR * (asksTake - SLOW_ROUND_TRIP);
+
+const pauseForQueue = ({ progress, servedTogether }: Situation): number =>
+  PAUSE_FOR_EACH_AHEAD * (progress.ahead - servedTogether);
 
 /** The least for a waiter who is not next, so that a long queue cannot take all of the store's time. */
-function pauseForOthers({ progress, servedTogether }: Situation): number {
-  const forQueue = PAUSE_FOR_EACH_AHEAD * (progress.ahead - servedTogether);
-  return progress.ahead > 1 ? Math.max(forQueue, pauseForSlowStore(progress.latestRoundTrip)) : 0;
-}
+const pauseForOthers = (situation: Situation): number =>
+  situation.progress.ahead > 1
+    ? Math.max(pauseForQueue(situation), pauseForSlowStore(situation.progress))
+    : 0;
 
-export const followerPause = (now: number, roundTrip: number): number =>
-  Math.min(Math.max(roundTrip, FOLLOWER_GROWTH * now, pauseForSlowStore(roundTrip)), LONGEST_PAUSE);
+/** It has no ticket to keep, so only a slow store makes it pause for longer than a waiter. */
+export const followerPause = (progress: Progress, now: number, least = 0): number =>
+  Math.max(
+    Math.min(Math.max(progress.asksTake, FOLLOWER_GROWTH * now, least), LONGEST_PAUSE),
+    Math.min(pauseForSlowStore(progress), LONGEST_FOLLOWER_PAUSE),
+  );
 
 /** Asks well before the turn can have come. */
 function pauseWithoutHints({ goal, progress, now }: Situation): number {
   if (goal === "result") {
     return Math.min(Math.max(ONCE.first, ONCE.growth * now), Math.max(ONCE.settled, ONCE.slowGrowth * now));
   }
-  const share = Math.max(SHARE_OF_LAST_TURN, SHARE_OF_TURNS_AHEAD * (progress.ahead - 1));
-  const forTurn = share * turnTime(progress, now);
-  if (goal === "turn" || progress.ahead === 1) return forTurn;
-  return Math.max(progress.latestRoundTrip, Math.min(forTurn, followerPause(now, progress.latestRoundTrip)));
+  return Math.max(SHARE_OF_LAST_TURN, SHARE_OF_TURNS_AHEAD * (progress.ahead - 1)) * turnTime(progress, now);
 }
 
 /** Asks only when a hint is overdue, which takes a queue that has been seen to move. */
@@ -142,14 +149,13 @@ function shouldAskNow({ goal, progress, hints }: Situation): boolean {
   return hints.ahead === 0 || (mayHaveMissedHint && (goal === "result" || progress.ahead === 1));
 }
 
-/** It is first, or will be once the full batches before it are served. Asleep, it would hold up all the others. */
-function mayLeadBatch({ progress: { ahead }, servedTogether }: Situation): boolean {
-  const isFarBack = ahead + NEAR_LEAD > servedTogether && servedTogether > 2 * NEAR_LEAD;
-  return ahead === 1 || (isFarBack && (ahead + NEAR_LEAD) % servedTogether <= 2 * NEAR_LEAD);
-}
-
 export function planPause(situation: Situation): Plan {
   const { goal, progress, now, askWithin, due, ration } = situation;
+  if (goal === "answer") {
+    const pause = followerPause(progress, now, pauseForQueue(situation));
+    return { pause, worthListening: false, hurries: false, isShortTurn: false };
+  }
+
   const isShortTurn = turnTime(progress, now) < SHORT_TURN_IN_ROUND_TRIPS * progress.roundTrip;
   if (shouldAskNow(situation) && ration.yieldsToHints)
     return { pause: 0, worthListening: false, hurries: false, isShortTurn };
@@ -160,10 +166,8 @@ export function planPause(situation: Situation): Plan {
     ? 0
     : Math.max(Math.min(due ?? wantedPause(situation), forExpiry), pauseForOthers(situation));
   // A slow request has used up some of the ticket's time already.
-  const pause = Math.max(Math.min(wanted, LONGEST_PAUSE - progress.latestRoundTrip), ration.pause);
-  const isNear = { turn: progress.ahead <= FARTHEST_LISTENER, batch: mayLeadBatch(situation), result: true }[
-    goal
-  ];
+  const pause = Math.max(Math.min(wanted, LONGEST_PAUSE - progress.lastAskTook), ration.pause);
+  const isNear = goal === "result" || progress.ahead <= FARTHEST_LISTENER;
   return {
     pause,
     worthListening: isNear && (!hurries || pause > 0),

@@ -37,7 +37,7 @@ export async function waitForLock<Reply extends HasStatus>(
   const pacer = new Pacer(ticket, waiting);
 
   // Only the first few of this process's calls for these keys go on to the store's queue.
-  return lines.pass(ticket, pacer, async (onQueued) => {
+  return lines.pass(ticket, pacer, async () => {
     let reply: Termed<Reply>;
     try {
       checkStillWanted(settings);
@@ -45,7 +45,6 @@ export async function waitForLock<Reply extends HasStatus>(
       for (;;) {
         reply = await pacer.ask((how) => ask(ticket, waiting, how));
         if (reply.status !== "queued") break;
-        onQueued((reply as Termed<Reply> & Queued).ahead);
         await pacer.pause(reply as Termed<Reply> & Queued);
       }
       pacer.stop();

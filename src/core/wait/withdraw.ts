@@ -10,7 +10,7 @@ const release = (ticket: Ticket): Promise<unknown> =>
   ticket.release({ dropMinHold: !ticket.isReservation, hadNoEffect: true });
 
 /** Goes on giving up the ticket for as long as it may hold the lock. */
-export function withdrawInBackground(ticket: Ticket): void {
+function withdrawInBackground(ticket: Ticket): void {
   const { settings } = ticket;
   const since = stopwatch();
   const mayHold = (): boolean => since() < Math.max(settings.ttl, settings.minHold);
