@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { assertReady } from "./connect.js";
-import { waitForReplicas } from "./wait.js";
+import type { Waits } from "./wait.js";
 
 /** The name is in upper case, which also keeps ioredis from reshaping replies such as HGETALL's. */
 export type Command = [name: string, ...args: (string | Buffer)[]];
@@ -51,8 +51,8 @@ async function send(redis: Redis, [name, ...args]: Command): Promise<Reply> {
   }
 }
 
-export async function run(redis: Redis, command: Command): Promise<Reply> {
-  if (command[0] === "WAIT") return waitForReplicas(redis, command.slice(1).map(String));
+export async function run(redis: Redis, waits: Waits, command: Command): Promise<Reply> {
+  if (command[0] === "WAIT") return waits.run(command.slice(1).map(String));
   return refuse(command) ?? send(redis, command);
 }
 

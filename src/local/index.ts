@@ -8,6 +8,7 @@ import { createLatency } from "./latency.js";
 import { checkOptions, type LocalUpstashOptions } from "./options.js";
 import { restApi } from "./rest.js";
 import { createSubscriptions } from "./subscriptions.js";
+import { Waits } from "./wait.js";
 
 export type { LocalUpstashOptions };
 
@@ -44,12 +45,16 @@ export async function startLocalUpstash(options: LocalUpstashOptions = {}): Prom
   try {
     const redisUrl = options.redisUrl ?? keep(await startEngine()).url;
     const { redis } = keep(await connect(redisUrl));
+    const waits = keep(new Waits(redisUrl, redis));
     const subscriptions = createSubscriptions(keep(await connect(redisUrl)).redis);
     const latency = keep(createLatency(options.latency ?? 0));
     const token = options.token ?? randomUUID();
 
     // Idle connections stay open: closing one races with the client's next request, which the SDK would resend.
-    const server = createServer({ keepAliveTimeout: 0 }, restApi({ redis, subscriptions, latency, token }));
+    const server = createServer(
+      { keepAliveTimeout: 0 },
+      restApi({ redis, waits, subscriptions, latency, token }),
+    );
     await once(server.listen({ port: options.port ?? 0, host: "127.0.0.1", backlog: 4096 }), "listening");
     cleanUps.push(() => {
       server.close().closeAllConnections();

@@ -5,16 +5,18 @@ import type { Latency } from "./latency.js";
 import { type Encoding, encodeEvent, encodeReply } from "./reply.js";
 import { MAX_BODY_BYTES, parseRequest, Refusal } from "./request.js";
 import type { Listener, Subscriptions, Topic } from "./subscriptions.js";
+import type { Waits } from "./wait.js";
 
 interface Backend {
   redis: Redis;
+  waits: Waits;
   subscriptions: Subscriptions;
   latency: Latency;
   token: string;
 }
 
 /** Answers HTTP requests from Redis. */
-export function restApi({ redis, subscriptions, latency, token }: Backend): RequestListener {
+export function restApi({ redis, waits, subscriptions, latency, token }: Backend): RequestListener {
   async function stream(topic: Topic, response: ServerResponse): Promise<void> {
     if (response.destroyed) return;
     const listener: Listener = {
@@ -39,12 +41,12 @@ export function restApi({ redis, subscriptions, latency, token }: Backend): Requ
       const call = parseRequest(request, body, token);
       if (call.kind === "stream") return await stream(call.topic, response);
       if (call.kind === "command") {
-        const reply = await run(redis, call.command);
+        const reply = await run(redis, waits, call.command);
         return answer(reply instanceof Error ? 400 : 200, encode(reply));
       }
       const replies = await (call.kind === "multi-exec"
         ? transact(redis, call.commands)
-        : Promise.all(call.commands.map((command) => run(redis, command))));
+        : Promise.all(call.commands.map((command) => run(redis, waits, command))));
       if (replies instanceof Error) answer(400, encode(replies));
       else answer(200, `[${replies.map(encode)}]`);
     } catch (caught) {

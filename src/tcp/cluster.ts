@@ -1,4 +1,5 @@
 // A script and its WAIT must share a connection, which a cluster client does not promise. So the library routes them.
+import { hashTagOf } from "../core/store/home.js";
 import type { ScriptCall } from "../core/store/transport.js";
 import { type Stopwatch, stopwatch, within } from "../core/time.js";
 import { type Address, type ClusterDriver, toEndpoint } from "./driver.js";
@@ -12,6 +13,8 @@ const LONGEST_LOOKUP = 1000;
 /** While a node is down, each try of each call would have the map looked up. */
 const MAP_IS_FRESH = 100;
 const MOST_REDIRECTS = 3;
+/** Enough to find a key for a node that has a hundred slots. */
+const MOST_NAMES = 4096;
 
 type SlotRange = [first: number, last: number, primary: [host: string | null, port: number]];
 
@@ -60,6 +63,16 @@ export class ClusterRoutes implements Routes {
   async anyNode(): Promise<Address | undefined> {
     if (!this.#primaries.length) await this.#lookUp();
     return pick(this.#allPrimaries(), 1)[0];
+  }
+
+  /** The first of `name`, `name:1` and so on. A name with a hash tag has only one slot. */
+  keyOn(address: Address | undefined, name: string): string {
+    if (hashTagOf(name) !== undefined || !this.#primaries.includes(address)) return name;
+    for (let number = 0; number < MOST_NAMES; number++) {
+      const key = number ? `${name}:${number}` : name;
+      if (this.#primaries[slotOf(key)] === address) return key;
+    }
+    return name;
   }
 
   #allPrimaries(): Address[] {

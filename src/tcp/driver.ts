@@ -1,7 +1,7 @@
+import type { Words } from "../core/store/transport.js";
+
 /** A host and a port, with a colon between them. */
 export type Address = string;
-
-export type Words = [name: string, ...args: string[]];
 
 /** What the transport needs from a client library. */
 export interface Driver {

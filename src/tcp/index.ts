@@ -6,7 +6,7 @@ import { type OpenSubscriber, sharedSubscriptions } from "./hints.js";
 import { type IoredisClient, ioredisDriver, isIoredis } from "./ioredis.js";
 import { Links } from "./links.js";
 import { isNodeRedis, type NodeRedisClient, nodeRedisDriver } from "./node-redis.js";
-import { toOneServer } from "./routes.js";
+import { type Routes, toOneServer } from "./routes.js";
 
 /** An ioredis or node-redis client, of one server, a Sentinel group or a cluster. */
 export type TcpClient = IoredisClient | NodeRedisClient;
@@ -44,8 +44,8 @@ function createTransport(driver: Driver): Transport {
         "Use the prefix option of createLocks",
     );
   }
-  const links = new Links(driver);
-  const routes = driver.cluster ? new ClusterRoutes(driver.cluster, links) : toOneServer(links);
+  const links = new Links(driver, (address, name) => routes.keyOn(address, name));
+  const routes: Routes = driver.cluster ? new ClusterRoutes(driver.cluster, links) : toOneServer(links);
   async function whileOpen<Result>(send: () => Promise<Result>): Promise<Result> {
     if (driver.isClosed()) throw new Error(CLOSED);
     return send();

@@ -1,14 +1,14 @@
 import type { Finding, Listing } from "../core/store/finding.js";
 import { EVICTS, withoutSecrets } from "../core/store/refusals.js";
-import type { Primary, ScriptCall, Wait, WaitAnswer } from "../core/store/transport.js";
+import type { Primary, ScriptCall, Wait, WaitAnswer, Words } from "../core/store/transport.js";
 import { type Stopwatch, setBackgroundTimer, stopwatch, type Timer } from "../core/time.js";
-import type { Address, Connection, Driver, Words } from "./driver.js";
+import type { Address, Connection, Driver } from "./driver.js";
 import { readSurvey } from "./survey.js";
 import { sharedWaits } from "./waits.js";
 
 /** A survey that is older is repeated, ahead of the next script and without holding it up. */
 const SURVEY_LASTS = 1000;
-/** Where it tells nothing of replicas, and may be billed. */
+/** Where it tells nothing of replicas. */
 const BARE_SURVEY_LASTS = 60_000;
 /** A grant on a server that evicts waits for a survey that is no older. */
 const FRESH_SURVEY = 100;
@@ -32,6 +32,7 @@ export interface LinkOptions {
   driver: Driver;
   address: Address | undefined;
   finding: Finding;
+  keyHere(name: string): string;
   /** It had opened, and takes no more requests. */
   onBreak(): void;
 }
@@ -69,6 +70,14 @@ export class Link implements Primary {
 
   get listing(): Listing | undefined {
     return this.#survey.listing;
+  }
+
+  get waitCoversAll(): boolean {
+    return this.#survey.isUpstash;
+  }
+
+  keyHere(name: string): string {
+    return this.#options.keyHere(name);
   }
 
   /** Retires it if it has left requests without any reply for this long. */
@@ -112,19 +121,33 @@ export class Link implements Primary {
     });
   }
 
-  async wait(replicas: number, ms: number): Promise<WaitAnswer> {
-    const aside = new Link({ ...this.#options, onBreak() {} });
-    const answer = aside.#use(() => aside.#sendWait(replicas, ms));
-    aside.reopen();
-    return answer;
+  waitAside(ms: number, write?: Words): Promise<WaitAnswer> {
+    return this.#aside(async (link) => {
+      const [, answer] = await Promise.all([write && link.#send(write), link.#sendWait(1, ms)]);
+      return answer;
+    });
   }
 
-  async #confirm({ replicas, ms, onAnswer }: Wait, key: string | undefined): Promise<void> {
-    // Upstash bills each command, and its WAIT covers the writes of all connections.
-    const isUpstash = this.#survey.isKnown && !this.listing;
-    const write = isUpstash ? undefined : this.#send(["EVAL", WRITE_NOTHING, "1", `${key}:wait`]);
-    const [, answer] = await Promise.all([write, this.#sharedWait(replicas, ms)]);
-    onAnswer(answer);
+  sendAside(command: Words): Promise<unknown> {
+    return this.#aside((link) => link.#send(command));
+  }
+
+  /** On a connection of its own, since this one may be behind a WAIT, or retired. */
+  #aside<Result>(task: (link: Link) => Promise<Result>): Promise<Result> {
+    const link = new Link({ ...this.#options, onBreak() {} });
+    const result = link.#use(() => task(link));
+    link.reopen();
+    return result;
+  }
+
+  async #confirm({ replicas, ms, note, onAnswer }: Wait, key: string | undefined): Promise<void> {
+    const [, noteLeft, answer] = await Promise.all([
+      this.waitCoversAll ? undefined : this.#send(["EVAL", WRITE_NOTHING, "1", `${key}:wait`]),
+      // Its slot may have moved, which is no reason for the script to fail.
+      note ? this.#send(["PTTL", note]).then(Number, () => undefined) : undefined,
+      this.#sharedWait(replicas, ms),
+    ]);
+    onAnswer(answer, noteLeft);
   }
 
   #sendWait(replicas: number, ms: number): Promise<WaitAnswer> {

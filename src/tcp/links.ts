@@ -3,17 +3,22 @@ import { Finding } from "../core/store/finding.js";
 import type { Address, Driver } from "./driver.js";
 import { Link } from "./link.js";
 
-/** So that the resend of a request finds its silent connection replaced. A WAIT takes far less. */
+/** So that the resend of a request finds its silent connection replaced. A WAIT takes less. */
 const SILENT_SHARE_OF_TIMEOUT = 3 / 4;
+
+/** A key that starts with `name` and lies on that server. */
+export type KeyOn = (address: Address | undefined, name: string) => string;
 
 /** One client's links: one, or one for each node of a cluster. Each is opened when a request needs it. */
 export class Links {
   readonly #driver: Driver;
+  readonly #keyOn: KeyOn;
   readonly #links = new Map<Address | undefined, Link>();
   readonly #listeners = new Set<() => void>();
 
-  constructor(driver: Driver) {
+  constructor(driver: Driver, keyOn: KeyOn) {
     this.#driver = driver;
+    this.#keyOn = keyOn;
   }
 
   /** There was one, and it has been given up. */
@@ -31,6 +36,7 @@ export class Links {
       driver: this.#driver,
       address,
       finding: last?.finding ?? new Finding({ isOfOneServer: address !== undefined }),
+      keyHere: (name) => this.#keyOn(address, name),
       onBreak,
     });
     this.#links.set(address, link);

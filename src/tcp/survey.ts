@@ -2,10 +2,11 @@
 import type { Listing } from "../core/store/finding.js";
 
 export interface Survey {
-  /** The user may run INFO. */
-  isKnown: boolean;
-  /** Upstash has no such section. */
+  /** Upstash has no section on replication, and a hosted proxy makes its own up. */
   listing: Listing | undefined;
+  isUpstash: boolean;
+  /** A hosted proxy lists a replica whether or not that can confirm, and has no offset of its own. */
+  isProxy: boolean;
   isReplica: boolean;
   /** The share of its memory that is used, where it evicts keys once that is full. */
   fillUntilEviction: number | undefined;
@@ -20,15 +21,20 @@ export function readSurvey(info: string): Survey {
   ).length;
   // All zeros where it has not been promoted.
   const formerHistory = field("master_replid2")?.replace(/^0+$/, "") || undefined;
-  const limit = Number(field("maxmemory"));
-  const evicts = limit > 0 && /^(volatile|allkeys)-/.test(field("maxmemory_policy") ?? "");
+  const lists = field("connected_slaves") !== undefined;
+  const isProxy = replicas > 0 && field("master_repl_offset") === undefined;
+  // Upstash reports no used memory, and has fields of its own.
+  const [used, limit] =
+    Number(field("max_data_size")) > 0
+      ? [Number(field("total_data_size")), Number(field("max_data_size"))]
+      : [Number(field("used_memory")), Number(field("maxmemory"))];
+  const evicts = limit > 0 && /\b(volatile|allkeys)\b/.test(field("maxmemory_policy") ?? "");
   return {
-    isKnown: info !== "",
-    listing:
-      field("connected_slaves") === undefined
-        ? undefined
-        : { replicas, history: field("master_replid"), formerHistory },
+    listing: lists && !isProxy ? { replicas, history: field("master_replid"), formerHistory } : undefined,
+    // It is empty where the user may not run INFO.
+    isUpstash: info !== "" && !lists && !isProxy,
+    isProxy,
     isReplica: field("role") === "slave",
-    fillUntilEviction: evicts ? Number(field("used_memory")) / limit : undefined,
+    fillUntilEviction: evicts ? used / limit : undefined,
   };
 }

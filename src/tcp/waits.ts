@@ -1,4 +1,4 @@
-export type SendWait<Answer> = (replicas: number, ms: number) => Promise<Answer>;
+type SendWait<Answer> = (replicas: number, ms: number) => Promise<Answer>;
 
 /**
  * WAIT blocks its connection, so one for each script would let only one pass for each trip to the replica.

@@ -130,6 +130,8 @@ test("an unavailable store is an event, whose error keeps the store's words out 
 
 test.each([
   "ERR Your database has been temporarily rate-limited, please contact support",
+  "ERR This database has been suspended for exceeding the defined budget limit",
+  "ERR This database has reached current Fixed plan limits",
   "ERR max key size exceeded. Limit: 32768 bytes",
   "ERR max single record size exceeded",
 ])("the refusal %j is not asked again", async (error) => {

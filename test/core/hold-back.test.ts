@@ -10,8 +10,7 @@ function stageWithStall(onShortWait = (_process, _count) => {}) {
     const answer = exchange.apply();
     const isShort = clock.now > 2000 && clock.now < 3000;
     if (exchange.body.includes('["WAIT"')) {
-      const [script] = [JSON.parse(answer.text)].flat();
-      answer.text = JSON.stringify([script, { result: isShort ? 0 : 1 }]);
+      answer.text = JSON.stringify(JSON.parse(answer.text).with(1, { result: isShort ? 0 : 1 }));
       if (isShort) onShortWait(exchange.process, ++shortWaits);
     }
     clock.after(20, () => exchange.answer(answer));
@@ -35,15 +34,19 @@ async function statusesThroughShortStall(onShortWait) {
 
 test("a clock that is set forward does not make a process give its replica up", async () => {
   const statuses = await statusesThroughShortStall((process, count) => {
-    if (count === 2) process.skew += 30_000;
+    if (count === 3) process.skew += 30_000;
   });
   expect(statuses).toEqual(["confirming", "stalled", "confirming"]);
 });
 
-test("a process that was paused does not give its replica up over an answer from before", async () => {
-  const statuses = await statusesThroughShortStall((process, count) => count === 2 && process.pause(4000));
-  expect(statuses).toEqual(["confirming", "stalled", "confirming"]);
-});
+// The second WAIT that falls short is the one beside the call.
+test.each([1, 2, 3])(
+  "a process that is paused over short WAIT %i does not give its replica up",
+  async (at) => {
+    const statuses = await statusesThroughShortStall((process, count) => count === at && process.pause(3500));
+    expect([statuses.includes("gone"), statuses.at(-1)]).toEqual([false, "confirming"]);
+  },
+);
 
 test("a renewal that no replica confirms does not keep the work's signal quiet", async () => {
   const { world, at } = stageWithStall();

@@ -34,6 +34,12 @@ describe("doctor says that", { timeout: 180_000 }, () => {
     expect([code, stdout]).toEqual([1, expect.stringMatching(/^skipped +lock +Needs replicas/m)]);
   });
 
+  test("a replica is too slow for calls to succeed", async (context) => {
+    const pair = await scene(context).keep(startPair({ lag: 1500 }));
+    for (const way of [overTcp, overRest])
+      expect(await lineOf("replicas", way(pair))).toMatch(/^failed .*1250 ms.*Calls fail.*replicas: 0/s);
+  });
+
   test("there is no replica", async (context) => {
     const node = await scene(context).keep(startNode());
     expect(await lineOf("replicas", overTcp(node))).toMatch(/^ok .*There is no replica/);

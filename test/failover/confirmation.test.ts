@@ -1,7 +1,6 @@
 // What callers are told while the replica has not confirmed.
 import { createLocks } from "lockstile";
 import { describe, test } from "vitest";
-import { INTERNALS } from "../../src/core/run.js";
 import { isFree } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
 import { eventually, startPair } from "./servers.js";
@@ -26,13 +25,6 @@ describe.concurrent.each(["REST", "ioredis"])("over %s", (way) => {
     expect([await timesRun(pair.primary, "evalsha"), await timesRun(pair.primary, "wait")]).toEqual([2, 2]);
   });
 
-  test("callers who ask together share their WAITs", async (context) => {
-    const { pair, locks, expect } = await start(context, 200);
-    await pair.primary.admin.config("RESETSTAT");
-    await Promise.all(Array.from({ length: 40 }, (_, at) => locks.run(`key ${at}`, () => {})));
-    expect(await timesRun(pair.primary, "wait")).toBeLessThan(40);
-  });
-
   test("with replicas set, nothing unconfirmed is ever told, and what may have landed is unknown", async (context) => {
     const { pair, redis, expect } = await start(context);
     const locks = createLocks({ redis, replicas: 1, timeout: "1s", wait: "4s", onEvent() {} });
@@ -41,7 +33,7 @@ describe.concurrent.each(["REST", "ioredis"])("over %s", (way) => {
     await pair.replica.crash();
 
     let runs = 0;
-    const sell = locks.transaction({ name: "sell", key: () => "hot" }, () => runs++);
+    const sell = locks.transaction({ name: "sell", key: () => "hot", captures: [] }, () => runs++);
     const [commit, batch, ...others] = await Promise.all(
       [
         lease.commit([["INCR", "sold"]]),
@@ -113,7 +105,7 @@ describe.concurrent.each(["REST", "ioredis"])("over %s", (way) => {
     const mayEnd = gate();
     let size = 0;
     const define = (on) =>
-      on.batch({ name: "long", key: () => "b", ttl: "30s" }, async (inputs) => {
+      on.batch({ name: "long", key: () => "b", ttl: "30s", captures: [] }, async (inputs) => {
         size = inputs.length;
         await mayEnd;
         return inputs.map(() => long);
@@ -134,16 +126,39 @@ describe.concurrent.each(["REST", "ioredis"])("over %s", (way) => {
   test("a script that writes nothing is still confirmed by a write on its connection", async (context) => {
     const { pair, locks, expect } = await start(context);
     const { admin } = pair.primary;
+    await locks.once("paid", () => "receipt");
     await admin.config("SET", "repl-ping-replica-period", "3600");
     const monitor = await pair.replica.admin.monitor();
     context.onTestFinished(() => monitor.disconnect());
     const replicated = [];
     monitor.on("monitor", (_time, words) => replicated.push(words.join(" ")));
     const keys = await admin.dbsize();
-    await locks[INTERNALS].marksOf("queue").has(["id"]);
+    await locks.once("paid", () => "again");
     await expect.poll(() => replicated.join()).toMatch(way === "REST" ? /publish/i : /set \S+:wait/i);
     expect(await admin.dbsize()).toBe(keys);
   });
+});
+
+test.concurrent("over TCP, callers who ask together share their WAITs", async (context) => {
+  const { keep, replicatedLocks } = scene(context);
+  const pair = await keep(startPair({ lag: 200 }));
+  await loadScripts(pair.primary);
+  const { locks } = await replicatedLocks("ioredis", pair);
+  await pair.primary.admin.config("RESETSTAT");
+  await Promise.all(Array.from({ length: 40 }, (_, at) => locks.run(`key ${at}`, () => {})));
+  context.expect(await timesRun(pair.primary, "wait")).toBeLessThan(40);
+});
+
+test.concurrent("the local server's WAIT holds up no other request", async (context) => {
+  const { keep, connect } = scene(context);
+  const pair = await keep(startPair());
+  const redis = await connect("REST", pair);
+  pair.primary.hop.isCutOff = true;
+  await redis.set("a", "written");
+  const waiting = redis.exec(["WAIT", 1, 0]).catch(() => "cut short");
+  await eventually("it waits", async () => (await pair.primary.admin.info()).includes("blocked_clients:1"));
+  context.expect(await Promise.race([waiting, redis.get("a")])).toBe("written");
+  context.expect(await pair.primary.admin.info()).toContain("blocked_clients:1");
 });
 
 test.concurrent("over TCP, calls are refused for as long as the server lists a replica", async (context) => {

@@ -27,7 +27,7 @@ describe.concurrent.each(["ioredis", "node-redis"])("under volatile-lru, %s", (w
     await cacheTraffic(node);
 
     let runs = 0;
-    const sell = second.transaction({ name: "sell", key: () => "hot" }, () => runs++);
+    const sell = second.transaction({ name: "sell", key: () => "hot", captures: [] }, () => runs++);
     const calls = [
       second.run("held", () => runs++),
       second.once("order", () => runs++),

@@ -25,7 +25,7 @@ async function startDatabase(wait) {
     const body = JSON.parse(await text(request));
     const isPipeline = request.url.endsWith("/pipeline");
     const commands = isPipeline ? body : [body];
-    if (commands.at(-1)[0] === "WAIT") database.waits.push(isPipeline ? "in a call" : "aside");
+    if (commands.some(([name]) => name === "WAIT")) database.waits.push(isPipeline ? "in a call" : "aside");
     const token = `token-${database.tokens.push(request.headers["upstash-sync-token"])}`;
     const answers = [];
     for (const command of commands) answers.push(await run(command, request.headers));
@@ -84,7 +84,8 @@ test.each([{}, { responseEncoding: "base64" }, { automaticDeserialization: false
     const redis = database.connect(settings);
     await store.redis.set("x", "123");
     expect(await createLocks({ redis }).run("a", { read: ["x"] }, ({ values }) => values)).toEqual(["123"]);
-    expect(database.waits).toHaveLength(database.tokens.length);
+    // One more request notes that there is a replica.
+    expect(database.waits).toHaveLength(database.tokens.length - 1);
     expect([...database.tokens, redis.readYourWritesSyncToken].slice(1)).toEqual(
       database.tokens.map((_, at) => `token-${at + 1}`),
     );

@@ -7,6 +7,28 @@ import { eventually } from "./servers.js";
 
 export const WAYS = ["REST", "ioredis", "node-redis"];
 
+function openClient(way, servers) {
+  const library = LIBRARIES[way];
+  if (servers.sentinels) return library.connectSentinel(servers);
+  return library[servers.shards ? "connectCluster" : "connect"](servers.url);
+}
+
+async function connectCold(way, servers) {
+  if (way !== "REST") {
+    const client = await openClient(way, servers);
+    return { redis: overTcp(client), end: () => LIBRARIES[way].close(client) };
+  }
+  // The library shares what it knows among the clients of one address, and a client with its own requester has none.
+  const { client } = new Redis(servers.rest);
+  let hasEnded = false;
+  const unlessEnded = async (step) => (hasEnded ? new Promise(() => {}) : step());
+  const request = (call) => unlessEnded(() => client.request(call)).then((reply) => unlessEnded(() => reply));
+  const end = () => {
+    hasEnded = true;
+  };
+  return { redis: new Redis({ request }), end };
+}
+
 /** Gives tests that run side by side their own clean-up. `keep` takes servers that are starting. */
 export function scene({ onTestFinished }) {
   async function keep(starting) {
@@ -18,12 +40,15 @@ export function scene({ onTestFinished }) {
   /** Another process's way to the servers. */
   async function connect(way, servers) {
     if (way === "REST") return new Redis(servers.rest);
-    const library = LIBRARIES[way];
-    const client = await (servers.sentinels
-      ? library.connectSentinel(servers)
-      : library[servers.shards ? "connectCluster" : "connect"](servers.url));
-    onTestFinished(() => library.close(client));
+    const client = await openClient(way, servers);
+    onTestFinished(() => LIBRARIES[way].close(client));
     return overTcp(client);
+  }
+
+  /** A process that knows nothing yet, does one thing and ends. Whatever it still sends or awaits is lost. */
+  async function inColdProcess(way, servers, act, options = {}) {
+    const { redis, end } = await connectCold(way, servers);
+    return act(createLocks({ redis, onEvent() {}, ...options })).finally(end);
   }
 
   /** Locks that note what they hear of replicas in `statuses`. */
@@ -44,7 +69,7 @@ export function scene({ onTestFinished }) {
     return made;
   }
 
-  return { keep, connect, locksOn, replicatedLocks };
+  return { keep, connect, inColdProcess, locksOn, replicatedLocks };
 }
 
 export const loadScripts = ({ admin }) =>
@@ -58,7 +83,7 @@ export const timesRun = async ({ admin }, command) =>
  * the slot of {a}. Resolves to what went wrong for the buyers.
  */
 export async function sellThrough(locks, group, failOver) {
-  const sell = locks.transaction({ name: "sell", key: () => "{a}:hot" }, (order, tx) =>
+  const sell = locks.transaction({ name: "sell", key: () => "{a}:hot", captures: [] }, (order, tx) =>
     tx.write(["RPUSH", "{a}:orders", order]),
   );
   const record = (order) => [["RPUSH", "{a}:orders", order]];

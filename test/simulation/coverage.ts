@@ -110,9 +110,9 @@ export const COMMON_EVENTS = [
 
 /** Frequent enough for a dozen seeds with a replica. */
 export const FAILOVER_EVENTS = [
-  ...under("fault", ["failover after a crash", "failover after a cut"]),
+  ...under("fault", ["failover after a crash", "failover after a cut", "replica slow"]),
   ...under("replica", ["promoted with replicas 1", "promoted with replicas left out"]),
-  ...under("replica", ["WAIT gave 0", "WAIT gave 1", "reported as stalled"]),
+  ...under("replica", ["WAIT gave 0", "WAIT gave 1", "reported as stalled", "confirmed after over 500 ms"]),
   ...under("told", ["lease", "commit kept", "not applied", "result kept", "answer kept", "order kept"]),
   ...under("told", ["reservation kept", "change kept"]),
   "after failover: an undone commit ran again",

@@ -49,7 +49,7 @@ export async function simulate(seed, { keepLines = false, ...changes } = {}) {
   Object.assign(run, chooseCommonKeys(run));
   world.store.execute(["MSET", TEXT, "text", NOTICE, "text"]);
   run.told = new Told(run);
-  if (scenario.replicaLag) run.failovers = new Failovers(run);
+  if (scenario.replicaLag) run.failovers = new Failovers(run, () => startServer(run));
   injectNetworkFaults(run);
   const afterCommand = injectStoreFaults(run);
   world.network.onCommand = (_, reply, exchange) => {

@@ -98,10 +98,22 @@ const CROWDS = { 1: dyingCallers, 2: carts, 3: hotItem, 4: jobs, 5: repeats, 6: 
 /** From here on, every fifth seed has a replica that lags and takes over. */
 export const FIRST_REPLICA_SEED = 201;
 
-function withReplica({ slack }, seed, random) {
+const CALM = {
+  networkFaultRate: 0,
+  outageRate: 0,
+  pauseRate: 0,
+  killRate: 0,
+  aimedRate: 0,
+  losesAnswers: false,
+};
+
+function withReplica({ slack, arrivals }, seed, random) {
   const replicaLag = random.pick([2, 8, 20]);
+  // In a third of these seeds the replica is the only thing that fails, so nothing excuses going on without it.
+  const isCalm = seed % 3 === 2 && !arrivals;
   // A grant may take a second request, and each waits for up to two transfers.
-  return { replicaLag, replicas: seed % 2 ? undefined : 1, slack: 2 * slack + 4 * replicaLag };
+  const replica = { replicaLag, replicas: seed % 2 ? undefined : 1, slack: 2 * slack + 4 * replicaLag };
+  return { ...replica, onlyReplicaFails: isCalm, ...(isCalm && CALM) };
 }
 
 /**

@@ -74,3 +74,6 @@ export function readKey(key) {
   const [, kind, subject = ""] = /^lockstile:(?:lock-)?(\w+):?(.*)/.exec(String(key)) ?? [];
   return { kind, subject, segments: subject.startsWith("[") ? JSON.parse(subject) : undefined };
 }
+
+/** A WAIT, or a command on the key which says that there is a replica. Neither belongs to a call. */
+export const isAboutReplica = (command) => command[0] === "WAIT" || command.includes("lockstile:replicated");

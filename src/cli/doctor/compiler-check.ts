@@ -14,7 +14,7 @@ export const COMPILER_CHECK: Check = {
     const call = { script: scripts.compiler.text, keys: [probeKey(scratch)], args: [] };
     const isRight = await scratch.database.transport.run({ command: "EVAL", ...call });
     ensure(Array.isArray(isRight) && isRight.length === FORMS.length, "A script gave the wrong answer.");
-    const wrong = FORMS.filter((_, at) => isRight[at] !== 1);
+    const wrong = FORMS.filter((_, at) => Number(isRight[at]) !== 1);
     if (wrong.length === 0) return "Its Lua gets right the three assignments that gopher-lua gets wrong.";
     return `Its Lua gets ${new Intl.ListFormat("en-GB").format(wrong)} wrong, as gopher-lua does. Lockstile avoids these forms, and your own scripts should too.`;
   },

@@ -22,7 +22,14 @@ export async function openScratch(
       ...database.transport,
       run(call) {
         remember(call.keys);
-        return database.transport.run(call);
+        return database.transport.run({
+          ...call,
+          planWait(primary) {
+            const wait = call.planWait?.(primary);
+            if (wait?.note) remember([wait.note]);
+            return wait;
+          },
+        });
       },
     },
   };

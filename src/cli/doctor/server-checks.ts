@@ -1,18 +1,19 @@
 // What each primary does when it fails or fills up. A single server is one primary.
 import { EVICTS } from "../../core/store/refusals.js";
+import { SLOW_WAIT } from "../../core/store/replicas.js";
 import type { ScriptCall, WaitAnswer } from "../../core/store/transport.js";
 import { readSurvey } from "../../tcp/survey.js";
 import { targetOf } from "../target.js";
 import { type Check, ensure, Fault, LIFETIME, type Place, type Scratch } from "./check.js";
 import { probeCall } from "./probe.js";
 
-/** The longest that the library waits for a replica. */
-const REPLICA_TIMEOUT = 1000;
+/** It must end before the command gives its request up. */
+const LONG_WAIT = 2000;
 
 const REFUSES_CALLS = {
   weight: "basic",
   consequence:
-    "Calls fail with LockUnavailableError while a replica is listed that does not confirm. Mend that, or pass replicas: 0 and accept that a failover can lose locks and commits.",
+    "Calls fail with LockUnavailableError while a replica is there that does not confirm in time. Mend that, or pass replicas: 0 and accept that a failover can lose locks and commits.",
 } as const;
 
 const GRANTS_NOTHING = {
@@ -52,29 +53,32 @@ function onEach(look: (scratch: Scratch, place: Place) => Promise<string>): Chec
 const writeTo = ({ database }: Scratch, place: Place, how: Partial<ScriptCall>): Promise<unknown> =>
   database.transport.run({ ...probeCall(place, "clock", LIFETIME), ...how });
 
-async function lookAtReplicas(scratch: Scratch, place: Place): Promise<string> {
-  const seen: { answer?: WaitAnswer; isListedToLibrary?: boolean } = {};
+/** `isListed` is what the library believes, which is less than some servers say. */
+async function waitAfterWrite(scratch: Scratch, place: Place, ms: number) {
+  const seen: { answer: WaitAnswer; isListed: boolean } = { answer: 0, isListed: false };
   await writeTo(scratch, place, {
     planWait({ listing }) {
-      seen.isListedToLibrary = Boolean(listing?.replicas);
-      return { replicas: 1, ms: REPLICA_TIMEOUT, onAnswer: (answer) => Object.assign(seen, { answer }) };
+      seen.isListed = Boolean(listing?.replicas);
+      return { replicas: 1, ms, onAnswer: (answer) => Object.assign(seen, { answer }) };
     },
   });
-  const { answer = 0, isListedToLibrary } = seen;
-  if (typeof answer === "number" && answer > 0)
-    return "A replica confirms writes, so a failover to it loses none.";
+  return seen;
+}
 
-  const instead = isListedToLibrary ? REFUSES_CALLS : undefined;
+async function lookAtReplicas(scratch: Scratch, place: Place): Promise<string> {
+  const { answer, isListed } = await waitAfterWrite(scratch, place, SLOW_WAIT.ms);
+  const instead = isListed ? REFUSES_CALLS : undefined;
   if (typeof answer === "object") throw new Fault(`WAIT is refused: ${answer.refusal}.`, instead);
-  const { listing } = readSurvey(await place.info().catch(() => ""));
-  if (isListedToLibrary || listing?.replicas) {
-    throw new Fault(
-      `A replica is listed, but did not confirm a write within ${REPLICA_TIMEOUT} ms.`,
-      instead,
-    );
+  if (answer > 0) return "A replica confirms writes, so a failover to it loses none.";
+
+  const { listing, isProxy } = readSurvey(await place.info().catch(() => ""));
+  if (!isListed && listing?.replicas === 0) return "There is no replica to wait for, or to fail over to.";
+  // The library waits for a replica that it can hear, even where none is listed.
+  if (!isListed && Number((await waitAfterWrite(scratch, place, LONG_WAIT)).answer) > 0) {
+    throw new Fault(`A replica confirms writes, but takes over ${SLOW_WAIT.ms} ms.`, REFUSES_CALLS);
   }
-  ensure(listing, "No replica confirms writes, and the database does not say whether it has one.");
-  return "There is no replica to wait for, or to fail over to.";
+  ensure(listing || isProxy, "No replica confirms writes, and the database does not say whether it has one.");
+  throw new Fault(`A replica is listed, but did not confirm a write within ${SLOW_WAIT.ms} ms.`, instead);
 }
 
 async function lookAtEviction(scratch: Scratch, place: Place): Promise<string> {

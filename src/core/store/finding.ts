@@ -1,4 +1,4 @@
-import type { Stopwatch } from "../time.js";
+import { type Stopwatch, steadyStopwatch } from "../time.js";
 
 /** A replica that stops confirming may have become the primary. This is the time for that to show. */
 export const HOLD_BACK = 3000;
@@ -18,14 +18,20 @@ export interface Listing {
   formerHistory: string | undefined;
 }
 
+const NEVER: Stopwatch = () => Infinity;
+
 /** What is known of one primary's replicas. It has no promise or timer, so all requests of a Worker may share it. */
 export class Finding {
   status: ReplicaStatus | undefined;
   /** The history in which a replica was last listed. */
   history: string | undefined;
-  sinceStall: Stopwatch = () => 0;
-  sinceLook: Stopwatch = () => 0;
+  /** The last WAIT fell short or took long, so the next is given longer. */
+  isSlow = false;
+  sinceNoteRead = NEVER;
+  sinceLook = NEVER;
+  sinceFound = NEVER;
   looks = 0;
+  #sinceSilent: Stopwatch | undefined;
   /** It is of one node of a cluster, and not of an address that may move. */
   readonly #isOfOneServer: boolean;
 
@@ -33,13 +39,29 @@ export class Finding {
     this.#isOfOneServer = isOfOneServer;
   }
 
-  get holdBackLeft(): number | undefined {
-    const left = HOLD_BACK - this.sinceStall();
-    return this.status === "stalled" && left > 0 ? left : undefined;
+  /** A call has been held back, and no replica has confirmed anything since. */
+  get isSilent(): boolean {
+    return this.#sinceSilent !== undefined;
+  }
+
+  /** For how many milliseconds that has been so. */
+  get silence(): number {
+    return this.#sinceSilent?.() ?? 0;
   }
 
   get hasReplica(): boolean {
     return this.status === "confirming" || this.status === "stalled";
+  }
+
+  beginSilence(): void {
+    this.#sinceSilent = steadyStopwatch();
+  }
+
+  /** The replica has confirmed, or is given up. Either way, earlier looks no longer count. */
+  endSilence(): void {
+    this.#sinceSilent = undefined;
+    this.sinceLook = NEVER;
+    this.looks = 0;
   }
 
   /** The server has been promoted since a replica was last listed. */

@@ -1,139 +1,117 @@
 // A caller is told only what a replica has, so that a failover takes nothing back.
-import { steadyStopwatch, stopwatch } from "../time.js";
-import { type Finding, HOLD_BACK, type ReplicaStatus } from "./finding.js";
-import type { Failure, Primary, Wait, WaitAnswer } from "./transport.js";
+import { stopwatch } from "../time.js";
+import { HOLD_BACK, type ReplicaStatus } from "./finding.js";
+import { isRefusal } from "./refusals.js";
+import { confirms, ReplicaWatch, type WaitOutcome } from "./replica-watch.js";
+import type { Failure, Primary, Wait } from "./transport.js";
 
 /** What a database without a replica may add to a process's first call. */
 const FIRST_WAIT = 100;
+/** It is short, since the primary may have been replaced, and over TCP it holds up the connection. */
+const USUAL_WAIT = { ms: 500, shareOfTimeout: 1 / 4 };
 /** Waiters whose asks are stuck behind a longer WAIT would lose their places. */
-const LONGEST_WAIT = 1000;
-const SHARE_OF_TIMEOUT = 1 / 4;
-/** Between looks for a replica, on a server that does not list them. The last repeats. */
-const PAUSES_BETWEEN_LOOKS = [0, 2000, 10_000, 60_000, 300_000];
-const RARELY = PAUSES_BETWEEN_LOOKS.length - 1;
+export const SLOW_WAIT = { ms: 1250, shareOfTimeout: 5 / 8 };
+
+const WAY_OUT = "pass replicas: 0 and accept that a failover can lose writes";
+
+/** A reply that is "unasked" needs a confirmation, and was sent without a WAIT that could give one. */
+export type Verdict = "counts" | "unasked" | Failure;
 
 /** One request's confirmation. */
 export interface Confirmation {
   /** For the transport, once it knows the server. */
   plan(primary: Primary): Wait | undefined;
-  /** Once the reply has come. A reply that is "unasked" needs a confirmation, and was sent without a WAIT. */
-  verdict(): "counts" | "unasked" | Failure;
+  /** Once a reply has come that needs one. */
+  verdict(): Promise<Verdict>;
 }
 
 export interface ReplicaSettings {
   /** The user's `replicas`, which never gives way. */
   replicas?: number | undefined;
+  prefix: string;
   timeout: number;
   onReplicas?: (status: ReplicaStatus) => void;
-}
-
-const confirms = (answer: WaitAnswer | undefined, count: number): boolean =>
-  typeof answer === "number" && answer >= count;
-
-function shortfall(answer: WaitAnswer | undefined, { replicas, ms }: Omit<Wait, "onAnswer">): string {
-  if (typeof answer === "object") return `no replica can confirm, since WAIT is refused: ${answer.refusal}`;
-  return `${answer ?? 0} of ${replicas} replicas confirmed within ${ms} ms; a failover may be under way`;
 }
 
 /** Decides which requests carry a WAIT, and whether their replies count. */
 export class Replicas {
   readonly #required: number | undefined;
-  readonly #ms: number;
-  readonly #report: ReplicaSettings["onReplicas"];
+  readonly #usual: number;
+  readonly #slow: number;
+  /** Only where the user has left it to the library to find the replica. */
+  readonly #watch: ReplicaWatch | undefined;
 
-  constructor({ replicas, timeout, onReplicas }: ReplicaSettings) {
+  constructor({ replicas, prefix, timeout, onReplicas }: ReplicaSettings) {
+    const fitted = ({ ms, shareOfTimeout }: typeof USUAL_WAIT): number =>
+      Math.ceil(Math.min(Math.max(shareOfTimeout * timeout, FIRST_WAIT), ms));
     this.#required = replicas;
-    this.#ms = Math.ceil(Math.min(Math.max(SHARE_OF_TIMEOUT * timeout, FIRST_WAIT), LONGEST_WAIT));
-    this.#report = onReplicas;
+    this.#usual = fitted(USUAL_WAIT);
+    this.#slow = fitted(SLOW_WAIT);
+    this.#watch = replicas === undefined ? new ReplicaWatch(prefix, this.#slow, onReplicas) : undefined;
   }
 
   /** For one request. Only one whose reply `isExpected` to need it carries a WAIT. */
   confirmation(isExpected: boolean): Confirmation {
     let server: Primary | undefined;
-    let asked: Omit<Wait, "onAnswer"> | undefined;
-    let answer: WaitAnswer | undefined;
+    let outcome: WaitOutcome | undefined;
+    let noting: Promise<unknown> | undefined;
     return {
       plan: (primary) => {
         server = primary;
         const needed = this.#needed(primary);
         if (!isExpected || needed === 0) return undefined;
-        const sent = steadyStopwatch();
-        if (needed) asked = { replicas: needed, ms: this.#ms };
-        const onAnswer = (given: WaitAnswer): void => {
-          answer = given;
-          if (needed === undefined) this.#onLook(primary, given, sent() < FIRST_WAIT);
-          else this.#onAnswer(primary, confirms(given, needed), sent());
+        const { isSlow, isSilent } = primary.finding;
+        const isFirst = needed === undefined;
+        const terms = { replicas: needed ?? 1, ms: isFirst ? FIRST_WAIT : isSlow ? this.#slow : this.#usual };
+        const sinceSent = stopwatch();
+        return {
+          ...terms,
+          note: this.#watch?.noteToRead(primary),
+          onAnswer: (answer, noteLeft) => {
+            const before = { isFirst, wasSlow: isSlow, wasSilent: isSilent };
+            outcome = { ...terms, ...before, answer, noteLeft, took: sinceSent() };
+            noting = this.#onAnswer(primary, outcome);
+          },
         };
-        return { replicas: 1, ms: FIRST_WAIT, ...asked, onAnswer };
       },
-      verdict: () => {
-        if (!server || confirms(answer, asked?.replicas ?? 1)) return "counts";
-        const needed = this.#needed(server);
-        if (asked && needed !== 0) {
-          return { reason: shortfall(answer, asked), final: false, clearsIn: server.finding.holdBackLeft };
-        }
-        // Where the replica has just been given up, only a repeat shows that this server is still the primary.
-        return asked || needed !== 0 ? "unasked" : "counts";
+      verdict: async () => {
+        // The process may be frozen as soon as its caller has the reply.
+        await noting;
+        return server ? this.#judge(server, outcome) : "counts";
       },
     };
   }
 
   /** How many replicas must confirm, or nothing while that is unknown. */
   #needed(primary: Primary): number | undefined {
-    if (this.#required !== undefined) return this.#required;
-    const { finding, listing } = primary;
-    if (!listing) this.#lookAgain(primary);
-    else if (listing.replicas > 0) {
-      finding.history = listing.history;
-      if (!finding.hasReplica) this.#enter(finding, "confirming");
-    } else if (!finding.status) this.#enter(finding, "none");
-    // This server is the replica itself, promoted, so there is nothing more to wait for.
-    else if (finding.hasReplica && finding.showsPromotion(listing)) this.#enter(finding, "gone");
-    return finding.status && Number(finding.hasReplica);
+    return this.#watch ? this.#watch.needed(primary) : this.#required;
   }
 
-  #onAnswer(primary: Primary, isConfirmed: boolean, took: number): void {
-    if (!isConfirmed) primary.reopen?.();
-    const { finding, listing } = primary;
-    if (this.#required !== undefined || !finding.hasReplica) return;
-    if (isConfirmed) {
-      finding.looks = 0;
-      this.#enter(finding, "confirming");
-      return;
+  #onAnswer(primary: Primary, outcome: WaitOutcome): Promise<unknown> | undefined {
+    const isConfirmed = confirms(outcome);
+    primary.finding.isSlow = !isConfirmed || outcome.took > this.#usual / 2;
+    if (!isConfirmed && !outcome.isFirst) primary.reopen?.();
+    return this.#watch?.hear(primary, outcome);
+  }
+
+  #judge(primary: Primary, outcome: WaitOutcome | undefined): Verdict {
+    if (outcome && confirms(outcome)) return "counts";
+    if (outcome) this.#watch?.holdBack(primary, outcome);
+    const isNeeded = this.#needed(primary) !== 0;
+    if (!outcome || outcome.isFirst) return isNeeded ? "unasked" : "counts";
+    // Where the replica has just been given up, only a repeat shows that this server is still the primary.
+    return isNeeded ? this.#shortfall(primary, outcome) : "unasked";
+  }
+
+  #shortfall({ finding, listing }: Primary, { answer, replicas, ms }: WaitOutcome): Failure {
+    const left = HOLD_BACK - finding.silence;
+    const clearsIn = finding.isSilent && left > 0 ? left : undefined;
+    if (typeof answer === "object") {
+      const reason = `no replica can confirm, since WAIT is refused: ${answer.refusal}. Allow WAIT, or ${WAY_OUT}`;
+      const final = Boolean(listing?.replicas) || (!this.#watch && isRefusal(answer.refusal));
+      return { reason, final, clearsIn };
     }
-    if (finding.status === "confirming" || listing?.replicas) finding.sinceStall = steadyStopwatch();
-    // An answer that was held up, as in a paused process, says nothing about the time since.
-    const heldUp = Math.max(0, took - 2 * this.#ms);
-    this.#enter(finding, finding.sinceStall() - heldUp < HOLD_BACK ? "stalled" : "gone");
-  }
-
-  /** A store that refuses, or does not even wait, has no replica that was merely slow. */
-  #onLook({ finding }: Primary, answer: WaitAnswer, wasAtOnce = false): void {
-    if (finding.hasReplica) return;
-    if (confirms(answer, 1)) this.#enter(finding, "confirming");
-    else if (!finding.status) {
-      finding.looks = wasAtOnce || typeof answer === "object" ? RARELY : 0;
-      finding.sinceLook = stopwatch();
-      this.#enter(finding, "none");
-    }
-  }
-
-  /** Beside a call, which does not wait for it. */
-  #lookAgain(primary: Primary): void {
-    const { finding } = primary;
-    const pause = PAUSES_BETWEEN_LOOKS[Math.min(finding.looks, RARELY)] as number;
-    if (!finding.status || finding.hasReplica || finding.sinceLook() < pause) return;
-    finding.looks++;
-    finding.sinceLook = stopwatch();
-    primary.wait(1, this.#ms).then(
-      (answer) => this.#onLook(primary, answer),
-      () => {},
-    );
-  }
-
-  #enter(finding: Finding, status: ReplicaStatus): void {
-    if (finding.status === status) return;
-    finding.status = status;
-    this.#report?.(status);
+    const reason = `${answer} of ${replicas} replicas confirmed within ${ms} ms; a failover may be under way. If this lasts, mend the replica, or ${WAY_OUT}`;
+    return { reason, final: false, clearsIn };
   }
 }

@@ -57,7 +57,6 @@ export interface RunOptions {
 export const UNCONFIRMED: RunOptions = { countsUnconfirmed: ["done", "lost"], expectsUnconfirmed: true };
 
 export interface StoreSettings extends ReplicaSettings {
-  prefix: string;
   allowEviction?: boolean | undefined;
 }
 
@@ -116,7 +115,7 @@ export class Store {
       const { plan, verdict } = this.#replicas.confirmation(isExpected);
       const sent = { ...body, ...encodeCall(call), timeout: this.timeout, avoidsEviction, planWait: plan };
       const reply = await this.#send(script, sent, onSend);
-      return { reply, verdict: countsUnconfirmed.includes(reply[0]) ? "counts" : verdict() };
+      return { reply, verdict: countsUnconfirmed.includes(reply[0]) ? "counts" : await verdict() };
     };
     const bySha = { command: "EVALSHA", script: script.sha } as const;
     const send = (isExpected: boolean) =>

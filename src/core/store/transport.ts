@@ -3,6 +3,8 @@ import type { Finding, Listing } from "./finding.js";
 // Registered, so that a transport works with `createLocks` from another copy of the library.
 export const TRANSPORT: unique symbol = Symbol.for("lockstile.transport");
 
+export type Words = [name: string, ...args: string[]];
+
 export interface ScriptCall {
   command: "EVALSHA" | "EVAL";
   /** Its SHA-1, or its text. */
@@ -23,8 +25,10 @@ export type WaitAnswer = number | { refusal: string };
 export interface Wait {
   replicas: number;
   ms: number;
+  /** A key whose PTTL is asked for along with it. */
+  note?: string | undefined;
   /** Called before the script's reply is given, and also where that is an error. */
-  onAnswer(answer: WaitAnswer): void;
+  onAnswer(answer: WaitAnswer, noteLeft?: number): void;
 }
 
 /** The server that runs a script. */
@@ -32,8 +36,13 @@ export interface Primary {
   /** The same for every `locks` of this process. */
   readonly finding: Finding;
   readonly listing?: Listing | undefined;
-  /** Sends a WAIT that holds up no other request. */
-  wait(replicas: number, ms: number): Promise<WaitAnswer>;
+  /** Its WAIT covers the writes of all connections, and so needs none of its own. */
+  readonly waitCoversAll: boolean;
+  /** These two hold up no other request. The WAIT is for one replica, and follows `write`. */
+  waitAside(ms: number, write?: Words): Promise<WaitAnswer>;
+  sendAside(command: Words): Promise<unknown>;
+  /** A key that starts with `name` and lies on this server. Every process comes to the same. */
+  keyHere?(name: string): string;
   /** Later requests go on a new connection, which may lead to another server. */
   reopen?(): void;
 }

@@ -10,6 +10,7 @@ import {
   TRANSPORT,
   type Transport,
   type Wait,
+  type WaitAnswer,
 } from "./transport.js";
 import { streamsOf } from "./upstash-stream.js";
 
@@ -60,7 +61,8 @@ async function runAndWait(redis: UpstashClient, command: Words, wait: Wait): Pro
   const requester = requesterOf(redis);
   if (!requester?.request) return runAlone("this client cannot send a pipeline");
 
-  const body = [command, ["WAIT", wait.replicas, wait.ms]].map((words) => words.map(String));
+  const commands = [command, ["WAIT", wait.replicas, wait.ms], ...(wait.note ? [["PTTL", wait.note]] : [])];
+  const body = commands.map((words) => words.map(String));
   let answers: Answer[];
   try {
     const answer = await requester.request({ path: ["pipeline"], body });
@@ -72,19 +74,32 @@ async function runAndWait(redis: UpstashClient, command: Words, wait: Wait): Pro
     if (/\bWAIT\b|['"`]wait['"`]/.test(reason)) return runAlone(reason);
     throw error;
   }
-  const [script, { result: count, error: refusal = "unexpected reply" } = {}] = answers;
+  const [script, { result: count, error: refusal = "unexpected reply" } = {}, note] = answers;
+  const noteLeft = typeof note?.result === "number" ? note.result : undefined;
   // What has refused both, such as a spent quota, says nothing about replicas.
-  if (typeof count === "number") wait.onAnswer(count);
-  else if (refusal !== script?.error) wait.onAnswer({ refusal: withoutSecrets(String(refusal)) });
+  if (typeof count === "number") wait.onAnswer(count, noteLeft);
+  else if (refusal !== script?.error) wait.onAnswer({ refusal: withoutSecrets(String(refusal)) }, noteLeft);
   if (script?.error) throw new Error(script.error);
   return script?.result;
+}
+
+async function waitAside(redis: UpstashClient, ms: number, write?: Words): Promise<WaitAnswer> {
+  if (!write) return Number(await redis.exec(["WAIT", 1, ms]));
+  return new Promise((onAnswer, reject) => {
+    runAndWait(redis, write, { replicas: 1, ms, onAnswer }).then(
+      () => reject(new Error("no answer")),
+      reject,
+    );
+  });
 }
 
 /** Stays out of the client's batches, where one failure would reject unrelated calls. */
 export function overRest(redis: UpstashClient): Transport {
   const primary: Primary = {
     finding: findingOf(redis),
-    wait: async (replicas, ms) => Number(await redis.exec(["WAIT", replicas, ms])),
+    waitCoversAll: true,
+    waitAside: (ms, write) => waitAside(redis, ms, write),
+    sendAside: (command) => redis.exec(command),
   };
   return {
     [TRANSPORT]: true,

@@ -108,7 +108,7 @@ export class Sale {
           return unit;
         }),
       transaction: locks.transaction(
-        { name: "sell", key: key("transaction"), read: [key("transaction", "sold")] },
+        { name: "sell", key: key("transaction"), read: [key("transaction", "sold")], captures: [] },
         (order, tx) => {
           const unit = Number(tx.value(key("transaction", "sold"))) + 1;
           tx.set(key("transaction", "sold"), unit);

@@ -25,6 +25,7 @@ const LINGERS = {
   begun: LONGEST_KEEP + LONGEST_TTL,
   receipt: LONGEST_NOTE,
   cancelled: LONGEST_NOTE,
+  replicated: 30 * 86_400_000,
 };
 
 /** For a process with no call under way and no lease. Only the retry of a release may go on, in the background. */

@@ -1,5 +1,5 @@
 // Judges what a client sends, and notes what it hears back.
-import { readRequest } from "../wire.js";
+import { isAboutReplica, readRequest } from "../wire.js";
 import { NOTES_LAST } from "./rules.js";
 
 /** A pipeline is a script and its WAIT. */
@@ -9,7 +9,7 @@ const firstCommand = (body) => (Array.isArray(body[0]) ? body[0] : body);
 export function noteRequest(run, exchange) {
   const { body, process, subscribes } = exchange;
   const command = subscribes ? ["SUBSCRIBE"] : firstCommand(JSON.parse(body));
-  const isScript = command[0].startsWith("EVAL");
+  const isScript = command[0].startsWith("EVAL") && !isAboutReplica(command);
   const request = isScript ? readRequest(command) : { action: command[0].toLowerCase() };
   exchange.request = request;
   if (!isScript) return;

@@ -45,11 +45,13 @@ export class Told {
 
   /** The library may say that it goes on without a replica only where one has failed it. */
   judgeStatus({ process, firstShortWaitAt }, status) {
-    const { failovers, history } = this.#run;
+    const { failovers, history, scenario } = this.#run;
     if (!failovers) return;
     history.record(process.name, `replica: reported as ${status}`);
     const patience = { none: 0, gone: HOLD_BACK }[status];
-    const hasReason = patience === undefined || process.now >= firstShortWaitAt + patience;
+    // A replica that is up to 2 s behind is no reason, in a warm process or a cold one.
+    const hasFailed = !scenario.onlyReplicaFails && process.now >= firstShortWaitAt + patience;
+    const hasReason = patience === undefined || hasFailed;
     history.check(hasReason, "replica kept", process.name, `reported "${status}" too soon`);
   }
 }

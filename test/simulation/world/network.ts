@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { isAboutReplica } from "../wire.js";
 import { openStream } from "./stream.js";
 
 const NO_HEADERS = new Headers();
@@ -22,7 +23,7 @@ export class Network {
   push = "working";
   /** The open subscriptions, each with `cut()`. */
   streams = new Set();
-  /** Hears each command that the store has run, as `(command, reply, exchange)`. */
+  /** Hears each command that the store has run for a call, as `(command, reply, exchange)`. */
   onCommand = (_command, _reply, _exchange) => {};
 
   /**
@@ -77,7 +78,7 @@ export class Network {
   #serve(url, headers, exchange) {
     const run = (command) => {
       const reply = this.store.execute(command);
-      if (command[0] !== "WAIT") this.onCommand(command, reply, exchange);
+      if (!isAboutReplica(command)) this.onCommand(command, reply, exchange);
       if (reply instanceof Error) return { error: reply.message };
       return { result: headers["Upstash-Encoding"] === "base64" ? toBase64(reply) : reply };
     };

@@ -7,6 +7,8 @@ export class Replica {
   state;
   asOf;
   isCutOff = false;
+  /** Milliseconds that are added to each transfer. */
+  slowness = 0;
 
   #clock;
   #capture;
@@ -33,6 +35,10 @@ export class Replica {
     this.#catchUp();
   }
 
+  get isWell() {
+    return !this.isCutOff && !this.slowness;
+  }
+
   /** Calls `answer` with the number of replicas that have confirmed. */
   wait(ms, answer) {
     if (!this.isBehind) return answer(1);
@@ -55,15 +61,18 @@ export class Replica {
     this.#transfer = undefined;
   }
 
-  reconnect() {
+  recover() {
+    // A transfer that is slow is overtaken.
+    this.cutOff();
     this.isCutOff = false;
+    this.slowness = 0;
     this.#catchUp();
   }
 
   #catchUp() {
     if (this.#transfer || this.isCutOff || !this.isBehind) return;
     const [state, asOf, written] = [this.#capture(), this.#clock.now, this.#written];
-    this.#transfer = this.#clock.after(this.#lag(), () => {
+    this.#transfer = this.#clock.after(this.#lag() + this.slowness, () => {
       Object.assign(this, { state, asOf });
       this.#received = written;
       this.#transfer = undefined;
