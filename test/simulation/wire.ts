@@ -40,6 +40,7 @@ export function readRequest([, script, keyCount, ...rest]) {
     digest: action === "once" ? rest.map(readKey).find(({ kind }) => kind === "result").subject : undefined,
     /** A release says that its try of `once` is not to count. */
     hadNoEffect: named.hadNoEffect === "true",
+    onlyThisLease: named.onlyThisLease === "true",
     hasInput: Boolean(named.input),
     /** The token of the holder who took a follower's input, once the follower knows it. */
     taker: Number(named.taker),

@@ -122,11 +122,21 @@ export const LOSSES = {
   "clock back": jumpBack,
 };
 
+function isResultOfOnce({ holders }, key) {
+  const { kind, subject } = readKey(key);
+  return kind === "result" && [...holders].some(({ digest }) => digest === subject);
+}
+
 /** Returns what to call after each command, so that faults fall where the action is. */
 export function injectStoreFaults(run) {
   const { world, scenario, history } = run;
   const { random, clock, network } = world;
   let losing = false;
+  world.store.refuses = (key, isFirstWrite) => {
+    const isFull = isFirstWrite && !run.healed && isResultOfOnce(run, key) && random.chance(0.1);
+    if (isFull) history.record("store", "fault: no room for a result");
+    return isFull;
+  };
   return () => {
     if (run.healed) return;
     if (random.chance(scenario.flushRate)) {

@@ -56,6 +56,7 @@ export function planCommit(claim, { release, shape }) {
 export function judgeCommit(run, claim, step) {
   const commit = claim.commits.find(({ name }) => step.words.includes(name)) ?? ownCommit(claim, step);
   step.commit = commit;
+  commit.fails ||= run.world.store.wasFull;
   if (judgeFence(run, claim, commit, step)) apply(run, claim, commit, step);
   judgeData(run, claim, commit);
   judgeOrders(run, claim);

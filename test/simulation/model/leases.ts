@@ -70,7 +70,7 @@ export function judgeRelease(run, claim, step) {
   else ledger.release(claim);
 }
 
-export function judgeRevoke({ ledger, history }, { status, token, segments }) {
+export function judgeRevoke({ ledger, history }, { status, token, segments, owner, onlyThisLease }) {
   const place = placeOf(segments);
   // A rollback can turn a holder back into the waiter that it was, which has the same token.
   const hasToken = (each) =>
@@ -78,8 +78,9 @@ export function judgeRevoke({ ledger, history }, { status, token, segments }) {
     (each.restored && !each.held && [...each.claim.ticketTokens.values()].includes(token));
   const ticket = [...ledger.tickets.values()].find((each) => hasToken(each) && each.places.includes(place));
   if (status !== "done") {
+    const isMeant = !onlyThisLease || (ticket?.claim.owner === owner && ticket.surelyLives(ledger.now));
     return history.check(
-      !ticket?.surelyStands(ledger.now),
+      !(isMeant && ticket?.surelyStands(ledger.now)),
       "forceRelease",
       "store",
       `token ${token} was spared`,

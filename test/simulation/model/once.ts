@@ -238,10 +238,10 @@ function isTrueTo(claim, { status, author, model, doubtful }, { value, error }) 
   return value?.by === author.name;
 }
 
-const lastCommitOf = ({ commits }) => commits.find(({ isOwn, release }) => isOwn && release);
-
 function noteResultTold(claim, author) {
-  const isStored = ({ appliedCommits }) => appliedCommits.has(lastCommitOf(author));
+  const isResult = ({ isOwn, release, fails }) => isOwn && release && !fails;
+  const isStored = ({ appliedCommits }) =>
+    author.commits.some((commit) => isResult(commit) && appliedCommits.has(commit));
   claim.run.told.note(claim, "result kept", `the result of ${author.name} is stored`, isStored);
 }
 

@@ -4,10 +4,10 @@ import { placeOf } from "../model/rules.js";
 import { toKey } from "./choices.js";
 
 /** For the calls that hold nothing, and so can fail in one way only. */
-async function operate(run, client, operation, segments, judge) {
+async function operate(run, client, operation, segments, judge, options) {
   const { name, now: startedAt } = client.process;
   const { value, error } = await client.call(operation, name, placeOf(segments), () =>
-    client.locks[operation](toKey(segments)),
+    client.locks[operation](toKey(segments), options),
   );
   client.observe(() => {
     if (!error) return judge(value);
@@ -27,6 +27,9 @@ export async function inspect(run, client) {
 export async function forceRelease(run, client) {
   const { ledger, history, world, scenario } = run;
   const { name, now: startedAt } = client.process;
+  const steps = [...run.claimsByName.values()].filter(({ fence, token }) => fence > token);
+  if (steps.length && world.random.chance(0.5))
+    return forceByLeaseToken(run, client, world.random.pick(steps.slice(-2)));
   const segments = world.random.pick(scenario.keys);
   const holds = (ticket) =>
     ticket.held && ticket.surelyStands(ledger.now) && ticket.places.includes(placeOf(segments));
@@ -41,4 +44,27 @@ export async function forceRelease(run, client) {
     );
     check(!ledger.all.some((ticket) => before.includes(ticket) && holds(ticket)), "left a holder in place");
   });
+}
+
+/** With the token that some work got, which is not its ticket's. That lease may be over, and its ticket another's. */
+async function forceByLeaseToken(run, client, claim) {
+  const { ledger, history, world } = run;
+  const { name } = client.process;
+  const segments = world.random.pick(claim.keys);
+  const isRunning = () => ledger.tickets.get(claim)?.surelyLives(ledger.now);
+  const wasRunning = isRunning();
+  function judge(ended) {
+    if (ledger.loss.kind || run.failovers) return;
+    const check = (holds, problem) => history.check(holds, "forceRelease", name, `${problem} ${claim.name}`);
+    check(!(wasRunning && isRunning()), "spared the lease of");
+    if (!ended.length) return;
+    check(
+      String(ended.map(({ token }) => token)) === String(claim.fence),
+      "named another token than that of",
+    );
+    const isOwn = ({ fence }) => fence === claim.fence;
+    check([...ledger.revokedClaims].some(isOwn), "ended another lease than that of");
+    history.count("outcome: lease ended by force, by its own token");
+  }
+  await operate(run, client, "forceRelease", segments, judge, { tokens: [claim.fence] });
 }

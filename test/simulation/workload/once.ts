@@ -111,6 +111,9 @@ function judgeOwnRun(claim, work, { value, error }) {
   }
   const isOwn = value?.by === claim.name;
   claim.check(isOwn || error, "once", `worked, and got the result of ${value?.by}`);
+  const hasOwnFault = claim.threw || claim.commits.some((commit) => commit.error);
+  const isFair = isOwn || hasOwnFault || error?.code === "LOCK_LOST";
+  claim.check(isFair, "once", `did its work under its lease, and got ${error}`);
   // A caller gets its own result also where the store could not be reached.
   const isRight = isOwn === Boolean(claim.resultCommit) || (isOwn && !claim.wellConnected);
   if (!claim.metFailover)

@@ -22,6 +22,10 @@ export class Store {
   billed = 0;
   /** What the last command ran inside its script, each as its words. */
   calls = [];
+  /** Says whether a script's SET finds no room. A full Redis refuses only a script's first write. */
+  refuses = (_key, _isFirstWrite) => false;
+  /** The last command had a write refused in that way. */
+  wasFull = false;
 
   #clock;
   #scripts = new Map();
@@ -33,7 +37,12 @@ export class Store {
     this.#clock = clock;
     const watched = Object.create(executor);
     watched.executePlanSync = (plan, context) => {
+      const isFirstWrite = !this.calls.some(([name]) => /^(SET|DEL)$/.test(name));
       this.calls.push([plan.rawCommand, ...plan.rawArgs]);
+      if (String(plan.rawCommand) === "SET" && this.refuses(String(plan.rawArgs[0]), isFirstWrite)) {
+        this.wasFull = true;
+        throw new engine.RedisCommandError("command not allowed when used memory > 'maxmemory'.", "OOM");
+      }
       return executor.executePlanSync(plan, context);
     };
     const session = new engine.ClientSession({ server: this.#server, executor: watched });
@@ -47,6 +56,7 @@ export class Store {
   /** Returns a string, a number, `null`, an array of those, or an `Error`. */
   execute(command) {
     this.calls = [];
+    this.wasFull = false;
     const reply = this.#onOwnClock(() => toReply(this.#run(command)));
     this.billed += 1 + this.calls.length;
     return reply;
