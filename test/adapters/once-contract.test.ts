@@ -1,5 +1,5 @@
 // What `once` promises, through every adapter.
-import { createLocks, LockBusyError } from "lockstile";
+import { createLocks, field, LockBusyError } from "lockstile";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
@@ -112,14 +112,26 @@ describe.each(onceDrivers)(
         },
       );
 
-      test("an answer that the store did not take is stored when the store is back", async () => {
-        const proxy = await startProxy(store, { locks: { timeout: 500, onEvent() {} } });
-        proxy.always("commit", ({ answer }) => answer(500, { error: "ERR internal" }));
-        const work = counting();
-        expect(await adapt({ locks: proxy.locks }, work)({})).toEqual({ run: 1 });
-        proxy.heal();
-        expect(await adapt({ wait: "15s" }, work)({})).toEqual(replayed({ run: 1 }));
-      });
+      test.each([
+        ["is down", 500, { error: "ERR internal" }],
+        [
+          "is full",
+          200,
+          { result: ["done", "=0 1 OOM command not allowed when used memory > 'maxmemory'."] },
+        ],
+        ["has spent its capacity", 200, { result: ["done", "=0 1 ERR DB capacity quota exceeded"] }],
+        ["refuses all for its capacity", 400, { error: "ERR DB capacity quota exceeded" }],
+      ])(
+        "where the store %s, the caller gets its answer, and later so does a repeat",
+        async (_, ...reply) => {
+          const proxy = await startProxy(store, { locks: { timeout: 500, onEvent() {} } });
+          proxy.always("commit", ({ answer }) => answer(...reply));
+          const work = counting();
+          expect(await adapt({ locks: proxy.locks }, work)({})).toEqual({ run: 1 });
+          proxy.heal();
+          expect(await adapt({ wait: "15s" }, work)({})).toEqual(replayed({ run: 1 }));
+        },
+      );
 
       test("the answer of a holder that lost its lease is not stored", async () => {
         const work = counting().mockImplementationOnce(() => store.locks.forceRelease("k"));
@@ -167,6 +179,12 @@ describe.each(onceDrivers)(
       test.runIf(hasLease)("a handler that tries to transfer is told why it cannot", async () => {
         await expect(adapt({}, (_, lease) => lease.transfer())({})).rejects.toThrow(/With once/);
         expect(await held()).toBe(false);
+      });
+
+      test.runIf(hasLease)("the handler can read a field", async () => {
+        await store.redis.hset("item", { stock: 5 });
+        const call = adapt({ read: [field("item", "stock")] }, (_, lease) => lease.values);
+        expect(await call({})).toEqual(["5"]);
       });
 
       test.runIf(hasLease)("the handler can read and commit", async () => {
