@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createLocks, LockBusyError, path } from "lockstile";
+import { createLocks, field, LockBusyError, path } from "lockstile";
 import { describe, expect, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
 import { startProxy } from "../support/proxy.js";
@@ -333,6 +333,18 @@ describe.each(drivers)("$name", ({ name, make, http = false, hasLease = true, ha
     expect(names.filter((name) => ["onBusy", "signal", "deadline"].includes(name))).toEqual(
       hasOnBusy ? ["onBusy"] : [],
     );
+  });
+
+  test.runIf(hasLease)("reads a field of a hash, and does not overwrite a restock of it", async () => {
+    const stockOf = ({ sku }) => field(`item:${sku}`, "stock");
+    const sell = adapt({ read: (order) => [stockOf(order)] }, async (order, lease) => {
+      if (order.meetsRestock) await store.redis.hincrby("item:tea", "stock", 10);
+      await lease.commit([["HSET", "item:tea", "stock", Number(lease.value(stockOf(order))) - 1]]);
+    });
+    await store.redis.hset("item:tea", { stock: 5 });
+    await sell({ sku: "tea" });
+    const { code } = await failure(sell({ sku: "tea", meetsRestock: true }));
+    expect([code, Number(await store.redis.hget("item:tea", "stock"))]).toEqual(["LOCK_COMMIT_FAILED", 14]);
   });
 
   test.runIf(hasLease)("reads, commits and releases in two requests", async () => {

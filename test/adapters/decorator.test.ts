@@ -112,6 +112,7 @@ test("with the user on this, Ann and Bob each get their own voucher, once", asyn
       return this.user;
     },
   };
+  expect(() => locked({ locks: store.locks, key: "vouchers", once: { id: once.id } })).toThrow("caller()");
   const claim = locked({ locks: store.locks, key: "vouchers", once })(
     async function () {
       return `${this.user} ${++issued}`;

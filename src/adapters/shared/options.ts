@@ -1,4 +1,4 @@
-import type { Key, Keys } from "../../core/key-types.js";
+import type { Key, Keys, Readable } from "../../core/key-types.js";
 import type { Keep } from "../../core/once/types.js";
 import { check, LOCK_OPTIONS } from "../../core/options.js";
 import type { LockOptions } from "../../core/types.js";
@@ -43,8 +43,8 @@ export interface AdapterOptions<Args extends unknown[], This = unknown>
   extends Omit<LockOptions, "signal" | "deadline" | "read" | "label"> {
   /** What to lock. A function that finds no key gives `LockKeyError`. */
   key: Keys | FromArgs<Args, Keys | null | undefined, This>;
-  /** Redis string keys whose values come back with the lock, as `lease.values`. */
-  read?: readonly string[] | FromArgs<Args, readonly string[] | undefined, This> | undefined;
+  /** Redis string keys or fields whose values come back with the lock, as `lease.values`. */
+  read?: readonly Readable[] | FromArgs<Args, readonly Readable[] | undefined, This> | undefined;
   /** Free text shown by `inspect`. */
   label?: string | FromArgs<Args, string | null | undefined, This> | undefined;
   /** The handler runs without the lock, and has no lease, where this returns `false`. */

@@ -8,7 +8,7 @@ import type {
   SQSHandler,
   SQSRecord,
 } from "aws-lambda";
-import type { Lease, Locks } from "lockstile";
+import { field, type Lease, type Locks } from "lockstile";
 import { deadlineOf, type HttpAnswer, lockEachRecord, withLock } from "lockstile/lambda";
 import { expectTypeOf } from "vitest";
 
@@ -143,3 +143,5 @@ lockEachRecord(
   },
   (_, lease) => lease?.attempt,
 );
+
+withLock({ locks, key: "a", read: (order: Order) => [field(order.sku, "stock"), "open"] }, () => 1);

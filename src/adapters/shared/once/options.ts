@@ -1,5 +1,5 @@
-import { LockKeyError } from "../../../core/errors.js";
-import { toKey, toSegment, toSegments } from "../../../core/keys.js";
+import { toKey, toSegments } from "../../../core/keys.js";
+import { callOnceFunctions, checkOnceFunctions } from "../../../core/once/functions.js";
 import { checkName } from "../../../core/once/identity.js";
 import { resolveKeep } from "../../../core/once/index.js";
 import type { Keep } from "../../../core/once/types.js";
@@ -80,42 +80,25 @@ export function checkOnce<Args extends unknown[], This>(
   const options: Partial<AdapterOnceOptions<Args, This>> = (once as unknown) === true ? {} : once;
   check(options && typeof options === "object", "once", `an object with ${ONCE_OPTIONS.join(", ")}`);
   checkNames(options, ONCE_OPTIONS);
-  const { name, id, caller, fingerprint, keep = defaults.keep } = options;
+  const { name, id, caller, keep = defaults.keep } = options;
   checkName(name);
   resolveKeep(keep);
   for (const [option, value] of Object.entries({ mode, limit, minHold })) {
     check(value === undefined, option, "left out with once");
   }
-  for (const [option, value] of Object.entries({ caller, fingerprint })) {
-    const isValid = value === false || ["undefined", "function", "string"].includes(typeof value);
-    check(isValid, option, "a function, a string or false");
-  }
+  checkOnceFunctions(options);
   checkId(id, defaults);
   if (defaults.needsCaller) checkCaller(caller, defaults);
   return { ...once, keep };
 }
 
-/** A function that finds nothing must not pass for an option that was left out: requests would share a result. */
 export async function claimOnce<Args extends unknown[], This>(
-  { name, keep, id, caller, fingerprint }: AdapterOnceOptions<Args, This>,
+  once: AdapterOnceOptions<Args, This>,
   evaluate: Evaluate<Args, This>,
   { content, isFromUser, ...context }: Source,
 ): Promise<OnceClaim> {
-  if (context.route !== undefined || isFromUser) checkCaller(caller, ONCE_OVER_HTTP);
-  const claim: OnceClaim = { name, keep, context };
-  claim.id = toKey(toSegments(await evaluate<unknown>(id), "The id"));
-  if (caller !== undefined && caller !== false) {
-    claim.caller = toSegment(await evaluate<unknown>(caller), "The caller");
-  }
-  if (fingerprint === undefined) Object.assign(claim, await fingerprintsOf(content));
-  else if (fingerprint !== false) claim.fingerprint = toFingerprint(await evaluate<unknown>(fingerprint));
-  return claim;
-}
-
-function toFingerprint(value: unknown): unknown {
-  if (value === undefined) {
-    throw new LockKeyError("The fingerprint is missing. For a request with no content, give null");
-  }
-  // A field that happens to be false is content like any other.
-  return value === false ? "false" : value;
+  if (context.route !== undefined || isFromUser) checkCaller(once.caller, ONCE_OVER_HTTP);
+  const { id, caller = false, fingerprint } = await callOnceFunctions(once, evaluate);
+  const compared = fingerprint === undefined ? await fingerprintsOf(content) : { fingerprint };
+  return { name: once.name, keep: once.keep, id: toKey(id), caller, context, ...compared };
 }
