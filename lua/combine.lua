@@ -1,17 +1,13 @@
 -- Asks on behalf of one input of a batch. The caller either follows: its input waits in the inbox until a holder has
 -- answered it. Or it leads: it queues for the lock, and its grant brings the inputs that wait.
 --
--- Takes  caller, paths, terms and reads, from include/params.lua
--- Keys   answer       what a holder has stored for the caller, and until then its role (include/role.lua)
+-- Takes  caller, paths, terms, limits and reads, from include/params.lua
+-- Keys   answer       what a holder has stored for the caller, and until then its role (include/follower.lua)
 --        entries      the inputs that wait (include/inbox.lua)
 --        state        what has been taken of those, and who leads
 --        result       under `once`: the request's stored result
 -- Args   input        the caller's, until it knows its role. Without it a newcomer leads
 --        number       that of its entry, once the client knows it
---        waitLeft     until its wait ends
---        timeLeft     until its deadline
---        maxHold      the longest that a batch may take
---        maxSize      the most inputs in a batch, with the holder's
 --        maxBytes     the most bytes in the followers' inputs
 --        mostWaiting  a newcomer who would follow is refused where so many wait
 -- Reply  answered     the answer, or "r" and the stored result
@@ -28,36 +24,26 @@
 
 local call = require("call")
 local Ask = require("ask")
+local Follower = require("follower")
 local Inbox = require("inbox")
 local Params = require("params")
 local Queue = require("queue")
 local Reply = require("reply")
-local Role = require("role")
 local Tombstone = require("tombstone")
 
--- Once it is collected, a longer result stays only while its caller may ask again, or a busy batch would fill the store.
-local LARGE_ANSWER, COLLECTED_LASTS = 512, 15000
--- The text of the tombstone of a caller who has collected such a result.
-local SERVED = "served"
-
-local caller, role = Params.caller(), Role.read(call.keys.answer)
-local tombstone, answer = Tombstone.read(caller), role and role.answer
-
--- It has been served.
-if answer and #answer > LARGE_ANSWER and answer:find("^[=r]") and not tombstone then
-  Tombstone.write(caller, SERVED)
-  local lasts = math.min(call.number("waitLeft") + COLLECTED_LASTS, Tombstone.LASTS)
-  redis.call("PEXPIRE", call.keys.answer, call.digits(lasts))
-end
-if answer or tombstone == SERVED then
-  return answer and { "answered", "=" .. answer } or { "missing" }
+local caller, answerKey = Params.caller(), call.keys.answer
+local served, role = Follower.look(answerKey, caller, call.number("waitLeft"))
+if served then
+  return served
 end
 
--- Its request has. A caller who is in the queue finds that out from a commit, or it might strand its followers.
-local paths, number = Params.paths(), call.number("number")
+local paths, number, tombstone = Params.paths(), call.number("number"), Tombstone.read(caller)
+local isUnknown = not role and not Queue.findOn(paths[1], caller)
+local isNewcomer, hasLostRole = isUnknown and not number, isUnknown and number
+
+-- A caller who waits finds its stored result through a commit, or it might strand its followers.
 local result = call.keys.result and call.get(call.keys.result)
 local replay = result and { "answered", "=r" .. result }
-local isNewcomer = not role and not number and not Queue.findOn(paths[1], caller)
 if replay and isNewcomer then
   if not tombstone then
     Tombstone.write(caller)
@@ -66,51 +52,24 @@ if replay and isNewcomer then
 end
 
 -- An input that was taken must never wait again, whatever became of its holder.
-local inbox = Inbox.open({ entries = call.keys.entries, state = call.keys.state })
-local isLost = not role and number and not Queue.findOn(paths[1], caller)
-local entry = not tombstone and (role and role.entry or isLost and { number = number, bytes = 0 })
-local fate = entry and Inbox.fateOf(inbox, paths, entry.number)
+local inbox = Inbox.open(call.keys, paths[1].record)
+local entry = not tombstone and (role and role.entry or hasLostRole and { number = number, bytes = 0 })
+local fate = entry and Inbox.fateOf(inbox, entry.number)
 if fate and fate ~= "waiting" then
   -- A key that was evicted may have held an answer.
-  return fate == "orphaned" and isLost and { "forgotten" } or { fate }
+  return fate == "orphaned" and hasLostRole and { "forgotten" } or { fate }
 end
 
-local terms = Params.terms()
-local limits = {
-  waitEnds = call.now() + call.number("waitLeft"),
-  deadline = call.now() + call.number("timeLeft"),
-  maxHold = call.number("maxHold"),
-  maxSize = call.number("maxSize"),
-  maxBytes = call.number("maxBytes"),
-}
-
-local function shouldFollow()
-  -- An impatient leader would take the batch's place in the queue with it when it leaves.
-  local hasFitLeader = Inbox.hasLeader(inbox, paths)
-    and limits.waitEnds - call.now() <= 2 * (inbox.leaderWaitEnds - call.now())
-    and Inbox.mayTake(inbox.leaderDeadline, limits.deadline, limits.maxHold)
-  -- While a batch runs, one of those whom the next will serve has time to step forward.
-  return hasFitLeader
-    or inbox.last
-      and Inbox.placeOf(inbox, entry and entry.number) > limits.maxSize
-      and Inbox.isBeingServed(inbox, paths)
-end
-
-local mayFollow = entry and not isLost or isNewcomer and not tombstone and call.args.input
-if mayFollow and terms.intent == "queue" and shouldFollow() then
-  if not entry and not Inbox.hasRoom(inbox, call.args.input, call.number("mostWaiting")) then
+-- It follows.
+local terms, limits, input = Params.terms(), Params.limits(), call.args.input
+local mayFollow = entry and not hasLostRole or isNewcomer and not tombstone and input
+if mayFollow and terms.intent == "queue" and Inbox.shouldFollow(inbox, entry and entry.number, limits) then
+  if entry then
+    return Follower.wait(answerKey, inbox, entry, limits)
+  elseif not Inbox.hasRoom(inbox, input, call.number("mostWaiting")) then
     return Tombstone.keepReply(caller, Reply.busy())
   end
-  local own = entry or Inbox.add(inbox, caller.owner, call.args.input, limits)
-  if not entry or Inbox.renew(inbox, own, limits) then
-    Role.follow(call.keys.answer, own)
-  end
-  return {
-    "queued",
-    call.digits(Inbox.placeOf(inbox, own.number)),
-    call.args.waitLeft,
-    call.digits(own.number),
-  }
+  return Follower.wait(answerKey, inbox, Inbox.add(inbox, caller.owner, input, limits), limits, true)
 end
 
 -- It leads, or leaves.
@@ -124,10 +83,10 @@ end
 local isNewLeader = not (role and role.leadsAfter)
 local leadsAfter = role and role.leadsAfter or entry and entry.number or isNewcomer and inbox.last or 0
 if isNewLeader then
-  Role.lead(call.keys.answer, leadsAfter)
+  Follower.becomeLeader(answerKey, leadsAfter)
 end
 if outcome == "queued" then
-  if limits.maxSize > 1 and (isNewLeader or not Inbox.hasLeader(inbox, paths)) then
+  if limits.maxSize > 1 and (isNewLeader or not Inbox.hasLeader(inbox)) then
     Inbox.setLeader(inbox, caller.owner, limits)
   end
   return reply
@@ -135,10 +94,9 @@ end
 
 reply = Reply.held(ticket, Params.reads())
 reply[#reply + 1] = call.digits(leadsAfter)
-local isResend = outcome == "grantedBefore"
-for _, follower in
-  ipairs(isResend and Inbox.recall(inbox, caller.owner) or Inbox.take(inbox, caller.owner, limits))
-do
+local taken = outcome == "grantedBefore" and Inbox.recall(inbox, caller.owner)
+  or Inbox.take(inbox, caller.owner, limits, call.number("maxBytes"))
+for _, follower in ipairs(taken) do
   reply[#reply + 1] = "=" .. follower
 end
 return reply

@@ -56,12 +56,9 @@ function call.flag(name)
   return call.args[name] == "true"
 end
 
--- The words of an argument that is a list, or nothing if it was not sent.
-function call.words(name)
-  local text, separator, from, list = call.args[name], call.args.separator, 1, {}
-  if not text then
-    return nil
-  end
+-- The words of a text, each of which ends in the separator. On gopher-lua a pattern takes many times as long.
+function call.split(text, separator)
+  local from, list = 1, {}
   for index = 1, #text + 1 do
     local stop = text:find(separator, from, true)
     if not stop then
@@ -70,7 +67,12 @@ function call.words(name)
     list[index] = text:sub(from, stop - 1)
     from = stop + #separator
   end
-  error("a list of a call does not end")
+  error("a list does not end")
+end
+
+-- The words of an argument that is a list, or nothing if it was not sent.
+function call.words(name)
+  return call.args[name] and call.split(call.args[name], call.args.separator)
 end
 
 function call.lists()

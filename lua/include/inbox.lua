@@ -10,16 +10,15 @@
 --   leader          the owner who last queued for them, with `leaderWaitEnds` and `leaderDeadline`
 --   savedAt         when it was last written
 --
--- A caller's `limits` are `waitEnds`, `deadline`, `maxHold`, `maxSize` and `maxBytes`.
+-- A caller's `limits` are those of `Params.limits`.
 
 local call = require("call")
-local Queue = require("queue")
+local Record = require("record")
 local Ticket = require("ticket")
 local Tombstone = require("tombstone")
 
 local Inbox = {}
 
-local STATE = "^(%d+) (%d+) (%d+) (%d+) (%d+) (%S+) (%d+) (%d+) (%S+) (%d+) (%d+) (%d+)$"
 local NOBODY = "-"
 -- Upstash stores at most 100 MB in a key.
 local MOST_BYTES = 50000000
@@ -29,16 +28,17 @@ local RENEWED_EVERY = 30000
 local PAGE = 64
 local LONGEST_HEAD = 64
 
--- `keys` has those of the `entries` and of the `state`. An inbox without a `last` is not there.
-function Inbox.open(keys)
-  local first, last, from, upTo, takenAt, taker, count, bytes, leader, waitEnds, deadline, savedAt = (
-    call.get(keys.state) or ""
-  ):match(STATE)
+-- `keys` has those of the `entries` and of the `state`, and `record` is that of the first key that the batch locks.
+-- An inbox without a `last` is not there.
+function Inbox.open(keys, record)
+  local first, last, from, upTo, takenAt, taker, count, bytes, leader, waitEnds, deadline, savedAt =
+    unpack(call.split(call.get(keys.state) or "", " "))
   if not last then
-    return { keys = keys, count = 0, bytes = 0, taker = NOBODY, leader = NOBODY }
+    return { keys = keys, record = record, count = 0, bytes = 0, taker = NOBODY, leader = NOBODY }
   end
   return {
     keys = keys,
+    record = record,
     first = tonumber(first),
     last = tonumber(last),
     from = tonumber(from),
@@ -56,7 +56,7 @@ end
 
 local function save(inbox)
   local state = string.format(
-    "%.0f %.0f %.0f %.0f %.0f %s %.0f %.0f %s %.0f %.0f %.0f",
+    "%.0f %.0f %.0f %.0f %.0f %s %.0f %.0f %s %.0f %.0f %.0f ",
     inbox.first,
     inbox.last,
     inbox.from,
@@ -78,18 +78,13 @@ local function saveAndProlong(inbox)
   save(inbox)
 end
 
-local function ticketOf(paths, owner)
-  return owner ~= NOBODY and Queue.findLive(paths, { owner = owner, token = 0 })
+local function hasTicket(inbox, owner, isHeld)
+  local ticket = owner ~= NOBODY and Record.find(inbox.record, owner)
+  return ticket and ticket.held == isHeld and ticket.expiry > call.now()
 end
 
-function Inbox.isBeingServed(inbox, paths)
-  local ticket = ticketOf(paths, inbox.taker)
-  return ticket and ticket.held
-end
-
-function Inbox.hasLeader(inbox, paths)
-  local ticket = ticketOf(paths, inbox.leader)
-  return ticket and not ticket.held
+function Inbox.hasLeader(inbox)
+  return hasTicket(inbox, inbox.leader, false)
 end
 
 function Inbox.setLeader(inbox, owner, limits)
@@ -102,19 +97,19 @@ function Inbox.setLeader(inbox, owner, limits)
 end
 
 -- A holder who runs out of time fails its batch, so it takes along only those who have little more.
-function Inbox.mayTake(holderDeadline, deadline, maxHold)
+local function mayTake(holderDeadline, deadline, maxHold)
   local mostTimeLeft = 2 * (holderDeadline - call.now())
   return mostTimeLeft >= maxHold or deadline - call.now() <= mostTimeLeft
 end
 
 -- What has become of the entry with this number: "waiting"; "taken" by a holder who is at work; "orphaned", so that no
 -- answer can come any more; or "forgotten", where the inbox is not the one that gave the number out.
-function Inbox.fateOf(inbox, paths, number)
+function Inbox.fateOf(inbox, number)
   if not inbox.last or number <= inbox.first or number > inbox.last then
     return "forgotten"
   elseif number > inbox.upTo then
     return "waiting"
-  elseif number <= inbox.from or not Inbox.isBeingServed(inbox, paths) then
+  elseif number <= inbox.from or not hasTicket(inbox, inbox.taker, true) then
     return "orphaned"
   end
   if call.now() > inbox.savedAt + RENEWED_EVERY then
@@ -126,6 +121,16 @@ end
 -- About where an entry stands among those that wait, or where a new one would.
 function Inbox.placeOf(inbox, number)
   return math.min(number and number - inbox.upTo or math.huge, inbox.count + 1)
+end
+
+-- For the caller of the entry with this number, or for a newcomer.
+function Inbox.shouldFollow(inbox, number, limits)
+  -- An impatient leader would take the batch's place in the queue with it when it leaves.
+  local hasFitLeader = Inbox.hasLeader(inbox)
+    and limits.waitEnds - call.now() <= 2 * (inbox.leaderWaitEnds - call.now())
+    and mayTake(inbox.leaderDeadline, limits.deadline, limits.maxHold)
+  -- While a batch runs, one of those whom the next will serve has time to step forward.
+  return hasFitLeader or Inbox.placeOf(inbox, number) > limits.maxSize and hasTicket(inbox, inbox.taker, true)
 end
 
 function Inbox.hasRoom(inbox, input, mostWaiting)
@@ -209,7 +214,7 @@ local function collect(inbox, upTo, fits)
 end
 
 -- For a new grant: drops the entries of the batch before, and takes the next, up to the first that does not fit.
-function Inbox.take(inbox, owner, limits)
+function Inbox.take(inbox, owner, limits, maxBytes)
   if not inbox.last or inbox.from == inbox.last then
     return {}
   elseif inbox.from < inbox.upTo then
@@ -219,8 +224,8 @@ function Inbox.take(inbox, owner, limits)
 
   local count, bytes = 0, 0
   local function fits(entry, taken)
-    local isTooMuch = #taken + 1 >= limits.maxSize or count > 0 and bytes + entry.bytes > limits.maxBytes
-    if isTooMuch or entry.isLive and not Inbox.mayTake(limits.deadline, entry.deadline, limits.maxHold) then
+    local isTooMuch = #taken + 1 >= limits.maxSize or count > 0 and bytes + entry.bytes > maxBytes
+    if isTooMuch or entry.isLive and not mayTake(limits.deadline, entry.deadline, limits.maxHold) then
       return false
     end
     count = count + 1

@@ -10,10 +10,9 @@ const { store, doubling, together } = useBatches();
 describe("an input reaches the work at most once", () => {
   test("when the replies to its join, its grant and its commit are lost", async () => {
     const proxy = await startProxy(store);
-    proxy.always("combine", async (fault) => {
-      if (proxy.requests.length % 2) return loseReply(fault);
-      fault.pass();
-    });
+    for (const script of ["combine", "poll"]) {
+      proxy.always(script, (fault) => (proxy.requests.length % 2 ? loseReply(fault) : fault.pass()));
+    }
     proxy.once("commit", loseReply);
     const work = (results) => ({ results, writes: [["INCRBY", "count", results.length]] });
     const batch = doubling({}, { locks: proxy.locks, work });

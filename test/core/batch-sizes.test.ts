@@ -94,7 +94,7 @@ describe("a large answer that has been collected", () => {
   async function orderWithLostReply(meanwhile) {
     const proxy = await startProxy(store);
     let offline;
-    proxy.always("combine", async ({ apply, answer }) => {
+    proxy.always("poll", async ({ apply, answer }) => {
       await offline;
       const reply = await apply();
       if (reply.length < 10_000 || offline) return answer(200, reply);

@@ -18,7 +18,7 @@ export async function measuredCrowd(store) {
 
   async function exec(command) {
     const [name, sha, ...words] = command;
-    const owner = words[words.indexOf("owner") + 1];
+    const owner = words.find((word) => String(word).includes(":answer:"));
     const known = gathering?.replies.get(owner);
     if (known) return known;
     const reply = await store.redis.exec(shas.has(sha) ? [name, shas.get(sha), ...words] : command);

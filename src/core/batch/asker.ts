@@ -1,7 +1,10 @@
-// The requests of one offer of an input, which lua/combine.lua answers.
+// The requests of one offer of an input, which lua/combine.lua and lua/poll.lua answer.
+
+import type { Segments } from "../key-types.js";
+import { nameOf } from "../keys.js";
 import { scripts } from "../lua.generated.js";
 import { MOST_WAITERS } from "../options.js";
-import type { Answered, AskReply } from "../store/replies.js";
+import { type Answered, type AskReply, toOutcome } from "../store/replies.js";
 import type { Ask, Ticket } from "../store/ticket.js";
 import { REMEMBERED_FOR } from "../store/wire.js";
 import { isLongerThan } from "../text.js";
@@ -30,40 +33,58 @@ export function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): S
   // One that no other holder would take leads, with its input in hand.
   const input = maxSize > 1 && !isLongerThan(MOST_OFFER_BYTES, offer) ? offer : undefined;
   let number: string | undefined;
+  let follows = false;
   let heard: "queued" | "taken" | undefined;
   let sinceHeard: Stopwatch | undefined;
   // A resend may collect the answer after its request has ended, and the store does not keep a large one for long.
   let answered: Reply | undefined;
 
+  const keys = { answer: ticket.key("answer", ticket.owner), state: ticket.key("inbox-state", group) };
+  const declared = { entries: ticket.key("inbox", group) };
+  const limits = () => ({
+    waitLeft: toDigits(wait - ticket.waited()),
+    timeLeft: toDigits(settings.deadline - Date.now()),
+    maxHold: toDigits(settings.maxHold),
+    maxSize,
+  });
+  // The client acts on its first role and on being taken, so a failover must not take those back.
+  const countsUnconfirmed = (): string[] => (heard ? [heard, "unknown"] : []);
+
   const combine = (ask: Ask): Promise<Reply> =>
     ticket.ask(scripts.combine, ask, {
-      // The client acts on its first role and on being taken, so a failover must not take those back.
-      countsUnconfirmed: heard ? [heard] : [],
-      preloaded: {
-        answer: ticket.key("answer", ticket.owner),
-        state: ticket.key("inbox-state", group),
-        result: own.once?.key,
-      },
-      declared: { entries: ticket.key("inbox", group) },
+      countsUnconfirmed: countsUnconfirmed(),
+      preloaded: { ...keys, result: own.once?.key },
+      declared,
       args: {
+        ...limits(),
         input: heard ? undefined : input,
         number,
-        waitLeft: toDigits(wait - ticket.waited()),
-        timeLeft: toDigits(settings.deadline - Date.now()),
-        maxHold: toDigits(settings.maxHold),
-        maxSize,
         maxBytes: MOST_OFFER_BYTES,
         mostWaiting: settings.maxWaiters,
         maxWaiters: Math.min(settings.maxWaiters, MOST_WAITERS),
       },
     });
 
+  async function poll(): Promise<Reply | undefined> {
+    const record = ticket.key("lock", nameOf(ticket.paths[0] as Segments));
+    const call = {
+      preloaded: { ...keys, record, tombstone: ticket.key("cancelled", ticket.owner) },
+      declared,
+      args: { ...limits(), token: 0, tombstoneLasts: REMEMBERED_FOR },
+    };
+    const how = { countsUnconfirmed: countsUnconfirmed(), onSend: () => ticket.requests++ };
+    const reply = await ticket.store.run(scripts.poll, call, how);
+    return reply[0] === "unknown" ? undefined : toOutcome<Reply>(reply);
+  }
+
   return async (ask) => {
     if (answered) return answered;
     const sent = stopwatch();
     sinceHeard ??= sent;
     const silence = sinceHeard;
-    const reply = await combine(silence() > LONGEST_SILENCE ? { ...ask, intent: "withdraw" } : ask);
+    const intent = silence() > LONGEST_SILENCE ? "withdraw" : ask.intent;
+    const mayPoll = heard === "taken" || (follows && intent === "queue");
+    const reply = (mayPoll && (await poll())) || (await combine({ ...ask, intent }));
     if (reply.status === "answered") answered = reply;
     if (answered) return answered;
     const isGone = reply.status === "busy" || reply.status === "orphaned";
@@ -72,7 +93,10 @@ export function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): S
       heard = reply.status;
       sinceHeard = sent;
     }
-    if (reply.status === "queued") number = reply.extras[0] ?? number;
+    if (reply.status === "queued") {
+      follows = reply.extras.length > 0;
+      number = reply.extras[0] ?? number;
+    }
     return reply;
   };
 }
