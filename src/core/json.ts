@@ -31,9 +31,11 @@ export type Jsonified<Value> = unknown extends Value
             : {
                 [Name in keyof Value as Name extends symbol
                   ? never
-                  : Value[Name] extends Skipped
-                    ? never
-                    : Name]: Jsonified<Value[Name]>;
+                  : Value[Name] extends undefined
+                    ? Name
+                    : Value[Name] extends Skipped
+                      ? never
+                      : Name]: Jsonified<Value[Name]>;
               };
 
 /** JSON would turn a promise, a `Map`, a `Response` or a stream into `{}` without a word. */

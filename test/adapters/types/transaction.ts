@@ -39,3 +39,8 @@ export const sold: Promise<{ sold: number }> = sell({ id: "1", sku: "tea", lines
 sell({ sku: "tea", lines: [] });
 // @ts-expect-error Without an id, equal orders would be one.
 locks.transaction({ name: "sell", key: "tea", once: {} }, () => 1);
+
+const pay = locks.transaction({ name: "pay", key: "a" }, (isPaid: boolean) =>
+  isPaid ? { receipt: 1 } : { id: "2" },
+);
+export const id: Promise<string | undefined> = pay(true).then((result) => result.id);
