@@ -125,7 +125,7 @@ export const adapters: Section = {
       for (const [name, wrap] of Object.entries(INTERFACES))
         figures[`${name}, ${transport}`] = await timeFeatures(locks, wrap);
       figures[`\`batch\`, ${transport}`] = await timeOrders((stock, writes) => {
-        const sell = locks.batch({ name: "sell", key: stock, read: stock }, (results) => ({
+        const sell = locks.batch({ name: "sell", key: stock, read: stock, captures: [] }, (results) => ({
           results,
           writes,
         }));

@@ -134,15 +134,18 @@ export function createWorkload(redis: Redis): Workload {
     await lease.release();
   }
 
-  const inBatch = locks.batch({ name: "soak", key: (key: string) => key }, (results) => ({
+  const inBatch = locks.batch({ name: "soak", captures: [], key: (key: string) => key }, (results) => ({
     results,
     writes: [["INCR", "total"]],
   }));
 
-  const inTransaction = locks.transaction({ name: "soak one", key: (key: string) => key }, (key, tx) => {
-    tx.write(["INCR", "total"]);
-    return key;
-  });
+  const inTransaction = locks.transaction(
+    { name: "soak one", captures: [], key: (key: string) => key },
+    (key, tx) => {
+      tx.write(["INCR", "total"]);
+      return key;
+    },
+  );
 
   /** The first holds, and the second takes the third along. */
   async function together(call: typeof inBatch, key: string): Promise<void> {

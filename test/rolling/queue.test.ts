@@ -19,7 +19,11 @@ const PAST_THE_STALL = 4500;
 const CALLS = {
   run: (locks, work) => locks.run("a", work),
   once: (locks, work) => locks.once("a", work),
-  batch: (locks, work) => locks.batch({ name: "n", key: "a" }, async () => [await work()])(0),
+  batch: (locks, work) =>
+    locks.batch(
+      { name: "n", key: "a", captures: locks === releases.new.locks ? [] : undefined },
+      async () => [await work()],
+    )(0),
   async "a reservation's step"(locks, work) {
     const reservation = locks.reservation("a", "id");
     await reservation.take({ for: "1m", wait: "1m" });
