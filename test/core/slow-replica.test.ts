@@ -16,6 +16,8 @@ function stageWith(lagAt, { waits = true } = {}) {
   const arrivals = new Map();
   network.carry = (exchange) =>
     clock.after(10, () => {
+      // As on Lambda, a request that has not got far ends with its process.
+      if (exchange.process.dead) return;
       const answer = exchange.apply();
       const body = exchange.subscribes ? [] : JSON.parse(exchange.body);
       const commands = Array.isArray(body[0]) ? body : [body];
@@ -81,6 +83,20 @@ describe.each([150, 700, 1000])("with a replica that is %i ms behind", (lag) => 
     await world.run();
     expect([warm.value, cold.value, toldTooSoon()]).toEqual([[true, true], true, []]);
     expect(statuses).toEqual(["confirming", "confirming"]);
+  });
+
+  test("so are cold processes far apart that each end with their first reply", async () => {
+    const { world, at } = stageWith(fromStart(lag));
+    const { statuses, onEvent } = withStatuses();
+    const takeSeat = (locks, process) =>
+      locks
+        .reservation(process.name, "cart")
+        .take({ for: "1s" })
+        .finally(() => process.kill());
+    for (const start of [START, 20 * SECOND, 40 * SECOND]) at(start, takeSeat, { onEvent });
+    await world.run();
+    expect(statuses).toEqual(["confirming", "confirming", "confirming"]);
+    expect(noteIn(world).expiresAt - world.store.wallTime()).toBeGreaterThan(21 * DAY);
   });
 
   test("the first cold process after three quiet weeks waits for it, and so does the next", async () => {

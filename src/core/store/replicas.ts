@@ -22,7 +22,7 @@ export interface Confirmation {
   /** For the transport, once it knows the server. */
   plan(primary: Primary): Wait | undefined;
   /** Once a reply has come that needs one. */
-  verdict(): Promise<Verdict>;
+  verdict(): Verdict;
 }
 
 export interface ReplicaSettings {
@@ -40,6 +40,7 @@ export class Replicas {
   readonly #slow: number;
   /** Only where the user has left it to the library to find the replica. */
   readonly #watch: ReplicaWatch | undefined;
+  #noting: Promise<unknown> | undefined;
 
   constructor({ replicas, prefix, timeout, onReplicas }: ReplicaSettings) {
     const fitted = ({ ms, shareOfTimeout }: typeof USUAL_WAIT): number =>
@@ -54,7 +55,6 @@ export class Replicas {
   confirmation(isExpected: boolean): Confirmation {
     let server: Primary | undefined;
     let outcome: WaitOutcome | undefined;
-    let noting: Promise<unknown> | undefined;
     return {
       plan: (primary) => {
         server = primary;
@@ -70,16 +70,19 @@ export class Replicas {
           onAnswer: (answer, noteLeft) => {
             const before = { isFirst, wasSlow: isSlow, wasSilent: isSilent };
             outcome = { ...terms, ...before, answer, noteLeft, took: sinceSent() };
-            noting = this.#onAnswer(primary, outcome);
+            this.#onAnswer(primary, outcome);
           },
         };
       },
-      verdict: async () => {
-        // The process may be frozen as soon as its caller has the reply.
-        await noting;
-        return server ? this.#judge(server, outcome) : "counts";
-      },
+      verdict: () => (server ? this.#judge(server, outcome) : "counts"),
     };
+  }
+
+  /** The write of the note that a reply has just started, if any. Only the first to ask gets it. */
+  takeNoting(): Promise<unknown> | undefined {
+    const noting = this.#noting;
+    this.#noting = undefined;
+    return noting;
   }
 
   /** How many replicas must confirm, or nothing while that is unknown. */
@@ -87,11 +90,11 @@ export class Replicas {
     return this.#watch ? this.#watch.needed(primary) : this.#required;
   }
 
-  #onAnswer(primary: Primary, outcome: WaitOutcome): Promise<unknown> | undefined {
+  #onAnswer(primary: Primary, outcome: WaitOutcome): void {
     const isConfirmed = confirms(outcome);
     primary.finding.isSlow = !isConfirmed || outcome.took > this.#usual / 2;
     if (!isConfirmed && !outcome.isFirst) primary.reopen?.();
-    return this.#watch?.hear(primary, outcome);
+    this.#noting = this.#watch?.hear(primary, outcome) ?? this.#noting;
   }
 
   #judge(primary: Primary, outcome: WaitOutcome | undefined): Verdict {

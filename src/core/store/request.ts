@@ -1,5 +1,5 @@
 import { LockUnavailableError } from "../errors.js";
-import { Alarm, stopwatch } from "../time.js";
+import { Alarm, stopwatch, within } from "../time.js";
 import { silenceOf } from "./outage.js";
 import { POLICIES, type Policy } from "./policies.js";
 import { type Store, StoreError } from "./store.js";
@@ -11,6 +11,7 @@ const PAUSES = [50, 150, 450, 1000];
 /** A timer this late shows that the process was blocked, and its replies may be waiting unread. */
 const LATE_TIMER = 100;
 const TIME_TO_READ_REPLIES = 500;
+const TIME_TO_NOTE_REPLICA = 250;
 
 export const unavailable = (reason: string): LockUnavailableError =>
   new LockUnavailableError("The lock store is unavailable", { cause: new Error(reason) });
@@ -82,6 +83,9 @@ export async function request<Reply>(
     if (triesOut.size || failure) onDoubt?.();
   }
 
-  if (reply !== undefined) return reply;
-  throw unavailable(failure?.reason ?? silenceOf(Math.min(timeout, endsBy)));
+  if (reply === undefined) throw unavailable(failure?.reason ?? silenceOf(Math.min(timeout, endsBy)));
+  // The process may be frozen as soon as its caller has the reply.
+  const noting = store.replicas.takeNoting();
+  if (noting) await within(Math.min(TIME_TO_NOTE_REPLICA, left()), noting);
+  return reply;
 }

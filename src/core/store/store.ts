@@ -70,8 +70,8 @@ export class Store {
   readonly streams: Limiter;
   readonly cleanUp: CleanUp;
   readonly outage: Outage;
+  readonly replicas: Replicas;
 
-  readonly #replicas: Replicas;
   readonly #allowsEviction: boolean;
 
   constructor(transport: Transport, settings: StoreSettings) {
@@ -85,7 +85,7 @@ export class Store {
     this.streams = new Limiter(atMost(MOST_STREAMS));
     this.cleanUp = new CleanUp(this.requests);
     this.outage = new Outage(transport);
-    this.#replicas = new Replicas(settings);
+    this.replicas = new Replicas(settings);
     this.#allowsEviction = allowEviction;
   }
 
@@ -112,10 +112,10 @@ export class Store {
   ): Promise<RawReply> {
     const { onSend, countsUnconfirmed = [], expectsUnconfirmed = false } = how;
     const sendAs = async (body: ScriptBody, isExpected: boolean) => {
-      const { plan, verdict } = this.#replicas.confirmation(isExpected);
+      const { plan, verdict } = this.replicas.confirmation(isExpected);
       const sent = { ...body, ...encodeCall(call), timeout: this.timeout, avoidsEviction, planWait: plan };
       const reply = await this.#send(script, sent, onSend);
-      return { reply, verdict: countsUnconfirmed.includes(reply[0]) ? "counts" : await verdict() };
+      return { reply, verdict: countsUnconfirmed.includes(reply[0]) ? "counts" : verdict() };
     };
     const bySha = { command: "EVALSHA", script: script.sha } as const;
     const send = (isExpected: boolean) =>

@@ -8,7 +8,7 @@ import { table } from "../../../src/cli/table.js";
 import { WAYS } from "../support.js";
 import { DAMAGE } from "./audit.js";
 import { KINDS } from "./sale.js";
-import { LAG, runStorm } from "./storm.js";
+import { LAG, runStorm, TIDE } from "./storm.js";
 
 const { values: flags } = parseArgs({
   options: { short: { type: "boolean" }, only: { type: "string", default: "" } },
@@ -17,6 +17,7 @@ const { values: flags } = parseArgs({
 const HOWS = ["crash", "planned", "cut off"];
 const TCP_WAYS = WAYS.filter((way) => way !== "REST");
 const SERVED_WITHIN = 5000;
+const SERVED_WITHIN_AFTER_LAG = 15_000;
 /** A control that is cut off cannot escape these. */
 const CERTAIN_DAMAGE = [
   "lostOrders",
@@ -30,17 +31,23 @@ const CERTAIN_DAMAGE = [
 const inTurns = (layout, ways, turns) =>
   ways.map((way) => [{ layout, way, hows: Array(turns).fill(HOWS).flat() }]);
 const single = (way, how, isControl) => ({ layout: "one address", way, hows: [how], isControl });
-const nameOf = ({ layout, way, isControl }) => `${isControl ? "replicas: 0" : layout}, ${way}`;
+/** The replica takes over at the last lag of each tide, with all that is still on its way lost. */
+const tidal = (way, tides) => ({ layout: "one address", way, hows: tides.map(() => "crash"), tides });
+const TIDES = [TIDE.slice(0, 3), TIDE.slice(0, 4), [...TIDE, 150]];
+const nameOf = ({ layout, way, tides, isControl }) =>
+  `${isControl ? "replicas: 0" : tides ? "lag and cold starts" : layout}, ${way}`;
 
 // Each failover has new servers, since finding a replica again takes the longer the slower the machine is.
 const SHORT = [
   ...WAYS.map((way) => HOWS.map((how) => single(way, how, false))),
   WAYS.map((way) => single(way, "cut off", true)),
+  ...["REST", "ioredis"].map((way) => [tidal(way, [TIDES[1]])]),
 ];
 const FULL = [
   ...inTurns("one address", WAYS, 3),
   ...inTurns("Sentinel", TCP_WAYS, 2),
   ...inTurns("cluster", TCP_WAYS, 3),
+  ...WAYS.map((way) => TIDES.map((tide) => tidal(way, [tide]))),
   WAYS.flatMap((way) => HOWS.map((how) => single(way, how, true))),
 ];
 /** They run side by side, and the plans of each in order. */
@@ -63,7 +70,7 @@ setTimeout(() => {
   process.exit(1);
 }, 900_000);
 
-console.log(`Failovers under a sale, with the replica ${LAG} ms behind`);
+console.log(`Failovers under a sale, with the replica ${LAG} ms behind, or up to ${Math.max(...TIDE)} ms`);
 const problems = [];
 async function runLane(plans) {
   const finished = [];
@@ -92,6 +99,11 @@ const COUNTS = [
     `confirmed: ${name}`,
     ({ calls }) => calls.filter(({ kind, result }) => kind === name && result),
   ]),
+  ["confirmed as the lag rose and fell", ({ failovers }) => all(failovers, "soldInTide")],
+  [
+    "of them, in a new process",
+    ({ failovers }) => all(failovers, "soldInTide").filter(({ isCold }) => isCold),
+  ],
   ["calls that failed", ({ calls }) => calls.filter(({ error }) => error)],
   [
     "of them, with an unknown outcome",
@@ -125,8 +137,11 @@ for (const storm of tested) {
   for (const [field, cases] of Object.entries(storm.damage)) {
     if (cases.length) problems.push(`${nameOf(storm)}: ${DAMAGE[field]}: ${cases.slice(0, 5).join(", ")}`);
   }
+  if (storm.tides && !all(storm.failovers, "soldInTide").some(({ isCold }) => isCold)) {
+    problems.push(`${nameOf(storm)}: no new process was served while the replica was behind`);
+  }
   for (const { how, servedAfter } of flags.short ? [] : storm.failovers) {
-    if (servedAfter > SERVED_WITHIN) {
+    if (servedAfter > (storm.tides ? SERVED_WITHIN_AFTER_LAG : SERVED_WITHIN)) {
       problems.push(`${nameOf(storm)}: served again only after ${seconds(servedAfter)} s (${how})`);
     }
   }

@@ -50,6 +50,16 @@ export class Sale {
     });
   }
 
+  /** The same where each call is made by a new process, which `inProcess` runs it in. */
+  joinCold(inProcess) {
+    return KINDS.map((kind) => {
+      const buyer = `${kind}-cold`;
+      const buy = (order) => inProcess((locks) => this.#waysToBuy(locks)[kind](order));
+      this.#buyers.push(this.#keepBuying({ kind, buyer, isCold: true }, buy));
+      return buyer;
+    });
+  }
+
   async close() {
     this.#isOpen = false;
     await Promise.all(this.#buyers);
