@@ -30,9 +30,10 @@ const sellTogether = locks.batch({ name: "sell-sql", key: (order: Order) => orde
   }),
 );
 
-/** Resolves to whether the order has a unit. */
-export async function sell(order: Order) {
+/** Resolves to whether the order has a unit. Take `user` from the session. */
+export async function sell(user: string, order: Order) {
   // An id that Postgres refuses would fail everybody in its batch.
   if (typeof order.id !== "string" || !/^[\w-]{1,64}$/.test(order.id)) throw new TypeError("Not an order id");
-  return sellTogether(order);
+  // Two users may choose the same id.
+  return sellTogether({ sku: order.sku, id: `${order.id}:${user}` });
 }

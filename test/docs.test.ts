@@ -28,7 +28,10 @@ test("every TypeScript example compiles as a module of its own", () => {
     }
   }
   expect(readdirSync(folder).length).toBeGreaterThan(0);
-  const config = { extends: "../../tsconfig.json", include: [".", "../../examples"] };
+  const config = {
+    extends: "../../tsconfig.json",
+    include: [".", "../../examples", "../../test/support/cloudflare-workers.d.ts"],
+  };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
   const { stdout, status } = spawnSync("node_modules/.bin/tsc", ["-p", folder], { encoding: "utf8" });
   expect({ stdout, status }).toEqual({ stdout: "", status: 0 });

@@ -9,7 +9,7 @@ import { startProxy } from "../support/proxy.js";
 import { inLine } from "../support/queue.js";
 import { useStore } from "../support/store.js";
 import { bundleWorker, startWorkerd } from "../support/workerd.js";
-import { codeUnder, example, exampleText, load } from "./support.js";
+import { codeUnder, example, exampleText, load, loseReply } from "./support.js";
 
 const store = useStore();
 const commits = (proxy) => proxy.requests.filter((name) => name === "commit").length;
@@ -41,14 +41,18 @@ describe("the page on batches", () => {
 });
 
 describe("carts in a rush", () => {
-  const cart = (id, ...lines) => ({ id, items: lines.map(([sku, quantity]) => ({ sku, quantity })) });
+  const cart = (id, ...lines) => ({
+    id,
+    user: "ann",
+    items: lines.map(([sku, quantity]) => ({ sku, quantity })),
+  });
   const stock = () => store.redis.mget("stock:tea", "stock:jam");
 
   async function start() {
     await store.redis.mset({ "stock:tea": 5, "stock:jam": 2 });
     const proxy = await startProxy(store);
     const { checkOut } = await example("carts-in-a-rush", { locks: proxy.locks });
-    return { proxy, checkOutTogether: (...carts) => together("stock", checkOut, carts) };
+    return { proxy, checkOut, checkOutTogether: (...carts) => together("stock", checkOut, carts) };
   }
 
   test("different carts are served in one turn, and get all their items or none", async () => {
@@ -65,26 +69,37 @@ describe("carts in a rush", () => {
   });
 
   test("a repeated cart is bought once, in the same turn or a later one", async () => {
-    const { checkOutTogether } = await start();
+    const { checkOut, checkOutTogether } = await start();
     const [a, b] = [cart("a", ["jam", 2]), cart("b", ["tea", 1])];
-    expect([await checkOutTogether(a, a), await checkOutTogether(b, a)].flat()).toEqual(Array(4).fill(true));
+    expect([await checkOutTogether(a, a), await checkOut(b), await checkOut(a)].flat()).toEqual(
+      Array(4).fill(true),
+    );
     expect(await stock()).toEqual(["4", "0"]);
   });
 
+  test("a buyer who loses the reply buys once, a changed cart needs a new id, and ids are each user's own", async () => {
+    const { proxy, checkOut } = await start();
+    const first = cart("1", ["tea", 2]);
+    await loseReply(proxy, () => checkOut(first));
+    expect(await checkOut(first)).toBe(true);
+    await expect(checkOut(cart("1", ["tea", 1]))).rejects.toMatchObject({ code: "LOCK_MISMATCH" });
+    expect(await checkOut({ ...cart("1", ["tea", 1]), user: "bob" })).toBe(true);
+    expect([await checkOut(cart("2", ["jam", 3])), await checkOut(cart("3", ["jam", 2]))]).toEqual([
+      false,
+      true,
+    ]);
+    expect(await stock()).toEqual(["2", "0"]);
+  });
+
   test("a bad cart fails alone", async () => {
-    const { checkOutTogether } = await start();
+    const { checkOut, checkOutTogether } = await start();
     const bought = await checkOutTogether(
       cart("a", ["tea", 1], ["jam", -5]),
       cart("b", ["tea", 1]),
-      cart(undefined, ["tea", 1]),
       cart("d", ["tea", "1"]),
     );
-    expect(bought).toMatchObject([
-      { name: "RangeError" },
-      true,
-      { name: "TypeError" },
-      { name: "RangeError" },
-    ]);
+    expect(bought).toMatchObject([{ name: "RangeError" }, true, { name: "RangeError" }]);
+    await expect(checkOut(cart(undefined, ["tea", 1]))).rejects.toMatchObject({ code: "LOCK_BAD_KEY" });
     expect(await stock()).toEqual(["4", "2"]);
   });
 });
@@ -98,12 +113,13 @@ describe("stock in SQL", () => {
     await postgres.exec(`DROP TABLE IF EXISTS stock, sales; ${exampleText("stock-in-sql.sql")}`);
     await postgres.exec("INSERT INTO stock VALUES ('tea', 3)");
     const inTransaction = vi.fn((work) => postgres.transaction(work));
-    return { inTransaction, ...(await example("stock-in-sql", { locks: store.locks, inTransaction })) };
+    const { sell } = await example("stock-in-sql", { locks: store.locks, inTransaction });
+    return { inTransaction, sellTo: sell, sell: (order) => sell("ann", order) };
   }
 
   async function books() {
     const [stock, sales] = await postgres.exec("SELECT units FROM stock; SELECT * FROM sales ORDER BY 2");
-    return { left: stock.rows[0].units, sold: sales.rows.map((sale) => sale.order_id) };
+    return { left: stock.rows[0].units, sold: sales.rows.map((sale) => sale.order_id.replace(":ann", "")) };
   }
 
   test("one SQL transaction sells what there is, in order, and a repeated order once", async () => {
@@ -128,6 +144,12 @@ describe("stock in SQL", () => {
     expect(await books()).toEqual({ left: 1, sold: ["a", "b"] });
   });
 
+  test("two users with one order id get a unit each", async () => {
+    const { sellTo } = await start();
+    for (const user of ["ann", "bob", "ann"]) expect(await sellTo(user, { id: "1", sku: "tea" })).toBe(true);
+    expect((await books()).left).toBe(1);
+  });
+
   test("an id that Postgres would refuse fails alone", async () => {
     const { sell } = await start();
     const outcomes = await Promise.allSettled(ordersForTea("a", "\0", undefined, "b").map(sell));
@@ -142,19 +164,28 @@ describe("stock in SQL", () => {
 });
 
 describe("a flash sale on Workers", () => {
+  const SIGN_IN = 'const signedInUser = async (request) => request.headers.get("user");';
+
   async function start(edit = (code) => code) {
     await store.redis.set("stock:tea", 3);
     const proxy = await startProxy(store);
     mkdirSync(".tmp", { recursive: true });
     const folder = mkdtempSync(".tmp/worker-");
     onTestFinished(() => rmSync(folder, { recursive: true }));
-    writeFileSync(`${folder}/index.ts`, edit(exampleText("flash-sale-on-workers.ts")));
+    writeFileSync(
+      `${folder}/index.ts`,
+      edit(exampleText("flash-sale-on-workers.ts").replace(/^declare .*/m, SIGN_IN)),
+    );
     const script = await bundleWorker(`${folder}/index.ts`);
     const { url } = await startWorkerd({ script, redis: { url: proxy.url, token: store.token } });
     const tabs = new Map();
 
-    async function buy(id) {
-      const tab = request(new URL(`/items/tea/orders/${id}`, url), { method: "PUT", agent: false }).end();
+    async function buy(id, user = "ann") {
+      const tab = request(new URL(`/items/tea/orders/${id}`, url), {
+        method: "PUT",
+        agent: false,
+        headers: { user },
+      }).end();
       tabs.set(id, tab);
       return (await json((await once(tab, "response"))[0])).sold;
     }
@@ -164,16 +195,19 @@ describe("a flash sale on Workers", () => {
       // A later request's answer shows that workerd has seen the reset.
       await (await fetch(url)).text();
     }
-    return { proxy, buy, closeTab };
+    return { proxy, url, buy, closeTab };
   }
 
   /** Resolves to what the buyers behind the holder are told, when its tab closes after it has taken their orders. */
   async function closeHoldersTab({ proxy, buy, closeTab }) {
-    proxy.once("read", ({ pass }) => closeTab("holder").then(pass));
+    // Only a holder that is still running sends its commit again.
+    const cut = vi.fn(({ reset }) => closeTab("holder").then(reset));
+    proxy.once("commit", cut);
     const [, ...others] = await together("tea", buy, ["holder", "b", "c"]);
+    expect(cut).toHaveBeenCalledOnce();
     return others;
   }
-  const books = () => store.redis.mget("stock:tea", "sold:tea:holder");
+  const left = () => store.redis.get("stock:tea");
 
   test("one turn sells what there is, and a repeated order once", async () => {
     const { proxy, buy } = await start();
@@ -181,16 +215,24 @@ describe("a flash sale on Workers", () => {
     expect([await store.redis.get("stock:tea"), commits(proxy)]).toEqual(["0", 1]);
   });
 
-  test("a holder whose tab closes finishes its batch, and its buyer's repeat finds the receipt", async () => {
+  test("two users with the order id 1 get a unit each, and nobody buys unless signed in", async () => {
+    const { url, buy } = await start();
+    expect(await together("tea", (user) => buy("1", user), ["ann", "bob"])).toEqual([true, true]);
+    expect((await fetch(new URL("/items/tea/orders/1", url), { method: "PUT" })).status).toBe(401);
+    expect([await buy("1", "bob"), await left()]).toEqual([true, "1"]);
+  });
+
+  test("a holder whose tab closes finishes its batch, and its buyer's repeat gets the result", async () => {
     const worker = await start();
     expect(await closeHoldersTab(worker)).toEqual([true, true]);
-    expect(await books()).toEqual(["0", "1"]);
+    expect(await left()).toBe("0");
     expect(await worker.buy("holder")).toBe(true);
   });
 
   test("without waitUntil that holder is stopped, and another serves the rest", async () => {
     const worker = await start((code) => code.replace("c.executionCtx.waitUntil(call)", "call"));
     expect(await closeHoldersTab(worker)).toEqual([true, true]);
-    expect(await books()).toEqual(["1", null]);
+    expect(await left()).toBe("1");
+    expect([await worker.buy("holder"), await left()]).toEqual([true, "0"]);
   });
 });

@@ -1,34 +1,38 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { failure, gate } from "../support/promises.js";
+import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
-import { example, idempotent } from "./support.js";
+import { exampleWithClock, idempotent, loseReply } from "./support.js";
 
 const store = useStore();
-const cart = { id: "first", seats: ["A1", "A2"] };
-const rival = { id: "second", seats: ["A3", "A2"] };
+const ann = (...seats) => ({ user: "ann", show: "gala", seats });
+const bob = (...seats) => ({ user: "bob", show: "gala", seats });
+const status = async (call) => (await failure(call)).statusCode;
+const RECEIPT = { receipt: "receipt 1" };
 
-const holders = async (key) => (await store.locks.inspect(key)).holders;
-const owners = () => store.redis.mget("owner:A1", "owner:A2", "owner:A3");
-
+/** `bank` says whether a card is good, and `network` carries the provider's reply. */
 async function start() {
+  const proxy = await startProxy(store);
   const charged = [];
-  const bank = vi.fn();
-  const charge = idempotent(async ({ id }) => {
-    await bank();
-    return { receipt: `receipt ${charged.push(id)}` };
-  });
-  return { ...(await example("seat-hold", { locks: store.locks, charge })), bank, charge, charged };
+  const bank = vi.fn(() => true);
+  const network = vi.fn();
+  const provider = idempotent(async ({ user, seats }) =>
+    (await bank()) ? `receipt ${charged.push([user, ...seats])}` : null,
+  );
+  const charge = (...args) => provider(...args).finally(network);
+  const keys = { redis: store.redis, keys: ["seat:*", "cart:*"] };
+  const shop = await exampleWithClock("seat-hold", keys, { locks: proxy.locks, charge });
+  return { ...shop, proxy, bank, network, charged };
 }
 
-/** Makes the next payment stop at the bank, and resolves to the function that lets it finish. */
-async function startPaying({ bank, pay }) {
+/** Makes Ann's next payment stop on its way back, and resolves to the function that lets it finish. */
+async function startPaying({ network, pay }, ...seats) {
   const [reached, answer] = [gate(), gate()];
-  bank.mockImplementationOnce(() => {
+  network.mockImplementationOnce(() => {
     reached.open();
     return answer;
   });
-  const payment = pay(cart);
+  const payment = pay(ann(...seats));
   await Promise.race([reached, payment]);
   return () => {
     answer.open();
@@ -36,103 +40,137 @@ async function startPaying({ bank, pay }) {
   };
 }
 
-test("held seats are busy for another cart, and sold after the payment", async () => {
-  const { reserve, pay } = await start();
-  await reserve(cart);
-  expect((await failure(reserve(rival))).code).toBe("LOCK_BUSY");
-  expect(await pay(cart)).toEqual({ receipt: "receipt 1" });
-  expect([await owners(), await holders("A2")]).toEqual([["first", "first", null], []]);
-  await expect(reserve(rival)).rejects.toThrow("already sold");
-  expect(await holders("A3")).toEqual([]);
+test("held seats are refused to others, and once paid for they stay sold", async () => {
+  const { hold, pay, showCart, cancel, passMinutes } = await start();
+  await hold(ann("A1", "A2"));
+  expect(await status(hold(bob("A3", "A2")))).toBe(409);
+  expect([await showCart(bob()), (await showCart(ann())).seats]).toEqual([null, ["A1", "A2"]]);
+  expect(await pay(ann("A2", "A1"))).toEqual(RECEIPT);
+  await cancel(ann());
+  await passMinutes(3000);
+  expect([
+    await status(hold(bob("A2"))),
+    await status(hold(ann("A1"))),
+    await status(pay(bob("A1"))),
+  ]).toEqual([409, 409, 410]);
+  expect((await hold(bob("A3"))).seats).toEqual(["A3"]);
 });
 
-test("a double click on reserve keeps the first hold and its end", async () => {
-  const { reserve } = await start();
-  const [first] = await Promise.all([reserve(cart), reserve(cart)]);
-  await sleep(50);
-  expect((await reserve(cart)).timeLeft).toBeLessThanOrEqual(first.timeLeft - 40);
-  expect(await holders("A1")).toHaveLength(1);
+test("of a crowd that wants overlapping seats, no two get the same", async () => {
+  const { hold } = await start();
+  const wishes = Array.from({ length: 20 }, (_, at) => ({
+    user: `user ${at}`,
+    show: "gala",
+    seats: [`${at % 6}`, `${(at + 1) % 6}`],
+  }));
+  const outcomes = await Promise.allSettled(wishes.map((wish) => hold(wish)));
+  const held = outcomes.flatMap(({ value }) => value?.seats ?? []);
+  expect(held.length).toBeGreaterThanOrEqual(4);
+  expect(new Set(held).size).toBe(held.length);
+  expect(new Set(outcomes.flatMap(({ reason }) => reason?.statusCode ?? []))).toEqual(new Set([409]));
+});
+
+test("a buyer adds a seat and drops one, and neither that nor a repeat restarts the ten minutes", async () => {
+  const { proxy, hold, showCart, passMinutes } = await start();
+  await loseReply(proxy, () => hold(ann("A1")));
+  const { until } = await showCart(ann());
+  await passMinutes(6);
+  expect(await hold(ann("A1"))).toEqual({ seats: ["A1"], until });
+  await hold(ann("A1", "A2"));
+  expect(await hold(ann("A2", "A3"))).toEqual({ seats: ["A2", "A3"], until });
+  await hold(bob("A1"));
+  expect(await status(hold(ann("A1")))).toBe(409);
+  expect(await status(hold(bob("A3")))).toBe(409);
+  await passMinutes(5);
+  expect([await showCart(ann()), (await hold(bob("A2", "A3"))).seats]).toEqual([null, ["A2", "A3"]]);
+});
+
+test("a cancel frees all that is held, whatever list it comes with, and its repeat frees nobody else's", async () => {
+  const { proxy, hold, pay, cancel, charged } = await start();
+  await hold(ann("A1", "A2"));
+  await loseReply(proxy, () => cancel(ann("A1")));
+  await hold(bob("A1", "A2"));
+  await cancel(ann("A1", "A2"));
+  expect([await status(hold(ann("A2"))), await status(pay(ann("A1", "A2"))), charged]).toEqual([
+    409,
+    410,
+    [],
+  ]);
+});
+
+test("after an expired hold nothing is charged, and other seats can be paid for", async () => {
+  const { hold, pay, passMinutes, charged } = await start();
+  await hold(ann("A1"));
+  await passMinutes(11);
+  expect(await status(pay(ann("A1")))).toBe(410);
+  await hold(ann("B1"));
+  expect(await status(pay(ann("A1")))).toBe(409);
+  expect([await pay(ann("B1")), charged]).toEqual([RECEIPT, [["ann", "B1"]]]);
+});
+
+test("a declined card can be followed by another card and other seats", async () => {
+  const { hold, pay, bank, charged } = await start();
+  await hold(ann("A1"));
+  bank.mockReturnValueOnce(false).mockReturnValueOnce(false);
+  expect([await status(pay(ann("A1"))), await status(hold(bob("A1"))), await status(pay(ann("A1")))]).toEqual(
+    [402, 409, 402],
+  );
+  await hold(ann("B1"));
+  expect([await pay(ann("B1")), charged]).toEqual([RECEIPT, [["ann", "B1"]]]);
+  expect((await hold(bob("A1"))).seats).toEqual(["A1"]);
+});
+
+test("a declined card does not lengthen the hold", async () => {
+  const { hold, pay, bank, passMinutes } = await start();
+  await hold(ann("A1"));
+  await passMinutes(6);
+  bank.mockReturnValueOnce(false);
+  expect(await status(pay(ann("A1")))).toBe(402);
+  await passMinutes(5);
+  expect((await hold(bob("A1"))).seats).toEqual(["A1"]);
 });
 
 test("a repeated pay gets the first receipt, at the same moment or later", async () => {
   const shop = await start();
-  await shop.reserve(cart);
-  const finish = await startPaying(shop);
-  const repeat = shop.pay(cart);
-  await store.queued("pay:first", 1);
-  const answers = [await finish(), await repeat, await shop.pay({ ...cart, seats: ["A2", "A1"] })];
-  expect(answers).toEqual(Array(3).fill({ receipt: "receipt 1" }));
-  expect(shop.charge).toHaveBeenCalledOnce();
+  await shop.hold(ann("A1"));
+  const finish = await startPaying(shop, "A1");
+  const answers = [await shop.pay(ann("A1")), await finish(), await shop.pay(ann("A1"))];
+  expect([answers, shop.charged.length]).toEqual([Array(3).fill(RECEIPT), 1]);
 });
 
-test("a paid cart's id with other seats does not get its receipt", async () => {
-  const { reserve, pay } = await start();
-  await reserve(cart);
-  await pay(cart);
-  expect((await failure(pay({ ...cart, seats: ["B1"] }))).code).toBe("LOCK_MISMATCH");
+test("a pay that loses Redis's reply charges once", async () => {
+  const { proxy, hold, pay, charged } = await start();
+  await hold(ann("A1"));
+  await loseReply(proxy, () => pay(ann("A1")));
+  expect([await pay(ann("A1")), charged.length]).toEqual([RECEIPT, 1]);
 });
 
-test("a declined card keeps the hold without restarting it, and the next try is charged", async () => {
-  const { reserve, pay, bank, charged } = await start();
-  const { timeLeft } = await reserve(cart);
-  await sleep(50);
-  bank.mockRejectedValueOnce(new Error("declined"));
-  await expect(pay(cart)).rejects.toThrow("declined");
-  expect((await holders("A1"))[0].timeLeft).toBeLessThanOrEqual(timeLeft - 40);
-  expect([await pay(cart), charged]).toEqual([{ receipt: "receipt 1" }, ["first"]]);
-});
-
-test("a cancel frees the seats, may be repeated, and a pay after it charges nothing", async () => {
-  const { reserve, pay, cancel, charged } = await start();
-  await reserve(cart);
-  await cancel(cart);
-  await reserve(rival);
-  await cancel(cart);
-  expect([(await failure(pay(cart))).code, charged]).toEqual(["LOCK_LOST", []]);
-  expect(await holders("A2")).toHaveLength(1);
-});
-
-test("a cancel during the payment is refused, and does not take the seats from a buyer who is charged", async () => {
+test("seats that are being paid for cannot be cancelled or changed", async () => {
   const shop = await start();
-  await shop.reserve(cart);
-  const finish = await startPaying(shop);
-  expect((await failure(shop.cancel(cart))).code).toBe("LOCK_BUSY");
-  expect((await failure(shop.reserve(rival))).code).toBe("LOCK_BUSY");
-  expect(await finish()).toEqual({ receipt: "receipt 1" });
-  expect(await owners()).toEqual(["first", "first", null]);
+  await shop.hold(ann("A1"));
+  const finish = await startPaying(shop, "A1");
+  const tries = [() => shop.cancel(ann()), () => shop.hold(ann("B1")), () => shop.hold(bob("A1"))];
+  for (const call of tries) expect(await status(call())).toBe(409);
+  expect(await finish()).toEqual(RECEIPT);
 });
 
-test("a buyer who has paid gets the receipt while another step of the cart is running", async () => {
-  const { reserve, pay } = await start();
-  await reserve(cart);
-  await pay(cart);
-  const hold = store.locks.reservation(cart.seats, cart.id);
-  await hold.take({ for: "10m" });
-  expect(await hold.run(() => pay(cart))).toEqual({ receipt: "receipt 1" });
+test("a buyer whose charge times out as the hold ends keeps the seat, and is charged once", async () => {
+  const { hold, pay, network, passMinutes, charged } = await start();
+  await hold(ann("A1"));
+  await passMinutes(9);
+  network.mockRejectedValueOnce(new Error("timed out"));
+  await expect(pay(ann("A1"))).rejects.toThrow("timed out");
+  await passMinutes(60);
+  expect(await status(hold(bob("A1")))).toBe(409);
+  expect([await pay(ann("A1")), charged]).toEqual([RECEIPT, [["ann", "A1"]]]);
 });
 
-test("a pay whose answer was never stored is repeated without a second charge", async () => {
-  const { reserve, pay, bank, charged } = await start();
-  await reserve(cart);
-  bank.mockImplementationOnce(() => store.locks.forceRelease("pay:first"));
-  expect((await failure(pay(cart))).code).toBe("LOCK_LOST");
-  expect([await pay(cart), charged]).toEqual([{ receipt: "receipt 1" }, ["first"]]);
-});
-
-test("a cart whose reserve died before its check cannot pay for sold seats", async () => {
-  const { reserve, pay, charged } = await start();
-  await reserve(cart);
-  await pay(cart);
-  await store.locks.reservation(rival.seats, rival.id).take({ for: "10m" });
-  await expect(pay(rival)).rejects.toThrow("already sold");
-  expect([charged, await owners()]).toEqual([["first"], ["first", "first", null]]);
-});
-
-test("a payment that has started keeps the seats past the end of the hold", async () => {
+test("a payment that stays open for over a day asks for a refund, and takes nobody's seat", async () => {
   const shop = await start();
-  await store.locks.reservation(cart.seats, cart.id).take({ for: "2s" });
-  const finish = await startPaying(shop);
-  await sleep(2100);
-  expect((await failure(shop.reserve(rival))).code).toBe("LOCK_BUSY");
-  expect([await finish(), await owners()]).toEqual([{ receipt: "receipt 1" }, ["first", "first", null]]);
+  await shop.hold(ann("A1"));
+  const finish = await startPaying(shop, "A1");
+  await shop.passMinutes(25 * 60);
+  await shop.hold(bob("A1"));
+  await expect(finish()).rejects.toThrow("Refund receipt 1");
+  expect(await shop.pay(bob("A1"))).toEqual({ receipt: "receipt 2" });
 });

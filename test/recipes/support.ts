@@ -1,6 +1,6 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { onTestFinished, vi } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 
 /** The first code block in this language after a heading of a page in docs/. */
 export function codeUnder(page, heading, language = "ts") {
@@ -11,6 +11,12 @@ export function codeUnder(page, heading, language = "ts") {
   return code;
 }
 
+let copies = 0;
+
+/** One process may define a batch or a transaction only once, and each test imports a copy of its own. */
+const renameBatches = (code) =>
+  code.replaceAll(/(?<=locks\.(?:transaction|batch)\(\s*\{\s*name: "[^"]+)"/g, () => ` ${++copies}"`);
+
 /** Imports the code as a module. What it only declares comes from `declared`, for the current test. */
 export function load(code, declared) {
   for (const [name, value] of Object.entries(declared)) vi.stubGlobal(name, value);
@@ -20,7 +26,7 @@ export function load(code, declared) {
     vi.unstubAllGlobals();
     rmSync(folder, { recursive: true });
   });
-  writeFileSync(join(folder, "recipe.ts"), code);
+  writeFileSync(join(folder, "recipe.ts"), renameBatches(code));
   return import(join(folder, "recipe.ts"));
 }
 
@@ -64,4 +70,30 @@ export function idempotent(act) {
     if (!idempotencyKey || !answers.has(idempotencyKey)) answers.set(idempotencyKey, await act(input));
     return answers.get(idempotencyKey);
   });
+}
+
+/** Makes a call whose commit lands, and whose first reply is cut. The customer never sees its outcome. */
+export async function loseReply(proxy, call) {
+  const lost = vi.fn(async ({ apply, reset }) => {
+    await apply();
+    reset();
+  });
+  proxy.once("commit", lost);
+  await call();
+  expect(lost).toHaveBeenCalledOnce();
+}
+
+/** An example that keeps holds, with a function that lets minutes pass for its clock and for its keys. */
+export async function exampleWithClock(name, { redis, keys }, declared) {
+  let ahead = 0;
+  const code = exampleText(`${name}.ts`).replaceAll("Date.now()", "movedClock()");
+  const module = await load(code, { ...declared, movedClock: () => Date.now() + ahead });
+  async function passMinutes(minutes) {
+    ahead += minutes * 60_000;
+    for (const key of (await Promise.all(keys.map((pattern) => redis.keys(pattern)))).flat()) {
+      const left = await redis.pttl(key);
+      if (left >= 0) await redis.pexpire(key, left - minutes * 60_000);
+    }
+  }
+  return { ...module, passMinutes };
 }
