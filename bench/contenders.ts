@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import middy from "@middy/core";
 import { Lock } from "@upstash/lock";
-import { isLockError, type Lease } from "lockstile";
+import type { Redis } from "ioredis";
+import { field, isLockError, type Lease } from "lockstile";
 import { lock } from "lockstile/middy";
 import { Mutex } from "redis-semaphore";
 import { type Count, connectLocks, countedRestClient, countedTcpClient } from "./clients.js";
@@ -20,6 +21,10 @@ export interface Entrant {
   name: string;
   /** All contenders share one client, as the requests of one server do. */
   oneClient?: boolean;
+  /** Each order has an id, and leaves what a repeat would be answered with. */
+  hasReceipts?: boolean;
+  /** Where the stock is not the string `STOCK`. */
+  readStock?(admin: Redis): Promise<string | null>;
   connect(endpoint: Endpoint, count: Count): Contender;
 }
 
@@ -27,6 +32,8 @@ export const STOCK = "stock";
 const KEY = "hot";
 const TTL = 30_000;
 const PATIENCE = 120_000;
+const ITEM = "item";
+const SECONDS_OF_A_RECEIPT = 24 * 60 * 60;
 
 const lambdaContext = (): object => ({
   functionName: "shop-prod-deduct-stock",
@@ -47,12 +54,25 @@ interface Variant {
   oneClient?: boolean;
   /** Keeps the default wait. */
   onDefaults?: boolean;
+  /** These two are for `transaction`. */
+  once?: boolean;
+  inHash?: boolean;
 }
 
-export function lockstile({ call, push = true, oneClient = false, onDefaults = false }: Variant): Entrant {
+export function lockstile(variant: Variant): Entrant {
+  const { call, push = true, oneClient = false, onDefaults = false, once = false, inHash = false } = variant;
+  const traits = [
+    once && "with `once`",
+    inHash && "a hash field",
+    oneClient && "one client",
+    !push && "no push",
+  ];
+  const stock = inHash ? field(ITEM, STOCK) : STOCK;
   return {
-    name: [`Lockstile \`${call}\``, oneClient && "one client", !push && "no push"].filter(Boolean).join(", "),
+    name: [`Lockstile \`${call}\``, ...traits].filter(Boolean).join(", "),
     oneClient,
+    hasReceipts: once,
+    readStock: inHash ? (admin) => admin.hget(ITEM, STOCK) : undefined,
     connect(endpoint, count) {
       const locks = connectLocks(endpoint, { count, push, wait: onDefaults ? undefined : PATIENCE });
       const inBatch = locks.batch(
@@ -64,13 +84,20 @@ export function lockstile({ call, push = true, oneClient = false, onDefaults = f
         },
       );
       // Its work cannot await, so it has no outside work.
-      const inTransaction = locks.transaction(
-        { name: "sell one", captures: [], key: KEY, read: [STOCK] },
-        (_: number, tx) => {
-          tx.set(STOCK, Number(tx.value(STOCK)) - 1);
+      const sellOne = locks.transaction(
+        {
+          name: "sell one",
+          captures: [],
+          key: KEY,
+          read: [stock],
+          once: once ? { id: (id: string) => id, caller: "buyer" } : undefined,
+        },
+        (_: string, tx) => {
+          tx.set(stock, Number(tx.value(stock)) - 1);
           return true;
         },
       );
+      const inTransaction = () => sellOne(crypto.randomUUID());
       const deduct = async (outside: number, lease: Lease): Promise<void> => {
         if (outside) await sleep(outside);
         await lease.commit([["SET", STOCK, Number(lease.value(STOCK)) - 1]], { release: true });
@@ -90,13 +117,26 @@ export function lockstile({ call, push = true, oneClient = false, onDefaults = f
   };
 }
 
+interface PlainContender extends Contender {
+  orderWithReceipt(): Promise<boolean>;
+}
+
+interface Peer extends Entrant {
+  connect(endpoint: Endpoint, count: Count): PlainContender;
+}
+
 interface Stock {
   get(key: string): Promise<unknown>;
+  mget(...keys: string[]): Promise<unknown[]>;
   set(key: string, value: number): Promise<unknown>;
+  setex(key: string, seconds: number, value: string): Promise<unknown>;
 }
 
 /** A lock that only locks, so an order reads and writes in requests of its own, and awaits each. */
-function plain(redis: Stock, acquire: () => Promise<{ release(): Promise<unknown> } | false>): Contender {
+function plain(
+  redis: Stock,
+  acquire: () => Promise<{ release(): Promise<unknown> } | false>,
+): PlainContender {
   async function hold(work: () => Promise<unknown>): Promise<boolean> {
     const lock = await acquire();
     if (!lock) return false;
@@ -110,10 +150,31 @@ function plain(redis: Stock, acquire: () => Promise<{ release(): Promise<unknown
       if (outside) await sleep(outside);
       await redis.set(STOCK, stock - 1);
     });
-  return { hold, order };
+  // Still one round trip to read and one to write, although the two writes are then not atomic.
+  const orderWithReceipt = (): Promise<boolean> =>
+    hold(async () => {
+      const receipt = `receipt:${crypto.randomUUID()}`;
+      const [stock, answer] = await redis.mget(STOCK, receipt);
+      if (answer) return;
+      await Promise.all([
+        redis.set(STOCK, Number(stock) - 1),
+        redis.setex(receipt, SECONDS_OF_A_RECEIPT, "true"),
+      ]);
+    });
+  return { hold, order, orderWithReceipt };
 }
 
-function upstashLock(delay?: number): Entrant {
+/** The job that `once` does, by hand. */
+export const withReceipts = (peer: Peer): Entrant => ({
+  name: `${peer.name}, with a receipt`,
+  hasReceipts: true,
+  connect(endpoint, count) {
+    const contender = peer.connect(endpoint, count);
+    return { ...contender, order: contender.orderWithReceipt };
+  },
+});
+
+function upstashLock(delay?: number): Peer {
   return {
     name: `\`@upstash/lock\`, ${delay ? `${delay} ms` : "defaults"}`,
     connect(endpoint, count) {
@@ -128,7 +189,7 @@ function upstashLock(delay?: number): Entrant {
   };
 }
 
-export const REDIS_SEMAPHORE: Entrant = {
+export const REDIS_SEMAPHORE: Peer = {
   name: "`redis-semaphore`",
   connect(endpoint, count) {
     const redis = countedTcpClient(endpoint, count);
@@ -143,7 +204,7 @@ export const REDIS_SEMAPHORE: Entrant = {
 // @ts-expect-error The package does not export its types to NodeNext.
 const { default: Redlock } = await import("redlock");
 
-export const REDLOCK: Entrant = {
+export const REDLOCK: Peer = {
   name: "`redlock`",
   connect(endpoint, count) {
     const redis = countedTcpClient(endpoint, count);
@@ -174,6 +235,7 @@ export const UPSTASH_DEFAULTS = upstashLock();
 export const UPSTASH_5MS = upstashLock(5);
 /** The peers that serve every caller. */
 export const PEERS = [UPSTASH_5MS, upstashLock(20), upstashLock(100), REDIS_SEMAPHORE, REDLOCK];
+export const FASTEST_PEERS = [UPSTASH_5MS, REDIS_SEMAPHORE, REDLOCK];
 
 /** For each call that was served. */
 export interface Cost {

@@ -16,6 +16,7 @@ import { HOT_ITEMS, rush } from "./sections/hot-item.js";
 import { HOT_KEYS } from "./sections/hot-key.js";
 import { once } from "./sections/once.js";
 import { INSTANCES, overload } from "./sections/overload.js";
+import { heldStock, wallet } from "./sections/recipes.js";
 import { REPLICAS } from "./sections/replicas.js";
 import { refusals, scripts, uncontendedScripts } from "./sections/scripts.js";
 
@@ -27,6 +28,8 @@ const SECTIONS = [
   ...INSTANCES,
   overload,
   flashSale,
+  wallet,
+  heldStock,
   batchHandlers,
   once,
   ...HOT_KEYS,

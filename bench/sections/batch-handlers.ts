@@ -7,23 +7,39 @@ import { medianTime } from "../samples.js";
 import type { Figures, Section } from "../section.js";
 
 const BYTES_OF_INPUT = { "100 B": 100, "50 kB": 50_000 };
-/** How many callers come at once, and how often that is timed. */
-const CROWDS = { Alone: { callers: 1, times: 15 }, "32 at once": { callers: 32, times: 3 } };
+/** How many callers come at once, how often that is timed, and whether each order also reads its customer's key. */
+const CROWDS = {
+  Alone: { callers: 1, times: 15, ownKeys: false },
+  "32 at once": { callers: 32, times: 3, ownKeys: false },
+  "32, a key each": { callers: 32, times: 3, ownKeys: true },
+};
+const CUSTOMERS = Array.from({ length: 32 }, (_, index) => `customer:${index}`);
 
-type Sell = (order: { note: string }) => Promise<number>;
+type Order = { note: string; customer?: string | undefined };
+type Sell = (order: Order) => Promise<number>;
 
-const OPTIONS = { captures: [], key: "tea", read: ["sold"] };
+const OPTIONS = {
+  captures: [],
+  key: "tea",
+  read: ({ customer }: Order) => (customer ? ["sold", customer] : ["sold"]),
+};
+
+function checkCustomer({ customer }: Order, reader: { value(key: string): string | null }): void {
+  if (customer && reader.value(customer) !== customer) throw new Error("An order got another's customer");
+}
 
 /** Each answers an order with its number in the sale. */
 const CALLS: Record<string, (locks: Locks) => Sell> = {
   transaction: (locks) =>
-    locks.transaction({ ...OPTIONS, name: "transaction" }, (_, tx) => {
+    locks.transaction({ ...OPTIONS, name: "transaction" }, (order: Order, tx) => {
+      checkCustomer(order, tx);
       const number = Number(tx.value("sold")) + 1;
       tx.set("sold", number);
       return number;
     }),
   batch: (locks) =>
-    locks.batch({ ...OPTIONS, name: "batch" }, (orders, lease) => {
+    locks.batch({ ...OPTIONS, name: "batch" }, (orders: readonly Order[], lease) => {
+      for (const order of orders) checkCustomer(order, lease);
       const sold = Number(lease.value("sold"));
       return {
         results: orders.map((_, at) => sold + at + 1),
@@ -48,11 +64,13 @@ const HANDLERS: Record<string, (sell: Sell) => (body: string) => Promise<string>
 
 async function timeCrowds(post: (body: string) => Promise<string>): Promise<Figures[string]> {
   const row: Figures[string] = {};
-  for (const [crowd, { callers, times }] of Object.entries(CROWDS)) {
+  for (const [crowd, { callers, times, ownKeys }] of Object.entries(CROWDS)) {
     for (const [size, bytes] of Object.entries(BYTES_OF_INPUT)) {
-      const body = JSON.stringify({ note: "x".repeat(bytes) });
+      const bodies = CUSTOMERS.slice(0, callers).map((customer) =>
+        JSON.stringify({ note: "x".repeat(bytes), customer: ownKeys ? customer : undefined }),
+      );
       row[`${crowd}, ${size}`] = await medianTime(times, async () => {
-        const numbers = await Promise.all(Array.from({ length: callers }, () => post(body).then(Number)));
+        const numbers = await Promise.all(bodies.map((body) => post(body).then(Number)));
         const isSound = numbers.every(Number.isInteger) && new Set(numbers).size === callers;
         if (!isSound) throw new Error("An order got no number of its own");
       });
@@ -74,6 +92,7 @@ export const batchHandlers: Section = {
     const { transports, close } = await connectBothWays(rig);
     for (const [transport, locks] of Object.entries(transports)) {
       await rig.reset();
+      await rig.admin.mset(CUSTOMERS.flatMap((customer) => [customer, customer]));
       for (const [call, define] of Object.entries(CALLS)) {
         const sell = define(locks);
         // Not counted: the code is still being compiled, and connections opened.

@@ -9,6 +9,7 @@ import {
   REDLOCK,
   UPSTASH_DEFAULTS,
   withContenders,
+  withReceipts,
 } from "../contenders.js";
 import type { Rig } from "../rig.js";
 import { medianTime } from "../samples.js";
@@ -65,6 +66,24 @@ async function ofCall(
   return toRow({ requests: requests / CALLS, billed: (await rig.billed()) / CALLS, ms });
 }
 
+type Order = { id: string; user: string; sku: string };
+
+/** The README's, with stock that never runs out. */
+const sell = (locks: Locks, id: string): Promise<unknown> =>
+  locks.transaction(
+    {
+      name: "sell",
+      captures: [],
+      key: (order: Order) => order.sku,
+      read: (order) => [`stock:${order.sku}`],
+      once: { id: (order) => order.id, caller: (order) => order.user },
+    },
+    (order, tx) => {
+      tx.set(`stock:${order.sku}`, Number(tx.value(`stock:${order.sku}`)) - 1);
+      return { sold: true };
+    },
+  )({ id, user: "ann", sku: "tea" });
+
 const nothing = (): null => null;
 
 export const cost: Section = {
@@ -77,7 +96,17 @@ export const cost: Section = {
     for (const entrant of [LOCKSTILE, ...peers]) {
       figures[`Lock and release: ${entrant.name}`] = await ofEntrant(rig, entrant, "hold");
     }
-    for (const entrant of [LOCKSTILE, lockstile({ call: "batch" }), ...peers]) {
+    for (const entrant of [
+      LOCKSTILE,
+      lockstile({ call: "batch" }),
+      lockstile({ call: "transaction" }),
+      ...peers,
+    ]) {
+      figures[`One order: ${entrant.name}`] = await ofEntrant(rig, entrant, "order");
+    }
+    figures["The README's order, with `once`"] = await ofCall(rig, (locks, index) => sell(locks, `${index}`));
+    figures["A repeat of that order"] = await ofCall(rig, (locks) => sell(locks, "stored"));
+    for (const entrant of peers.map(withReceipts)) {
       figures[`One order: ${entrant.name}`] = await ofEntrant(rig, entrant, "order");
     }
     figures["A path of two segments"] = await ofCall(rig, (locks) => locks.run(path("shop", "tea"), nothing));

@@ -3,6 +3,7 @@ import { percentile } from "../../scripts/statistics.js";
 import {
   type Contender,
   type Entrant,
+  FASTEST_PEERS,
   IN_MIDDY,
   LOCKSTILE,
   lockstile,
@@ -11,22 +12,46 @@ import {
   PEERS,
   STOCK,
   withContenders,
+  withReceipts,
 } from "../contenders.js";
 import type { Rig } from "../rig.js";
 import type { Figures, Section } from "../section.js";
 
 const ROUND_TRIP = 20;
-const BATCHERS = [false, true].flatMap((oneClient) =>
-  [true, false].map((push) => lockstile({ call: "batch", oneClient, push })),
+const BATCHERS = [{}, { push: false }, { oneClient: true }].map((variant) =>
+  lockstile({ call: "batch", ...variant }),
 );
-const TRANSACTIONS = [false, true].map((oneClient) => lockstile({ call: "transaction", oneClient }));
+const TRANSACTION = lockstile({ call: "transaction" });
+const RESTOCK_EVERY = 100;
+
+/** An entrant, and what happens around it. */
+interface Row extends Entrant {
+  isRestocked?: boolean;
+  isOnGopher?: boolean;
+}
+
+const TRANSACTIONS: Row[] = [
+  TRANSACTION,
+  lockstile({ call: "transaction", once: true }),
+  lockstile({ call: "transaction", inHash: true }),
+  {
+    ...lockstile({ call: "transaction", onDefaults: true }),
+    name: `${TRANSACTION.name}, a restock every ${RESTOCK_EVERY} ms`,
+    isRestocked: true,
+  },
+  lockstile({ call: "transaction", oneClient: true }),
+  { ...TRANSACTION, name: `${TRANSACTION.name}, on gopher-lua`, isOnGopher: true },
+];
+const PEERS_WITH_RECEIPTS = FASTEST_PEERS.map(withReceipts);
 
 /** Runs each buyer's part, and checks that the stock has lost exactly what was sold. */
 async function sell(
-  rig: Rig,
-  { entrant, buyers }: { entrant: Entrant; buyers: number },
+  main: Rig,
+  { entrant, buyers }: { entrant: Row; buyers: number },
   shop: (order: (outside?: number) => Promise<void>, index: number) => Promise<void>,
 ) {
+  const rig = entrant.isOnGopher ? await main.onGopher() : main;
+  const restocks: Promise<unknown>[] = [];
   const sales = await withContenders(
     rig,
     { entrant, roundTrip: ROUND_TRIP, count: buyers },
@@ -36,8 +61,11 @@ async function sell(
         const asked = performance.now();
         if (await buyer.order(outside)) latencies.push(performance.now() - asked);
       };
+      const restock = (): number => restocks.push(rig.admin.incrby(STOCK, 1));
+      const timer = entrant.isRestocked ? setInterval(restock, RESTOCK_EVERY) : undefined;
       const start = performance.now();
       await Promise.all(contenders.map((buyer, index) => shop(orderFrom(buyer), index)));
+      clearInterval(timer);
       return {
         served: latencies.length,
         latencies,
@@ -45,20 +73,31 @@ async function sell(
       };
     },
   );
-  if (Number(await rig.admin.get(STOCK)) !== -sales.served) throw new Error(`${entrant.name} lost an order`);
+  await Promise.all(restocks);
+  const left = Number(await (entrant.readStock?.(rig.admin) ?? rig.admin.get(STOCK)));
+  if (left !== restocks.length - sales.served) throw new Error(`${entrant.name} lost an order or a restock`);
   return sales;
 }
 
 /** Each buyer orders again as soon as it is answered, for about as long with a batch as with a lock. */
-function hotItem(name: string, { buyers, outside }: { buyers: number; outside: number }): Section {
+function hotItem(
+  name: string,
+  { buyers, outside }: { buyers: number; outside: number },
+  entrants: Row[],
+): Section {
   const orders = (entrant: Entrant): number =>
     [ONE_SCRIPT, ...BATCHERS, ...TRANSACTIONS].includes(entrant) ? 1280 / buyers : Math.ceil(64 / buyers);
-  const locks = [...BATCHERS, IN_MIDDY, LOCKSTILE, NO_PUSH, ...PEERS];
-  const entrants = outside ? locks : [...TRANSACTIONS, ...locks, ONE_SCRIPT];
+  const comparesTransactions = TRANSACTIONS.every((row) => entrants.includes(row));
   return {
     name,
     subject: `${buyers} buyers${outside ? `, ${outside} ms of outside work` : ""}`,
-    columns: { "Orders a second": 0, "÷ the best peer": 1, Requests: 1, Billed: 1 },
+    columns: {
+      "Orders a second": 0,
+      "÷ the best peer": 1,
+      ...(comparesTransactions && { "÷ the first row": 2 }),
+      Requests: 1,
+      Billed: 1,
+    },
     async measure(rig) {
       const results = new Map<Entrant, Awaited<ReturnType<typeof sell>>>();
       // Not counted, or the first row alone would pay for code that is not compiled yet.
@@ -69,14 +108,17 @@ function hotItem(name: string, { buyers, outside }: { buyers: number; outside: n
         const sales = await sell(rig, { entrant, buyers }, async (order) => {
           for (let count = 0; count < orders(entrant); count++) await order(outside);
         });
+        if (sales.served < buyers * orders(entrant)) throw new Error(`${entrant.name} refused an order`);
         results.set(entrant, sales);
       }
-      const best = Math.max(...PEERS.map((peer) => results.get(peer)?.perSecond ?? 0));
-      const rows = [...results].map(([{ name }, { perSecond, requests, billed }]) => [
-        name,
+      const bestOf = (rivals: Entrant[]): number =>
+        Math.max(...rivals.map((rival) => results.get(rival)?.perSecond ?? 0));
+      const rows = [...results].map(([entrant, { perSecond, requests, billed }]) => [
+        entrant.name,
         {
           "Orders a second": perSecond,
-          "÷ the best peer": perSecond / best,
+          "÷ the best peer": perSecond / bestOf(entrant.hasReceipts ? PEERS_WITH_RECEIPTS : PEERS),
+          "÷ the first row": TRANSACTIONS.includes(entrant) ? perSecond / bestOf([TRANSACTION]) : undefined,
           Requests: requests,
           Billed: billed,
         },
@@ -87,9 +129,30 @@ function hotItem(name: string, { buyers, outside }: { buyers: number; outside: n
 }
 
 export const HOT_ITEMS = [
-  hotItem("hot item", { buyers: 32, outside: 0 }),
-  hotItem("hot item, many buyers", { buyers: 128, outside: 0 }),
-  hotItem("hot item, outside work", { buyers: 32, outside: 30 }),
+  hotItem("hot item", { buyers: 32, outside: 0 }, [
+    ...TRANSACTIONS,
+    ...BATCHERS,
+    IN_MIDDY,
+    LOCKSTILE,
+    NO_PUSH,
+    ...PEERS,
+    ...PEERS_WITH_RECEIPTS,
+    ONE_SCRIPT,
+  ]),
+  hotItem("hot item, many buyers", { buyers: 128, outside: 0 }, [
+    TRANSACTION,
+    ...BATCHERS,
+    LOCKSTILE,
+    NO_PUSH,
+    ...FASTEST_PEERS,
+    ONE_SCRIPT,
+  ]),
+  hotItem("hot item, outside work", { buyers: 32, outside: 30 }, [
+    ...BATCHERS,
+    LOCKSTILE,
+    NO_PUSH,
+    ...FASTEST_PEERS,
+  ]),
 ];
 
 const RUSH = { buyers: 300, within: 1000 };
