@@ -5,7 +5,7 @@ export interface Books {
   refused: number;
   left: number;
   oversold: number;
-  /** Every unit is either sold or left, and nobody was refused while there was stock. */
+  /** Every unit is either sold or left, nobody was refused while there was stock, and no answer changed. */
   balanced: boolean;
 }
 
@@ -16,6 +16,9 @@ export function booksOf({ stock, left, outcomes }: Sale): Books {
     refused: outcomes.length - sold,
     left,
     oversold: Math.max(0, sold - stock),
-    balanced: sold + left === stock && sold === Math.min(stock, outcomes.length),
+    balanced:
+      sold + left === stock &&
+      sold === Math.min(stock, outcomes.length) &&
+      !outcomes.some((outcome) => outcome.isContradicted),
   };
 }

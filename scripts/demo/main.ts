@@ -1,3 +1,4 @@
+import { Redis } from "@upstash/redis";
 import { Presets, SingleBar } from "cli-progress";
 import { startLocalUpstash } from "lockstile/local";
 import * as z from "zod";
@@ -6,8 +7,9 @@ import { type Service, SHOP } from "../shop/bundle.js";
 import { defaultRegion, readFlags, regionFlag, runCommand, stageFlag, UsageError } from "../shop/command.js";
 import { booksOf } from "./books.js";
 import { startOffline } from "./offline.js";
+import { runReadmeSale, sellerOn, withReadmeHandler } from "./readme-sale.js";
 import { drawResults } from "./results.js";
-import { type Plan, runSale, type Sale, type Seller } from "./sale.js";
+import { type Plan, runSale, type Sale, type Span } from "./sale.js";
 import { createClient, MAX_CONCURRENCY, type Stage } from "./stage.js";
 import { drawTimeline, WAITING, WORKING } from "./timeline.js";
 
@@ -18,7 +20,8 @@ const ROUND_TRIP = 10;
 const USAGE = `Usage: npm run demo -- [flags]
 
 Sends more orders than there is stock to the sample shop: without the lock, with it, and in batches.
-Exits with 1 if the books of the locked or the batched sale do not balance.
+Then it runs the README's sale, with every order sent twice and restocks in between.
+Exits with 1 if the books of any sale but the first do not balance.
 
   --orders N       Orders to send, for one unit each. Default: 200
   --stock N        Units on sale. Default: 100
@@ -40,21 +43,25 @@ const flags = z.object({
   region: regionFlag.optional(),
 });
 
-async function withProgress(title: string, stage: Stage, seller: Seller, plan: Plan): Promise<Sale> {
+async function withProgress<Result>(
+  title: string,
+  plan: Plan,
+  sell: (onAnswer: () => void) => Promise<Result>,
+): Promise<Result> {
   const format = `${title.padEnd(8)}  {bar} {value}/{total} orders`;
   const bar = new SingleBar({ format, noTTYOutput: true, linewrap: true }, Presets.shades_classic);
   const stop = (): void => bar.stop();
   bar.start(plan.orders, 0);
   process.once("exit", stop);
-  return runSale(stage, seller, plan, () => bar.increment()).finally(stop);
+  return sell(() => bar.increment()).finally(stop);
 }
 
-type Sales = { unlocked?: Sale; locked: Sale; batched: Sale };
+type Sales = { unlocked?: Sale<Span>; locked: Sale<Span>; batched: Sale; README?: Sale };
 
 async function sellSafely(stage: Stage, plan: Plan): Promise<Sales> {
   return {
-    locked: await withProgress("locked", stage, "deduct-stock", plan),
-    batched: await withProgress("batched", stage, "flash-sale", plan),
+    locked: await withProgress("locked", plan, (tick) => runSale(stage, "deduct-stock", plan, tick)),
+    batched: await withProgress("batched", plan, (tick) => runSale(stage, "flash-sale", plan, tick)),
   };
 }
 
@@ -65,12 +72,24 @@ async function sellLocally(plan: Plan): Promise<Sales> {
     name,
     ...(await startOffline(service, name, store)),
   });
-  // serverless.yml knows nothing of the control, which is the same service with one handler swapped.
+  // serverless.yml knows nothing of the control, which is the same service with other handlers.
   const handlers = { ...SHOP.handlers, "deduct-stock": "scripts/demo/unlocked.ts" };
-  const [control, shop] = await Promise.all([start("control", { ...SHOP, handlers }), start("demo", SHOP)]);
+  const [control, shop] = await Promise.all([
+    start("control", withReadmeHandler({ ...SHOP, handlers })),
+    start("demo", SHOP),
+  ]);
 
-  const unlocked = await withProgress("unlocked", control, "deduct-stock", plan).finally(control.close);
-  return { unlocked, ...(await sellSafely(shop, plan).finally(shop.close)) };
+  const redis = new Redis({ url: store.url, token: store.token, enableTelemetry: false });
+
+  const unlocked = await withProgress("unlocked", plan, (tick) =>
+    runSale(control, "deduct-stock", plan, tick),
+  );
+  const safe = await sellSafely(shop, plan).finally(shop.close);
+  const README = await withProgress("README", plan, (tick) =>
+    runReadmeSale(sellerOn(control), redis, plan, tick),
+  );
+  await control.close();
+  return { unlocked, ...safe, README };
 }
 
 function sellOnStage(name: string, region: string, plan: Plan): Promise<Sales> {
@@ -87,7 +106,8 @@ await runCommand(async () => {
   const { stage, region, ...plan } = readFlags(USAGE, flags);
   if (region && !stage) throw new UsageError("--region goes with --stage");
   const sales = stage ? await sellOnStage(stage, region ?? defaultRegion(), plan) : await sellLocally(plan);
-  const { unlocked, locked, batched } = sales;
+  const { unlocked, ...safe } = sales;
+  const { locked, batched } = safe;
 
   const sections = [
     `Orders: ${plan.orders}, ${plan.concurrency} at a time. Stock: ${plan.stock}.`,
@@ -97,8 +117,10 @@ await runCommand(async () => {
     `Locked: ${WAITING} waiting, ${WORKING} holding the lock\n${drawTimeline(locked.outcomes)}`,
     stage &&
       `The demo's SKUs and receipts stay in the stage's database. Their names hold ${locked.sku} or ${batched.sku}.`,
-    `${verdictOn("locked", locked)}\n${verdictOn("batched", batched)}`,
+    Object.entries(safe)
+      .map(([title, sale]) => verdictOn(title, sale))
+      .join("\n"),
   ];
   console.log(`\n${sections.filter(Boolean).join("\n\n")}`);
-  return booksOf(locked).balanced && booksOf(batched).balanced ? 0 : 1;
+  return Object.values(safe).every((sale) => booksOf(sale).balanced) ? 0 : 1;
 });

@@ -14,18 +14,23 @@ export interface Span {
   finished: number;
 }
 
-export interface Outcome extends Span {
-  order: number;
+export interface Answer {
   sold: boolean;
+  /** A repeat of the order was told something else. */
+  isContradicted?: boolean;
+}
+
+export interface Outcome extends Answer {
+  order: number;
   /** Milliseconds at the caller, resends included. */
   latency: number;
 }
 
-export interface Sale {
+export interface Sale<Details = unknown> {
   sku: string;
   stock: number;
   left: number;
-  outcomes: Outcome[];
+  outcomes: (Outcome & Details)[];
   /** Milliseconds from the first order to the last answer. */
   duration: number;
 }
@@ -43,34 +48,54 @@ function spanOf({ serverTiming }: Reply): Span {
   return { received, started: received + wait, finished: received + wait + work };
 }
 
-/** Stocks a SKU that nobody else uses, and sends orders for one unit each. */
-export async function runSale(stage: Stage, seller: Seller, plan: Plan, onAnswer: () => void): Promise<Sale> {
-  const { orders, stock } = plan;
-  const sku = `demo-${randomUUID()}`;
-  const order = (id: string, sku: string, expected: number[]): Promise<Reply> =>
-    call(stage, seller, ONE_UNIT[seller](id, sku), expected);
-  const inParallel = (buyer: (at: number) => Promise<unknown>): Promise<unknown> =>
-    Promise.all(Array.from({ length: Math.min(plan.concurrency, orders) }, (_, at) => buyer(at)));
+export const inParallel = (
+  { concurrency, orders }: Plan,
+  buyer: (at: number) => Promise<unknown>,
+): Promise<unknown> =>
+  Promise.all(Array.from({ length: Math.min(concurrency, orders) }, (_, at) => buyer(at)));
 
-  await call(stage, "restock", { restockId: sku, items: [{ sku, quantity: stock }] }, [200]);
-  // Orders for SKUs that do not exist start the instances, so that cold starts stay out of the figures.
-  await inParallel((at) => order(`${sku}-warm-up-${at}`, `${sku}-warm-up-${at}`, [404]));
-
-  const outcomes: Outcome[] = [];
+/** Orders are numbered from 1. */
+export async function sendOrders<Details>(
+  plan: Plan,
+  send: (order: number) => Promise<Answer & Details>,
+  onAnswer: () => void,
+): Promise<Pick<Sale<Details>, "outcomes" | "duration">> {
+  const outcomes: (Outcome & Details)[] = [];
   const openedAt = performance.now();
   let sent = 0;
-  await inParallel(async () => {
-    while (sent < orders) {
-      const number = ++sent;
+  await inParallel(plan, async () => {
+    while (sent < plan.orders) {
+      const order = ++sent;
       const sentAt = performance.now();
-      const reply = await order(`${sku}-${number}`, sku, [200, 409]);
-      const latency = performance.now() - sentAt;
-      outcomes.push({ order: number, sold: reply.status === 200, latency, ...spanOf(reply) });
+      const answer = await send(order);
+      outcomes.push({ ...answer, order, latency: performance.now() - sentAt });
       onAnswer();
     }
   });
-  const duration = performance.now() - openedAt;
+  return { outcomes, duration: performance.now() - openedAt };
+}
 
+/** Stocks a SKU that nobody else uses, and sends orders for one unit each. */
+export async function runSale(
+  stage: Stage,
+  seller: Seller,
+  plan: Plan,
+  onAnswer: () => void,
+): Promise<Sale<Span>> {
+  const { stock } = plan;
+  const sku = `demo-${randomUUID()}`;
+  const order = (id: string, sku: string, expected: number[]): Promise<Reply> =>
+    call(stage, seller, ONE_UNIT[seller](id, sku), expected);
+
+  await call(stage, "restock", { restockId: sku, items: [{ sku, quantity: stock }] }, [200]);
+  // Orders for SKUs that do not exist start the instances, so that cold starts stay out of the figures.
+  await inParallel(plan, (at) => order(`${sku}-warm-up-${at}`, `${sku}-warm-up-${at}`, [404]));
+
+  async function buy(number: number): Promise<Answer & Span> {
+    const reply = await order(`${sku}-${number}`, sku, [200, 409]);
+    return { sold: reply.status === 200, ...spanOf(reply) };
+  }
+  const sent = await sendOrders<Span>(plan, buy, onAnswer);
   const { body } = await call(stage, "get-stock", { sku }, [200]);
-  return { sku, stock, left: Number(body.stock), outcomes, duration };
+  return { sku, stock, left: Number(body.stock), ...sent };
 }

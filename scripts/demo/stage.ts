@@ -45,6 +45,8 @@ async function invoke(stage: Stage, functionName: string, input: object): Promis
   if (FunctionError) {
     return { status: 500, body: { code: result.errorType, message: result.errorMessage }, serverTiming: "" };
   }
+  // A function without an HTTP route answers with its body alone.
+  if (result.statusCode === undefined) return { status: 200, body: { ...result }, serverTiming: "" };
   return {
     status: Number(result.statusCode),
     body: JSON.parse(result.body ?? "{}"),

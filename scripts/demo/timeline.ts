@@ -1,4 +1,4 @@
-import type { Outcome } from "./sale.js";
+import type { Outcome, Span } from "./sale.js";
 
 const ROWS = 8;
 const WIDTH = 60;
@@ -6,7 +6,7 @@ export const WAITING = "·";
 export const WORKING = "█";
 
 /** The first orders to start their work, a row each. */
-export function drawTimeline(outcomes: readonly Outcome[]): string {
+export function drawTimeline(outcomes: readonly (Outcome & Span)[]): string {
   const shown = outcomes.toSorted((a, b) => a.started - b.started).slice(0, ROWS);
   const from = Math.min(...shown.map(({ received }) => received));
   const length = Math.max(1, ...shown.map(({ finished }) => finished - from));

@@ -1,23 +1,11 @@
 // The examples that a newcomer copies first.
-import { readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { lambdaContext } from "../support/lambda-context.js";
 import { useStore } from "../support/store.js";
-import { codeUnder, load, setEnv } from "./support.js";
+import { codeUnder, load } from "./support.js";
 
 const store = useStore();
 const times = (count, call) => Promise.all(Array.from({ length: count }, call));
-
-test("the README's handler sells what there is, whatever else the order says", async () => {
-  setEnv({ UPSTASH_REDIS_REST_URL: store.url, UPSTASH_REDIS_REST_TOKEN: store.token });
-  const { handler } = await load(/```ts\n(.*?)```/s.exec(readFileSync("README.md", "utf8"))[1], {});
-  const order = async (event) => (await handler(event, lambdaContext())).sold;
-  await store.redis.mset({ "stock:tea": 3, "stock:jam": "plenty" });
-  const sold = await Promise.all([-5, null, 0.1, 1, 7].map((quantity) => order({ sku: "tea", quantity })));
-  expect([sold.filter(Boolean).length, await store.redis.get("stock:tea")]).toEqual([3, "0"]);
-  expect([await order({ sku: "jam" }), await order({ sku: "unknown" })]).toEqual([false, false]);
-  await expect(order({})).rejects.toMatchObject({ code: "LOCK_BAD_KEY" });
-});
 
 test("the batch sells what there is", async () => {
   const { sell } = await load(codeUnder("batch", "`locks.transaction`"), { locks: store.locks });

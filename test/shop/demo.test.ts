@@ -40,13 +40,14 @@ async function startStage(service = SHOP, url = store.url) {
 }
 
 describe("with serverless-offline", { timeout: 240_000 }, () => {
-  test("the control oversells, the locked and the batched shop sell their stock, and no process stays", async () => {
+  test("the control oversells, the other sales sell their stock, and no process stays", async () => {
     const run = demo(SMALL);
     const { status, stdout, stderr } = await run.result;
     expect(status, stderr).toBe(0);
     expect(rowOf(stdout, "unlocked").oversold).toBeGreaterThan(0);
     expect(rowOf(stdout, "locked")).toEqual(SOLD_OUT);
     expect(rowOf(stdout, "batched")).toEqual(SOLD_OUT);
+    expect(rowOf(stdout, "README")).toEqual(SOLD_OUT);
     expect(stdout).toMatch(/^order \d+ +·+█+$/m);
     expect(stderr).toContain("40/40 orders");
     expect(stdout + stderr).not.toContain("\x1b");
@@ -150,6 +151,11 @@ test.each([
 ])("books of 3 orders for 2 units, when %s", (_name, sold, left, balanced) => {
   const outcomes = [0, 1, 2].map((at) => ({ sold: at < sold }));
   expect(booksOf({ stock: 2, left, outcomes }).balanced).toBe(balanced);
+});
+
+test("books do not balance when a repeat was told something else", () => {
+  const outcomes = [{ sold: true }, { sold: false, isContradicted: true }];
+  expect(booksOf({ stock: 1, left: 0, outcomes }).balanced).toBe(false);
 });
 
 test("the timeline is drawn to scale, in the order of the grants", () => {
