@@ -22,18 +22,19 @@ const together = (key, call, inputs) =>
   );
 const ordersForTea = (...ids) => ids.map((id) => ({ id, sku: "tea" }));
 
-describe("the page on batches", () => {
-  test("its transaction ships exactly the orders that it sold", async () => {
-    const { sell } = await load(codeUnder("batch", "`locks.transaction`"), { locks: store.locks });
-    await store.redis.set("stock:tea", 2);
-    expect(await together("tea", sell, ordersForTea("a", "b", "c"))).toEqual([true, true, false]);
-    const toShip = await store.redis.lrange("to-ship", 0, -1);
-    expect(toShip.map((order) => JSON.parse(order))).toEqual(ordersForTea("a", "b"));
+describe("the pages on transactions and batches", () => {
+  test("the transaction records exactly the orders that it sold, and a repeat once", async () => {
+    const { sell } = await load(codeUnder("transactions", "Transactions"), { locks: store.locks });
+    await store.redis.hset("item:tea", { stock: 2 });
+    const orders = ordersForTea("a", "a", "b", "c").map((order) => ({ ...order, user: "ann" }));
+    expect((await together("tea", sell, orders)).map(({ sold }) => sold)).toEqual([true, true, true, false]);
+    expect((await store.redis.keys("order:*")).sort()).toEqual(["order:ann:a", "order:ann:b"]);
+    expect(await store.redis.ttl("order:ann:a")).toBeGreaterThan(29 * 24 * 3600);
   });
 
-  test("its batch seats the guests in one request, and tells the one who has no seat", async () => {
+  test("the batch seats the guests in one request, and tells the one who has no seat", async () => {
     const assignSeats = vi.fn(async () => new Map(Object.entries({ cy: "A1", ann: "A2" })));
-    const { seat } = await load(codeUnder("batch", "`locks.batch`"), { locks: store.locks, assignSeats });
+    const { seat } = await load(codeUnder("batch", "Batches"), { locks: store.locks, assignSeats });
     const seats = await together("gala", (id) => seat({ id, event: "gala" }), ["ann", "bob", "cy"]);
     expect(seats).toMatchObject(["A2", { message: "Sold out", statusCode: 409 }, "A1"]);
     expect(assignSeats.mock.calls).toEqual([["gala", ["ann", "bob", "cy"]]]);

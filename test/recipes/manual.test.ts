@@ -7,13 +7,6 @@ import { codeUnder, load } from "./support.js";
 const store = useStore();
 const times = (count, call) => Promise.all(Array.from({ length: count }, call));
 
-test("the batch sells what there is", async () => {
-  const { sell } = await load(codeUnder("batch", "`locks.transaction`"), { locks: store.locks });
-  await store.redis.set("stock:tea", 4);
-  const sold = await times(10, () => sell({ sku: "tea" }));
-  expect([sold.filter(Boolean).length, await store.redis.get("stock:tea")]).toEqual([4, "0"]);
-});
-
 test("a payment that is clicked three times is charged once, and another user's with the same id too", async () => {
   const chargeCard = vi.fn(async () => ({ chargeId: `ch_${chargeCard.mock.calls.length}` }));
   const { pay } = await load(codeUnder("once", "Once"), { locks: store.locks, chargeCard });
