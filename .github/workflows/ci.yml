@@ -24,4 +24,8 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      - uses: mamba-org/setup-micromamba@v2 # for the newest Redis and Valkey
+        with:
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - run: echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - run: .ci/run
