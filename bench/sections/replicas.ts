@@ -133,8 +133,8 @@ function slowToSayNone(endpoint: Endpoint): LocksOptions["redis"] {
   const send = client.request.bind(client);
   client.request = async (request) => {
     const answer = await send(request);
-    const [name, , ms] = request.body.flat().slice(-3);
-    if (name === "WAIT") await sleep(Number(ms));
+    const wait = [request.body, ...request.body].filter(Array.isArray).find(([name]) => name === "WAIT");
+    if (wait) await sleep(Number(wait[2]));
     return answer;
   };
   return redis;

@@ -84,10 +84,9 @@ describe.concurrent.each(WAYS)("over %s", (_, way, dialect) => {
 test.concurrent("a cluster whose user may not run INFO notes each primary's replica", async (context) => {
   const { keep, replicatedLocks, inColdProcess } = scene(context);
   const cluster = await keep(startCluster({ replicas: true }));
-  for (const { admin } of cluster.nodes)
+  const nodes = cluster.shards.flatMap(({ primary, replica }) => [primary, replica]);
+  for (const { admin } of nodes)
     await admin.acl("SETUSER", "app", "on", "nopass", "~*", "&*", "+@all", "-info");
-  for (const { replica } of cluster.shards)
-    await replica.admin.acl("SETUSER", "app", "on", "nopass", "~*", "+@all");
   const servers = { ...cluster, url: cluster.url.replace("//", "//app:any@") };
   const { locks } = await replicatedLocks("ioredis", servers);
   const { primary, replica } = cluster.shards[0];

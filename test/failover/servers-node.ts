@@ -52,7 +52,14 @@ export async function startNode(settings: Settings = {}): Promise<RedisNode> {
     const args = all.flatMap(([name, value]) => [`--${name}`, ...String(value).split(" ")]);
     return startRedisServer({ port: hop.target, args });
   }
-  let server: Awaited<ReturnType<typeof launch>> | undefined = await launch();
+  // Any connection on this machine may take the port before the server starts.
+  async function launchElsewhere() {
+    hop.target = await freePort();
+    return launch();
+  }
+  let server: Awaited<ReturnType<typeof launch>> | undefined = await launch()
+    .catch(launchElsewhere)
+    .catch(launchElsewhere);
   const admin = connectAdmin(hop.target);
 
   async function crash(): Promise<void> {
