@@ -177,8 +177,9 @@ describe("forceRelease with the token of a lease", () => {
   test("spares the next step, where that begins while the call is on its way", async () => {
     const stage = createStage();
     const { job } = startSteps(stage);
-    const events = [];
-    stage.spoil(({ process }) => (process === forced.process && !events.length && events.push(1) ? 1000 : 0));
+    // This loads the script of a look, so that the late reply is the one that shows the first step.
+    stage.at(500, (locks) => locks.inspect("b"));
+    stage.spoil(({ process }) => (process === forced.process ? 1000 : 0));
     const forced = stage.at(1500, (locks) => {
       const [fence] = stage.world.store.peek('lockstile:fence:["b"]').value.split(" ");
       return locks.forceRelease("b", { tokens: [Number(fence)] });
