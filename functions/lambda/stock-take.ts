@@ -30,10 +30,10 @@ export const handler = withLock(
   {
     locks,
     key: WAREHOUSE,
-    // A count that somebody asks for by hand has no scheduled time. Lambda's retries keep its request id.
+    // A count that somebody asks for by hand has no scheduled time, and is always taken.
     once: {
       name: "stock-take",
-      id: (tick: Partial<ScheduledEvent>, { awsRequestId }) => tick.time ?? awsRequestId,
+      id: (tick: Partial<ScheduledEvent>) => tick.time ?? crypto.randomUUID(),
       keep: "1d",
     },
   },
