@@ -4,7 +4,7 @@ import { faultAt, nameOf, nodesOf, parse, reachable } from "./lua-syntax.mjs";
 
 const GLOBALS =
   "redis error ipairs math pairs pcall require string table tonumber tostring type unpack".split(" ");
-const READS_ARGUMENTS = "include/call.lua";
+const READS_ARGUMENTS = "store/include/call.lua";
 const FINITE_ITERATORS = /^(ipairs|pairs|Record\.walk|.*:gmatch)$/;
 // Lets `lockstile doctor` find out whether a store has the compiler's faults.
 const ON_PURPOSE = "-- miscompiled on purpose";

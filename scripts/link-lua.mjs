@@ -1,4 +1,4 @@
-// Redis has no `require`, so a script and the modules that it requires from lua/include/ become one text.
+// Redis has no `require`, so a script and the modules that it requires become one text.
 //
 // A store builds every function and table anew at each call of a script. So members of modules become plain locals,
 // constants are written out, and what the script cannot reach is left out. Modules that are only required

@@ -1,4 +1,5 @@
-// What one Lua file requires, defines and uses. A module is `local Name = {}`, its members, and `return Name`.
+// What one Lua file requires, defines and uses. `require("lock/queue")` is lua/lock/include/queue.lua.
+// A module is `local Name = {}`, its members, and `return Name`.
 // Each member, and each local at the top of a module, gets a symbol: a name that is unique among all files.
 import { checkLua } from "./check-lua.mjs";
 import { faultAt, nameOf, nodesOf, parse } from "./lua-syntax.mjs";
@@ -10,7 +11,7 @@ const stemOf = (module) => /include\/(.*)\.lua/.exec(module)[1].replaceAll("-", 
 
 const requiredBy = (node) =>
   node.type === "CallExpression" && node.base.name === "require"
-    ? `include/${JSON.parse(node.arguments[0].raw)}.lua`
+    ? `${JSON.parse(node.arguments[0].raw).replace(/[^/]*$/, "include/$&")}.lua`
     : undefined;
 
 /** What a node declares or assigns to. */

@@ -10,13 +10,13 @@ export {
   LockMismatchError,
   LockResultError,
   LockUnavailableError,
-} from "./core/errors.js";
-export type { Jsonified } from "./core/json.js";
-export type { Field, Key, Keys, Path, Readable } from "./core/key-types.js";
-export { path } from "./core/keys.js";
-export type { Blocker, LockMode, LockState, TicketInfo } from "./core/lock-state.js";
+} from "./core/base/errors.js";
+export type { Jsonified } from "./core/base/json.js";
+export type { Field, Key, Keys, Path, Readable } from "./core/base/key-types.js";
+export { path } from "./core/base/keys.js";
+export type { Blocker, LockMode, LockState, TicketInfo } from "./core/base/lock-state.js";
+export { field } from "./core/base/places.js";
 export { createLocks } from "./core/locks.js";
-export { field } from "./core/places.js";
 export type { ReplicaStatus } from "./core/store/finding.js";
 export type {
   AdoptOptions,

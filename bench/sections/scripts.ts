@@ -1,9 +1,9 @@
 // Time inside the store, during which a script holds the whole database.
 import { type Command, createLocks, type LockOptions, type UpstashClient } from "lockstile";
 import { median } from "../../scripts/statistics.js";
-import { resolveSettings } from "../../src/core/options.js";
+import { resolveSettings } from "../../src/core/base/options.js";
+import { Ticket } from "../../src/core/lock/ticket.js";
 import { Store } from "../../src/core/store/store.js";
-import { Ticket } from "../../src/core/store/ticket.js";
 import { overRest } from "../../src/core/store/upstash.js";
 import { buildRelease } from "../../test/support/release.js";
 import { type Engine, redisEngine, withGopherEngine } from "../engines.js";

@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { toKey, toSegment } from "../core/keys.js";
+import { toKey, toSegment } from "../core/base/keys.js";
 import { type Path, path } from "../index.js";
 import { UsageError } from "./exit.js";
 import type { ResultRequest } from "./result.js";

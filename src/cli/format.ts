@@ -1,4 +1,4 @@
-import { toSegments } from "../core/keys.js";
+import { toSegments } from "../core/base/keys.js";
 import type { LockState, Path, TicketInfo } from "../index.js";
 import { printable } from "./terminal.js";
 

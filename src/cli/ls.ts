@@ -1,4 +1,4 @@
-import { toSegments } from "../core/keys.js";
+import { toSegments } from "../core/base/keys.js";
 import type { LockState, Locks, Path, TicketInfo } from "../index.js";
 import { EXIT, type ExitCode } from "./exit.js";
 import { lockAsJson, showKey, showLabel, TICKET_HEADINGS, ticketCells } from "./format.js";

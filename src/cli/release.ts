@@ -1,5 +1,5 @@
-import { findStranded } from "../core/admin.js";
-import { toSegments } from "../core/keys.js";
+import { toSegments } from "../core/base/keys.js";
+import { findStranded } from "../core/inspect/index.js";
 import type { Path, TicketInfo } from "../index.js";
 import { EXIT, type ExitCode } from "./exit.js";
 import { showKey, showLabel } from "./format.js";

@@ -1,8 +1,8 @@
-import { toSegments } from "../core/keys.js";
-import { lookAtRequest, type RequestState } from "../core/once/look.js";
+import { toSegments } from "../core/base/keys.js";
 import type { ForgetOptions, Path } from "../index.js";
 import { EXIT, type ExitCode } from "./exit.js";
 import { showDuration, showKey } from "./format.js";
+import { lookAtRequest, type RequestState } from "./request-state.js";
 import type { Target } from "./target.js";
 import type { Terminal } from "./terminal.js";
 

@@ -1,4 +1,4 @@
-import { createContext } from "../core/context.js";
+import { createContext } from "../core/lock/context.js";
 import type { Store } from "../core/store/store.js";
 import { createLocks, type Locks } from "../index.js";
 import { type Database, TIMEOUT } from "./database.js";

@@ -1,16 +1,17 @@
-import { acquire, adopt } from "./acquire.js";
-import { forceRelease, inspect, list } from "./admin.js";
+import { isLockError } from "./base/errors.js";
+import type { Jsonified } from "./base/json.js";
+import type { Keys, Path } from "./base/key-types.js";
+import { resolveSettings, TRY_OPTIONS } from "./base/options.js";
+import { beginWithWork, Report } from "./base/report.js";
 import { createBatch } from "./batch/index.js";
-import { createContext } from "./context.js";
-import { isLockError } from "./errors.js";
-import type { Jsonified } from "./json.js";
-import type { Keys, Path } from "./key-types.js";
-import { ownLease, runLease } from "./lease/lease.js";
+import { forceRelease, inspect, list } from "./inspect/index.js";
+import { acquire, adopt } from "./lock/acquire.js";
+import { createContext } from "./lock/context.js";
+import { ownLease, runLease } from "./lock/lease/lease.js";
+import { INTERNALS, type Internals, type Run, toRun, workAndEnd } from "./lock/run.js";
+import type { WaitLimits } from "./lock/wait/limits.js";
 import { beginOnce, forget, runOnce } from "./once/index.js";
-import { resolveSettings, TRY_OPTIONS } from "./options.js";
-import { beginWithWork, Report } from "./report.js";
-import { createReservation } from "./reservation.js";
-import { INTERNALS, type Internals, type Run, toRun, type WaitLimits, workAndEnd } from "./run.js";
+import { createReservation } from "./reservation/index.js";
 import { createTransaction } from "./transaction/index.js";
 import type {
   Lease,

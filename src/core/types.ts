@@ -1,7 +1,7 @@
+import type { Jsonified } from "./base/json.js";
+import type { Key, Keys, Path } from "./base/key-types.js";
+import type { LockState, TicketInfo } from "./base/lock-state.js";
 import type { BatchCall, BatchOptions, BatchWork } from "./batch/types.js";
-import type { Jsonified } from "./json.js";
-import type { Key, Keys, Path } from "./key-types.js";
-import type { LockState, TicketInfo } from "./lock-state.js";
 import type {
   AdoptOptions,
   CallOptions,
@@ -11,12 +11,12 @@ import type {
   OnceLease,
   StepLease,
   Work,
-} from "./lock-types.js";
+} from "./lock/types.js";
 import type { ForgetOptions, OnceOptions } from "./once/types.js";
 import type { TransactionOptions, TransactionWork } from "./transaction/types.js";
 
 export type * from "./batch/types.js";
-export type * from "./lock-types.js";
+export type * from "./lock/types.js";
 export type * from "./once/types.js";
 export type * from "./transaction/types.js";
 

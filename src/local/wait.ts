@@ -1,6 +1,6 @@
 // WAIT as Upstash serves it: it covers the writes of all requests, and holds up none of them.
 import type { Redis } from "ioredis";
-import { Limiter } from "../core/limiter.js";
+import { Limiter } from "../core/base/limiter.js";
 import { readSurvey } from "../tcp/survey.js";
 import { assertReady, connect } from "./connect.js";
 

@@ -1,7 +1,8 @@
 // A script and its WAIT must share a connection, which a cluster client does not promise. So the library routes them.
+
+import { type Stopwatch, stopwatch, within } from "../core/base/time.js";
 import { hashTagOf } from "../core/store/home.js";
 import type { ScriptCall } from "../core/store/transport.js";
-import { type Stopwatch, stopwatch, within } from "../core/time.js";
 import { type Address, type ClusterDriver, toEndpoint } from "./driver.js";
 import type { Links } from "./links.js";
 import type { Page, Routes } from "./routes.js";

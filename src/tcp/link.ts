@@ -1,7 +1,7 @@
+import { type Stopwatch, setBackgroundTimer, stopwatch, type Timer } from "../core/base/time.js";
 import type { Finding, Listing } from "../core/store/finding.js";
 import { EVICTS, withoutSecrets } from "../core/store/refusals.js";
 import type { Primary, ScriptCall, Wait, WaitAnswer, Words } from "../core/store/transport.js";
-import { type Stopwatch, setBackgroundTimer, stopwatch, type Timer } from "../core/time.js";
 import type { Address, Connection, Driver } from "./driver.js";
 import { readSurvey } from "./survey.js";
 import { sharedWaits } from "./waits.js";

@@ -1,4 +1,4 @@
-import { within } from "../core/time.js";
+import { within } from "../core/base/time.js";
 import {
   type Address,
   type AddressMap,

@@ -23,7 +23,7 @@ beforeAll(async () => {
   const outfile = join(folder, "shop.mjs");
   buildSync({
     stdin: { contents: 'export * from "./orders.ts"; export * from "./claims.ts";', resolveDir: folder },
-    alias: { lockstile: resolve("src/core/keys.ts") },
+    alias: { lockstile: resolve("src/core/base/keys.ts") },
     nodePaths: [resolve("node_modules")],
     bundle: true,
     format: "esm",

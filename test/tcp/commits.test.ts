@@ -2,8 +2,8 @@
 import { createLocks } from "lockstile";
 import { overTcp } from "lockstile/tcp";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { findChecks } from "../../src/core/store/commit-checks.js";
-import { anyCommit, commands, KEYS, SETUP, TEMPLATES, TRICKY } from "../core/commit-cases.js";
+import { findChecks } from "../../src/core/commit/checks.js";
+import { anyCommit, commands, KEYS, SETUP, TEMPLATES, TRICKY } from "../core/commit/cases.js";
 import { forAll } from "../properties/support.js";
 import { failure } from "../support/promises.js";
 import { open, useRedis } from "./support.js";

@@ -3,7 +3,7 @@ import { Redis } from "ioredis";
 import { createLocks } from "lockstile";
 import { overTcp } from "lockstile/tcp";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { commands } from "../core/commit-cases.js";
+import { commands } from "../core/commit/cases.js";
 import { failure } from "../support/promises.js";
 import { startRedisServer } from "../support/redis-server.js";
 

@@ -1,7 +1,7 @@
-import { isLockError, type LockBusyError } from "../../core/errors.js";
-import type { Jsonified } from "../../core/json.js";
-import { check, checkNames } from "../../core/options.js";
-import { internalsOf, type Run } from "../../core/run.js";
+import { isLockError, type LockBusyError } from "../../core/base/errors.js";
+import type { Jsonified } from "../../core/base/json.js";
+import { check, checkNames } from "../../core/base/options.js";
+import { internalsOf, type Run } from "../../core/lock/run.js";
 import type { Locks } from "../../core/types.js";
 import type { Admission } from "../shared/admission.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";

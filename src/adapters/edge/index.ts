@@ -1,4 +1,4 @@
-import { check } from "../../core/options.js";
+import { check } from "../../core/base/options.js";
 import type { Lease } from "../../core/types.js";
 import { isReservationOver } from "../shared/http.js";
 import type { LeaseUnderOnce, WithOnce } from "../shared/once/options.js";

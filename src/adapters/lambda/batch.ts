@@ -1,8 +1,8 @@
-import { LockUnavailableError } from "../../core/errors.js";
-import type { Segments } from "../../core/key-types.js";
-import { toPaths } from "../../core/keys.js";
-import { Limiter } from "../../core/limiter.js";
-import { workAndEnd } from "../../core/run.js";
+import { LockUnavailableError } from "../../core/base/errors.js";
+import type { Segments } from "../../core/base/key-types.js";
+import { toPaths } from "../../core/base/keys.js";
+import { Limiter } from "../../core/base/limiter.js";
+import { workAndEnd } from "../../core/lock/run.js";
 import type { Lease, Locks } from "../../core/types.js";
 import type { Admission } from "../shared/admission.js";
 import type { Claim, ClaimOf } from "../shared/claim.js";

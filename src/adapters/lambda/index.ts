@@ -1,4 +1,4 @@
-export type { HttpAnswer } from "../../core/http-answer.js";
+export type { HttpAnswer } from "../../core/base/http-answer.js";
 export { deadlineOf, type LambdaContext } from "../shared/lambda-context.js";
 export type { SqsRecord } from "./batch.js";
 export { lockEachRecord, type RecordLockOptions } from "./sqs.js";

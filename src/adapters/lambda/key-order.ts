@@ -1,4 +1,4 @@
-import type { Segments } from "../../core/key-types.js";
+import type { Segments } from "../../core/base/key-types.js";
 
 /** Remembers which tasks lock which paths, so that a task can wait for the earlier ones that it overlaps. */
 export class KeyOrder {

@@ -1,6 +1,6 @@
-import { isLockError } from "../../core/errors.js";
-import type { Segments } from "../../core/key-types.js";
-import { toSegments } from "../../core/keys.js";
+import { isLockError } from "../../core/base/errors.js";
+import type { Segments } from "../../core/base/key-types.js";
+import { toSegments } from "../../core/base/keys.js";
 
 /** Remembers what records have waited for in vain, so that the rest of their batch does not wait for it again. */
 export class Refusals {

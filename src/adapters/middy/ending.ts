@@ -1,4 +1,4 @@
-import type { Run } from "../../core/run.js";
+import type { Run } from "../../core/lock/run.js";
 import type { HeldBody } from "../shared/body.js";
 import { isFailedResult } from "../shared/lambda-http.js";
 import { holdResult } from "../shared/lambda-stream.js";

@@ -1,4 +1,4 @@
-import type { Run } from "../../core/run.js";
+import type { Run } from "../../core/lock/run.js";
 import type { AnswerFormat } from "./once/format.js";
 import type { Awaitable } from "./options.js";
 

@@ -1,6 +1,6 @@
-import { check } from "../../core/options.js";
-import type { Run } from "../../core/run.js";
-import { Alarm, setBackgroundTimer, type Timer } from "../../core/time.js";
+import { check } from "../../core/base/options.js";
+import { Alarm, setBackgroundTimer, type Timer } from "../../core/base/time.js";
+import type { Run } from "../../core/lock/run.js";
 
 export interface HoldUntilOption {
   /** `"return"` releases the lock before a streamed body is produced. Default `"body"`: once that has ended. */

@@ -1,8 +1,8 @@
-import { LockKeyError } from "../../core/errors.js";
-import type { Keys } from "../../core/key-types.js";
-import { toPaths } from "../../core/keys.js";
-import { resolveSettings } from "../../core/options.js";
-import type { WaitLimits } from "../../core/run.js";
+import { LockKeyError } from "../../core/base/errors.js";
+import type { Keys } from "../../core/base/key-types.js";
+import { toPaths } from "../../core/base/keys.js";
+import { resolveSettings } from "../../core/base/options.js";
+import type { WaitLimits } from "../../core/lock/wait/limits.js";
 import type { LockOptions } from "../../core/types.js";
 import { checkOnce, claimOnce, type OnceClaim, type OnceDefaults, type Source } from "./once/options.js";
 import { type AdapterOptions, checkFunctions, type Evaluate } from "./options.js";

@@ -1,4 +1,4 @@
-import { isLockError, type LockError } from "../../core/errors.js";
+import { isLockError, type LockError } from "../../core/base/errors.js";
 
 /** Another library's error may have one of our codes. Without a status, its answer would be a 200. */
 export const hasAnswer = (error: unknown): error is LockError =>

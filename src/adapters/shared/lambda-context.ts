@@ -1,4 +1,4 @@
-import { check } from "../../core/options.js";
+import { check } from "../../core/base/options.js";
 import type { Claim } from "./claim.js";
 
 /** The part of Lambda's context that a lock uses. */

@@ -1,5 +1,5 @@
-import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { answerError, type HttpAnswer } from "../../core/http-answer.js";
+import { isLockError, type LockBusyError } from "../../core/base/errors.js";
+import { answerError, type HttpAnswer } from "../../core/base/http-answer.js";
 import { hasAnswer, isFailure, isReservationOver } from "./http.js";
 
 /** The fields of both of API Gateway's formats, and of a load balancer's. */

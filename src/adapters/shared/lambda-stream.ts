@@ -1,4 +1,4 @@
-import type { Run } from "../../core/run.js";
+import type { Run } from "../../core/lock/run.js";
 import { type BodyReader, HeldBody } from "./body.js";
 import { isResponse } from "./once/thrown.js";
 

@@ -1,5 +1,5 @@
 // The handler of two web locks sees only the inner lease, which must therefore end when the outer one is lost.
-import type { Run } from "../../core/run.js";
+import type { Run } from "../../core/lock/run.js";
 import type { Lease } from "../../core/types.js";
 import type { Awaitable } from "./options.js";
 

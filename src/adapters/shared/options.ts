@@ -1,6 +1,6 @@
-import type { Key, Keys, Readable } from "../../core/key-types.js";
+import type { Key, Keys, Readable } from "../../core/base/key-types.js";
+import { check, LOCK_OPTIONS } from "../../core/base/options.js";
 import type { Keep } from "../../core/once/types.js";
-import { check, LOCK_OPTIONS } from "../../core/options.js";
 import type { LockOptions } from "../../core/types.js";
 
 export type Awaitable<Value> = Value | PromiseLike<Value>;

@@ -1,5 +1,5 @@
-import type { Run } from "../../core/run.js";
-import { within } from "../../core/time.js";
+import { within } from "../../core/base/time.js";
+import type { Run } from "../../core/lock/run.js";
 import { HeldBody, READ_AHEAD_BYTES, sizeOf } from "./body.js";
 import type { Served } from "./enter.js";
 import { cloneOf } from "./rereadable.js";

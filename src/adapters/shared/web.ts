@@ -1,7 +1,7 @@
-import { isLockError, type LockBusyError } from "../../core/errors.js";
-import { errorResponse } from "../../core/http-answer.js";
-import { checkNames } from "../../core/options.js";
-import { internalsOf, type Run } from "../../core/run.js";
+import { isLockError, type LockBusyError } from "../../core/base/errors.js";
+import { errorResponse } from "../../core/base/http-answer.js";
+import { checkNames } from "../../core/base/options.js";
+import { internalsOf, type Run } from "../../core/lock/run.js";
 import type { Duration, Lease, Locks } from "../../core/types.js";
 import type { Admission } from "./admission.js";
 import { type HoldUntilOption, holdsBody } from "./body.js";

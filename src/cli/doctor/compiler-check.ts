@@ -1,8 +1,8 @@
-import { scripts } from "../../core/lua.generated.js";
+import { scripts } from "../lua.generated.js";
 import { type Check, ensure } from "./check.js";
 import { probeKey } from "./probe.js";
 
-/** In the order of the reply of lua/compiler.lua. */
+/** In the order of the reply of lua/cli/compiler.lua. */
 const FORMS = ['"x = a and b"', '"a, b = a + 1, a"', '"x = (f(x))"'];
 
 /** The lock's scripts use none of these forms, so a fault is only reported. */

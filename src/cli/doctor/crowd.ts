@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { within } from "../../core/time.js";
+import { within } from "../../core/base/time.js";
 import type { Key, Lease, LockOptions, Locks, TicketInfo } from "../../index.js";
 import { ensure, LIFETIME } from "./check.js";
 

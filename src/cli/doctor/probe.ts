@@ -1,11 +1,11 @@
-import { scripts } from "../../core/lua.generated.js";
 import type { ScriptCall } from "../../core/store/transport.js";
 import { encodeCall } from "../../core/store/wire.js";
+import { scripts } from "../lua.generated.js";
 import type { Scratch } from "./check.js";
 
 export const probeKey = ({ prefix }: { prefix: string }): string => `${prefix}:probe`;
 
-/** The call of one of the probes in lua/probe.lua. */
+/** The call of one of the probes in lua/cli/probe.lua. */
 export function probeCall(place: { prefix: string }, name: string, input: string | number = ""): ScriptCall {
   const key = probeKey(place);
   return {

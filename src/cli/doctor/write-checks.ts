@@ -1,6 +1,6 @@
 // What a holder stores: commits and results.
 
-import { lookAtRequest } from "../../core/once/look.js";
+import { lookAtRequest } from "../request-state.js";
 import { type Check, ensure, isRefused, LIFETIME } from "./check.js";
 
 export const WRITE_CHECKS: Check[] = [

@@ -1,15 +1,15 @@
-// The requests of one offer of an input, which lua/combine.lua and lua/poll.lua answer.
+// The requests of one offer of an input, which lua/batch/combine.lua and lua/batch/poll.lua answer.
 
-import type { Segments } from "../key-types.js";
-import { nameOf } from "../keys.js";
+import type { Segments } from "../base/key-types.js";
+import { nameOf } from "../base/keys.js";
+import { MOST_WAITERS } from "../base/options.js";
+import { isLongerThan } from "../base/text.js";
+import { type Stopwatch, stopwatch } from "../base/time.js";
+import { type Answered, type AskReply, toOutcome } from "../lock/replies.js";
+import type { Ask, Ticket } from "../lock/ticket.js";
+import { allowedWait } from "../lock/wait/limits.js";
 import { scripts } from "../lua.generated.js";
-import { MOST_WAITERS } from "../options.js";
-import { type Answered, type AskReply, toOutcome } from "../store/replies.js";
-import type { Ask, Ticket } from "../store/ticket.js";
 import { REMEMBERED_FOR } from "../store/wire.js";
-import { isLongerThan } from "../text.js";
-import { type Stopwatch, stopwatch } from "../time.js";
-import { allowedWait } from "../wait/limits.js";
 import { encodeOffer } from "./messages.js";
 import type { Batch } from "./service.js";
 

@@ -1,13 +1,15 @@
 // The function that `locks.batch` and `locks.transaction` return: it checks each call, and reports how that ends.
-import type { Context } from "../context.js";
-import { namesOf, toPaths } from "../keys.js";
-import { check, checkKeysToRead, checkNames, resolveSettings } from "../options.js";
-import { Report } from "../report.js";
-import { digest } from "../text.js";
-import type { BatchCallOptions, BatchOptions, CallOptions } from "../types.js";
+
+import { namesOf, toPaths } from "../base/keys.js";
+import { check, checkKeysToRead, checkNames, resolveSettings } from "../base/options.js";
+import { Report } from "../base/report.js";
+import { digest } from "../base/text.js";
+import type { Context } from "../lock/context.js";
+import type { CallOptions } from "../lock/types.js";
 import { copyInput } from "./messages.js";
 import type { Request } from "./offer.js";
 import type { Server } from "./service.js";
+import type { BatchCallOptions, BatchOptions } from "./types.js";
 import { identifyWork } from "./work-identity.js";
 
 const OPTIONS = [

@@ -1,5 +1,5 @@
 // Callers queue for an ordinary lock, each with an input. The one whose turn it is serves the others.
-import type { Context } from "../context.js";
+import type { Context } from "../lock/context.js";
 import { type Call, define } from "./define.js";
 import { openAnswer } from "./messages.js";
 import { offer } from "./offer.js";

@@ -1,11 +1,17 @@
 // What travels between the callers of a batch and its holder.
-import { isLockError, LockBatchError, LockKeyError, LockMismatchError, LockResultError } from "../errors.js";
-import { pack, reasonToPassOn, unpack } from "../json.js";
+import {
+  isLockError,
+  LockBatchError,
+  LockKeyError,
+  LockMismatchError,
+  LockResultError,
+} from "../base/errors.js";
+import { pack, reasonToPassOn, unpack } from "../base/json.js";
+import type { Place } from "../base/places.js";
+import type { Report } from "../base/report.js";
+import { isLongerThan } from "../base/text.js";
 import { fingerprintOf, openResult, withJson } from "../once/result.js";
-import type { Place } from "../places.js";
-import type { Report } from "../report.js";
 import { isTooLarge } from "../store/refusals.js";
-import { isLongerThan } from "../text.js";
 import { fromPassedError, isClientError, type PassedError, toPassedError } from "./passed-error.js";
 
 const MOST_BYTES = 64 * 1024;
@@ -47,7 +53,7 @@ export function copyInput(input: unknown): unknown {
 
 export const encodeOffer = (offer: Offer): string => JSON.stringify(offer);
 
-/** An entry of lua/include/inbox.lua, as a grant brings it. */
+/** An entry of lua/batch/include/inbox.lua, as a grant brings it. */
 export function decodeFollower(entry: string): Offer & { owner: string; number: number } {
   const [head = "", number, owner = ""] = /^=(\d+) \d+ \d+ (\w+) /.exec(entry) ?? [];
   return { ...JSON.parse(entry.slice(head.length)), owner, number: Number(number) };

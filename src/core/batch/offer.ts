@@ -1,16 +1,17 @@
 // One offer of an input: it waits, and then serves a batch or follows the holder who took it along.
-import type { Context } from "../context.js";
-import { isLockError, LockBatchError } from "../errors.js";
-import type { Segments } from "../key-types.js";
-import type { Termed } from "../lease/term.js";
-import type { Settings } from "../options.js";
+
+import { isLockError, LockBatchError } from "../base/errors.js";
+import type { Segments } from "../base/key-types.js";
+import type { Settings } from "../base/options.js";
+import { sleep, stopwatch } from "../base/time.js";
+import type { Context } from "../lock/context.js";
+import type { Termed } from "../lock/lease/term.js";
+import { Ticket } from "../lock/ticket.js";
+import { followerPause, NO_PROGRESS, withAsk } from "../lock/wait/plan.js";
+import { waitForLock } from "../lock/wait/wait.js";
+import { withdraw, withdrawUnlessServed } from "../lock/wait/withdraw.js";
 import { POLICIES } from "../store/policies.js";
-import { Ticket } from "../store/ticket.js";
 import { groupTag, REMEMBERED_FOR } from "../store/wire.js";
-import { sleep, stopwatch } from "../time.js";
-import { followerPause, NO_PROGRESS, withAsk } from "../wait/plan.js";
-import { waitForLock } from "../wait/wait.js";
-import { withdraw, withdrawUnlessServed } from "../wait/withdraw.js";
 import { asker, type Reply, type Send } from "./asker.js";
 import { batchError, resultMissing } from "./messages.js";
 import { type Batch, Service } from "./service.js";

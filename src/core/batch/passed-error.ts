@@ -1,8 +1,8 @@
 // An error on its way from the holder to its caller, whose framework must answer it as it would the original.
-import { isLockError, type LockError } from "../errors.js";
-import { errorResponse } from "../http-answer.js";
-import { cutToBytes, isLongerThan } from "../text.js";
-import { within } from "../time.js";
+import { isLockError, type LockError } from "../base/errors.js";
+import { errorResponse } from "../base/http-answer.js";
+import { cutToBytes, isLongerThan } from "../base/text.js";
+import { within } from "../base/time.js";
 
 const MOST_TEXT_BYTES = 4096;
 const MOST_BODY_BYTES = 32 * 1024;

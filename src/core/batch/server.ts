@@ -1,10 +1,12 @@
 // The work of `locks.batch`, which gets all inputs at once.
-import { toValues } from "../lease/values.js";
-import { check, checkNames } from "../options.js";
-import type { BatchLease, BatchOutcome, BatchWork, Command } from "../types.js";
+
+import { check, checkNames } from "../base/options.js";
+import { toValues } from "../lock/lease/values.js";
+import type { Command } from "../lock/types.js";
 import { inCurrentContext } from "./async-context.js";
 import { answerMissing, answerWith, answerWithError } from "./messages.js";
 import { type Delivery, type Member, placesOf, type Server, type Service } from "./service.js";
+import type { BatchLease, BatchOutcome, BatchWork } from "./types.js";
 
 function toResultsAndWrites(outcome: BatchOutcome<unknown>, count: number): [readonly unknown[], Command[]] {
   const parts: { results?: unknown; writes?: unknown } = Array.isArray(outcome)

@@ -1,15 +1,15 @@
 // The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
-import type { LockBatchError } from "../errors.js";
-import type { OutcomeUnderLease } from "../lease/commits.js";
-import { Holder, type TimedGrant } from "../lease/holder.js";
-import { type CommitParts, prepareCommit } from "../lease/prepare-commit.js";
-import { firstUnreadable } from "../lease/values.js";
-import { idOf, type Place } from "../places.js";
-import type { Report } from "../report.js";
-import type { StoredValue } from "../store/replies.js";
-import type { Ticket } from "../store/ticket.js";
+import type { LockBatchError } from "../base/errors.js";
+import { idOf, type Place } from "../base/places.js";
+import type { Report } from "../base/report.js";
+import { within } from "../base/time.js";
+import type { OutcomeUnderLease } from "../lock/lease/commits.js";
+import { Holder, type TimedGrant } from "../lock/lease/holder.js";
+import { type CommitParts, prepareCommit } from "../lock/lease/prepare-commit.js";
+import { firstUnreadable } from "../lock/lease/values.js";
+import type { StoredValue } from "../lock/replies.js";
+import type { Ticket } from "../lock/ticket.js";
 import { REMEMBERED_FOR } from "../store/wire.js";
-import { within } from "../time.js";
 import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
 
 /** Of the values in one reply. Escaped, they still fit Upstash's 10 MB. */

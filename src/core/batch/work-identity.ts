@@ -1,6 +1,7 @@
 // A holder runs its own function on other callers' inputs, so those callers must have given the same work.
+
+import { check } from "../base/options.js";
 import { toCanonicalText } from "../once/fingerprint.js";
-import { check } from "../options.js";
 
 /** By name and text: the one function that this process has defined so, without `captures`. */
 const definedOnce = new Map<string, unknown>();

@@ -1,7 +1,7 @@
 // The digest of a request's content, which is the same however its objects order their keys.
-import { LockKeyError } from "../errors.js";
-import { refuseOpaque } from "../json.js";
-import { digest, digestBytes } from "../text.js";
+import { LockKeyError } from "../base/errors.js";
+import { refuseOpaque } from "../base/json.js";
+import { digest, digestBytes } from "../base/text.js";
 
 const isBytes = (value: unknown): value is BufferSource =>
   ArrayBuffer.isView(value) || Object.prototype.toString.call(value) === "[object ArrayBuffer]";

@@ -1,8 +1,8 @@
 // The options of `once` that an adapter or a transaction takes as functions of each call.
-import { LockKeyError } from "../errors.js";
-import type { Segments } from "../key-types.js";
-import { toSegment, toSegments } from "../keys.js";
-import { check } from "../options.js";
+import { LockKeyError } from "../base/errors.js";
+import type { Segments } from "../base/key-types.js";
+import { toSegment, toSegments } from "../base/keys.js";
+import { check } from "../base/options.js";
 
 interface OnceFunctions {
   id?: unknown;

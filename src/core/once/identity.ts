@@ -1,12 +1,12 @@
 // Which calls are one request. `name`, `id` and `caller` separate requests, and all else is compared.
-import type { Facet } from "../errors.js";
-import type { Segments } from "../key-types.js";
-import { namesOf, toSegment } from "../keys.js";
-import { check } from "../options.js";
-import type { OnceRequest } from "../store/ticket.js";
-import { digest } from "../text.js";
-import type { ForgetOptions, OnceOptions } from "../types.js";
+import type { Facet } from "../base/errors.js";
+import type { Segments } from "../base/key-types.js";
+import { namesOf, toSegment } from "../base/keys.js";
+import { check } from "../base/options.js";
+import { digest } from "../base/text.js";
+import type { OnceRequest } from "../lock/ticket.js";
 import { digestContent } from "./fingerprint.js";
+import type { ForgetOptions, OnceOptions } from "./types.js";
 
 /** What an adapter can see of a request besides its content. */
 export interface RequestContext {

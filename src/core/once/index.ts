@@ -1,11 +1,8 @@
 // One caller works, and the repeats of its request get its result.
-import { startHolding } from "../acquire.js";
-import type { Context } from "../context.js";
-import { LockKeyError, LockMismatchError } from "../errors.js";
-import type { Keys } from "../key-types.js";
-import { toPaths, toSegments } from "../keys.js";
-import type { Holder } from "../lease/holder.js";
-import { onceLease } from "../lease/lease.js";
+
+import { LockKeyError, LockMismatchError } from "../base/errors.js";
+import type { Keys } from "../base/key-types.js";
+import { toPaths, toSegments } from "../base/keys.js";
 import {
   check,
   checkNames,
@@ -13,18 +10,22 @@ import {
   LOCK_OPTIONS,
   resolveSettings,
   SHORTEST_HOLD,
-} from "../options.js";
-import type { Report } from "../report.js";
-import { type OnceRun, type OnceStart, toRun, workUnder } from "../run.js";
-import { type OnceRequest, Ticket } from "../store/ticket.js";
+} from "../base/options.js";
+import type { Report } from "../base/report.js";
+import { startHolding } from "../lock/acquire.js";
+import type { Context } from "../lock/context.js";
+import type { Holder } from "../lock/lease/holder.js";
+import { onceLease } from "../lock/lease/lease.js";
+import { type OnceRun, type OnceStart, toRun, workUnder } from "../lock/run.js";
+import { type OnceRequest, Ticket } from "../lock/ticket.js";
+import type { OnceLease, Work } from "../lock/types.js";
+import type { WaitLimits } from "../lock/wait/limits.js";
+import { waitForLock } from "../lock/wait/wait.js";
 import { groupTag } from "../store/wire.js";
-import type { ForgetOptions, OnceLease, OnceOptions, Work } from "../types.js";
-import type { WaitLimits } from "../wait/limits.js";
-import { waitForLock } from "../wait/wait.js";
 import { digestId, identify, type RequestOptions, toDifferences } from "./identity.js";
 import { openResult, Redirect, resultMissing, TOO_LARGE, toStored } from "./result.js";
 import { storeResult } from "./store-result.js";
-import type { Keep } from "./types.js";
+import type { ForgetOptions, Keep, OnceOptions } from "./types.js";
 
 const ONCE_OPTIONS = [
   ...LOCK_OPTIONS.filter((name) => name !== "mode" && name !== "limit"),

@@ -1,8 +1,8 @@
 // A stored result: the digest of its fingerprint if any, and then "=" and JSON, or "!" and why it is not there,
 // or ">" and the digest of a redirect.
-import { LockResultError } from "../errors.js";
-import { pack, reasonToPassOn, unpack } from "../json.js";
-import { isRedirect } from "../redirect.js";
+import { LockResultError } from "../base/errors.js";
+import { pack, reasonToPassOn, unpack } from "../base/json.js";
+import { isRedirect } from "../base/redirect.js";
 
 export const MAX_RESULT_BYTES = 1024 * 1024;
 const LIMITS = { what: "The result of once", mostBytes: MAX_RESULT_BYTES };

@@ -1,8 +1,8 @@
 // The last commit of `once`. The work is done by then, and an error would invite a second run.
-import type { Holder } from "../lease/holder.js";
-import { type PreparedCommit, prepareCommit } from "../lease/prepare-commit.js";
-import type { OnceRequest } from "../store/ticket.js";
-import type { Command } from "../types.js";
+import type { Holder } from "../lock/lease/holder.js";
+import { type PreparedCommit, prepareCommit } from "../lock/lease/prepare-commit.js";
+import type { OnceRequest } from "../lock/ticket.js";
+import type { Command } from "../lock/types.js";
 
 const TOO_LARGE_TO_SEND = "!It is larger than the store takes in one request";
 

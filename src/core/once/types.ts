@@ -1,5 +1,5 @@
-import type { Key } from "../key-types.js";
-import type { LockOptions } from "../lock-types.js";
+import type { Key } from "../base/key-types.js";
+import type { LockOptions } from "../lock/types.js";
 
 /** `Infinity` has the type `number`. That is assignable to an enum, while a literal such as 3600 is not. */
 declare enum Forever {

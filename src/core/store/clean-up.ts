@@ -1,5 +1,5 @@
-import { type Limiter, requestsAreIsolated } from "../limiter.js";
-import { sleep, within } from "../time.js";
+import { type Limiter, requestsAreIsolated } from "../base/limiter.js";
+import { sleep, within } from "../base/time.js";
 
 const FIRST_PAUSE = 250;
 const LONGEST_PAUSE = 1000;

@@ -1,4 +1,4 @@
-import { type Stopwatch, steadyStopwatch } from "../time.js";
+import { type Stopwatch, steadyStopwatch } from "../base/time.js";
 
 /** A replica that stops confirming may have become the primary. This is the time for that to show. */
 export const HOLD_BACK = 3000;

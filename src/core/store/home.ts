@@ -1,6 +1,6 @@
 // Where a call's keys live. A script runs on one node of a cluster, so all its keys must be in one slot.
-import type { Segments } from "../key-types.js";
-import { showKey } from "../keys.js";
+import type { Segments } from "../base/key-types.js";
+import { showKey } from "../base/keys.js";
 
 export interface Home {
   /** Starts the call's own Redis keys. */

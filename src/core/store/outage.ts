@@ -1,4 +1,4 @@
-import { type Stopwatch, stopwatch } from "../time.js";
+import { type Stopwatch, stopwatch } from "../base/time.js";
 import type { Transport } from "./transport.js";
 
 /** Three rounds of all that may be in flight, which a store that is only slow answers in time. */

@@ -1,5 +1,5 @@
 // How long each kind of request is tried for. All times are milliseconds from its first try.
-import type { Settings } from "../options.js";
+import type { Settings } from "../base/options.js";
 
 export interface Policy {
   /** No try starts later. */

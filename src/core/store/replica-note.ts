@@ -1,6 +1,6 @@
 // A key that says that a replica has confirmed here. A process that has just started cannot tell a slow replica from
 // none in the time that it may spend, and a flash sale starts after a quiet hour.
-import { randomId } from "../text.js";
+import { randomId } from "../base/text.js";
 import type { Words } from "./transport.js";
 
 const DAY = 86_400_000;

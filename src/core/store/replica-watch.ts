@@ -1,5 +1,5 @@
 // Finds out whether a primary has a replica. One that is slow is still there.
-import { stopwatch } from "../time.js";
+import { stopwatch } from "../base/time.js";
 import { type Finding, HOLD_BACK, type ReplicaStatus } from "./finding.js";
 import { isMissing, isThere, NOTE, needsWriting, noteName } from "./replica-note.js";
 import type { Primary, WaitAnswer, Words } from "./transport.js";

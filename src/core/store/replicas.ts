@@ -1,5 +1,5 @@
 // A caller is told only what a replica has, so that a failover takes nothing back.
-import { stopwatch } from "../time.js";
+import { stopwatch } from "../base/time.js";
 import { HOLD_BACK, type ReplicaStatus } from "./finding.js";
 import { isRefusal } from "./refusals.js";
 import { confirms, ReplicaWatch, type WaitOutcome } from "./replica-watch.js";

@@ -1,5 +1,5 @@
-import { LockUnavailableError } from "../errors.js";
-import { Alarm, stopwatch, within } from "../time.js";
+import { LockUnavailableError } from "../base/errors.js";
+import { Alarm, stopwatch, within } from "../base/time.js";
 import { silenceOf } from "./outage.js";
 import { POLICIES, type Policy } from "./policies.js";
 import { type Store, StoreError } from "./store.js";

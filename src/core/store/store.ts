@@ -1,10 +1,11 @@
-import { Limiter, sharedPlaces } from "../limiter.js";
-import type { Script } from "../lua.generated.js";
+import { Limiter, sharedPlaces } from "../base/limiter.js";
 import { CleanUp } from "./clean-up.js";
 import { type Layout, layoutOf } from "./home.js";
 import { Outage } from "./outage.js";
 import { isShortOfMemory } from "./refusals.js";
 import { type ReplicaSettings, Replicas } from "./replicas.js";
+import type { Script } from "./script.js";
+import { withSourceLine } from "./script.js";
 import type { Failure, ScriptCall, Transport } from "./transport.js";
 import { type Call, encodeCall } from "./wire.js";
 
@@ -30,17 +31,7 @@ export class StoreError extends Error implements Failure {
 /** A status, and the words that go with it. */
 export type RawReply = [status: string, ...words: string[]];
 
-const STATUS =
-  /^(held|queued|busy|ended|revoked|answered|mismatch|missing|taken|orphaned|reserved|done|lost|unknown|forgotten|changed)$/;
-/** Where Redis and Upstash say that a script failed. */
-const SCRIPT_LINE = /@?(?:user_script|<string>):(\d+)/;
-
 const isUnknownScript = ({ reason }: Failure): boolean => reason.startsWith("NOSCRIPT");
-
-function locate({ sources }: Script, line: number): string {
-  const source = sources.findLast(({ firstLine }) => firstLine <= line);
-  return source ? `lua/${source.file}:${line - source.firstLine + 1}` : `line ${line}`;
-}
 
 type ScriptBody = Pick<ScriptCall, "command" | "script">;
 
@@ -148,7 +139,7 @@ export class Store {
       throw error;
     }
     // An Upstash client whose own signal has aborted makes up a result.
-    if (!Array.isArray(reply) || !STATUS.test(reply[0])) {
+    if (!Array.isArray(reply) || !script.statuses.includes(reply[0])) {
       throw new StoreError({ reason: "unexpected reply", final: false });
     }
     return reply.map(String) as RawReply;
@@ -165,9 +156,7 @@ export class Store {
   #explain(error: unknown, script: Script): StoreError {
     const { reason, final } = this.transport.explain(error);
     return new StoreError({
-      reason: reason
-        .replace(SCRIPT_LINE, (_, line) => locate(script, Number(line)))
-        .replace(/ script: [0-9a-f]{40}.*/s, ""),
+      reason: withSourceLine(reason, script),
       final: final || isShortOfMemory(reason) || reason.includes("unknown lock record format"),
     });
   }

@@ -1,5 +1,5 @@
-import { randomId } from "../text.js";
-import type { UpstashClient } from "../types.js";
+import { randomId } from "../base/text.js";
+import type { UpstashClient } from "../lock/types.js";
 import { Finding } from "./finding.js";
 import { isRefusal, withoutSecrets } from "./refusals.js";
 import {

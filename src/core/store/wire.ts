@@ -1,6 +1,6 @@
 // The names of the Redis keys and the form of a script's arguments. lua/README.md describes the keys.
-import type { Place } from "../places.js";
-import { randomId } from "../text.js";
+import type { Place } from "../base/places.js";
+import { randomId } from "../base/text.js";
 
 /** How long the store keeps an owner's tombstone, receipt or answer. The Lua has the same figure. */
 export const REMEMBERED_FOR = 120_000;
@@ -53,7 +53,7 @@ export const hintChannel = (owner: string): string => `lockstile:${owner}`;
 /** A script reads `call.keys.<name>`: one key for a string, and a list for an array. */
 export type KeyGroups = Record<string, string | readonly string[] | undefined>;
 
-/** What a script gets, by the names under which lua/include/call.lua gives it out. */
+/** What a script gets, by the names under which lua/store/include/call.lua gives it out. */
 export interface Call {
   /** Keys that the script is likely to read, which one MGET fetches. */
   preloaded: KeyGroups;

@@ -1,6 +1,6 @@
 // The writes of one round before they are sent. Each input sees what those before it have set.
-import { idOf, overlaps, type Place } from "../places.js";
-import type { Reach } from "../store/command-places.js";
+import { idOf, overlaps, type Place } from "../base/places.js";
+import type { Reach } from "../commit/command-places.js";
 
 type Words = readonly [string, ...string[]];
 

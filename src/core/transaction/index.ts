@@ -1,12 +1,13 @@
 // A batch whose work has no effect but its writes, so that an input can be offered again until those have landed.
+
+import { LockBatchError, LockBusyError } from "../base/errors.js";
+import { toKey } from "../base/keys.js";
+import { sleep, stopwatch } from "../base/time.js";
 import { type Call, define } from "../batch/define.js";
 import { KEEPS_CHANGING, openAnswer } from "../batch/messages.js";
 import { offer, type Request } from "../batch/offer.js";
-import type { Context } from "../context.js";
-import { LockBatchError, LockBusyError } from "../errors.js";
-import { toKey } from "../keys.js";
-import { sleep, stopwatch } from "../time.js";
-import { allowedWait } from "../wait/limits.js";
+import type { Context } from "../lock/context.js";
+import { allowedWait } from "../lock/wait/limits.js";
 import { defineOnce } from "./once.js";
 import { transactionServer } from "./server.js";
 import type { TransactionOptions, TransactionWork } from "./types.js";

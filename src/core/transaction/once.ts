@@ -1,11 +1,12 @@
 // Which request an input of a transaction is. Its result is stored as one of `locks.once` is.
+
+import type { Segments } from "../base/key-types.js";
+import { check, checkNames } from "../base/options.js";
 import type { OnceOffer } from "../batch/messages.js";
-import type { Segments } from "../key-types.js";
 import { digestContent } from "../once/fingerprint.js";
 import { callOnceFunctions, checkOnceFunctions } from "../once/functions.js";
 import { digestId } from "../once/identity.js";
 import { resolveKeep } from "../once/index.js";
-import { check, checkNames } from "../options.js";
 import type { Layout } from "../store/home.js";
 import { keyOf } from "../store/wire.js";
 import type { TransactionOptions } from "./types.js";

@@ -1,10 +1,11 @@
 // One round of a transaction: runs the work for each input in turn, and gathers one commit from what they did.
+
+import { idOf, type Place } from "../base/places.js";
+import { byteLength } from "../base/text.js";
+import { stopwatch } from "../base/time.js";
 import { answerAgain, answerWith, answerWithError, type Offer } from "../batch/messages.js";
-import { idOf, type Place } from "../places.js";
-import type { Expectation } from "../store/expectations.js";
+import type { Expectation } from "../commit/expectations.js";
 import type { Home } from "../store/home.js";
-import { byteLength } from "../text.js";
-import { stopwatch } from "../time.js";
 import { type Authored, Draft } from "./draft.js";
 import { type Notes, openTransaction, type View } from "./tx.js";
 import type { TransactionWork } from "./types.js";

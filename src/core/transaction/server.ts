@@ -1,11 +1,12 @@
 // Serves the inputs of a transaction in rounds, and decides what follows a commit that Redis did not apply.
+
+import { LockCommitError } from "../base/errors.js";
+import { idOf } from "../base/places.js";
 import { inCurrentContext } from "../batch/async-context.js";
 import { answerWithError, KEEPS_CHANGING } from "../batch/messages.js";
 import type { Member, Server, Service, Unapplied } from "../batch/service.js";
-import { LockCommitError } from "../errors.js";
-import { idOf } from "../places.js";
-import { keysOf } from "../store/command-keys.js";
-import type { Expectation } from "../store/expectations.js";
+import { keysOf } from "../commit/command-keys.js";
+import type { Expectation } from "../commit/expectations.js";
 import { type Reading, resultPlaceOf, runRound, type Served } from "./round.js";
 import type { TransactionWork } from "./types.js";
 

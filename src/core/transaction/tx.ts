@@ -1,12 +1,12 @@
 // The `tx` of one input. It notes what the work takes and writes, and changes nothing itself.
-import type { Readable } from "../key-types.js";
+import type { Readable } from "../base/key-types.js";
+import { check, checkNames } from "../base/options.js";
+import { idOf, isField, overlaps, type Place, showPlace, toPlace } from "../base/places.js";
+import { isText } from "../base/text.js";
+import { reachOf } from "../commit/command-places.js";
+import { toWords } from "../commit/plan.js";
 import { resolveKeep } from "../once/index.js";
-import { check, checkNames } from "../options.js";
-import { idOf, isField, overlaps, type Place, showPlace, toPlace } from "../places.js";
-import { reachOf } from "../store/command-places.js";
-import { toWords } from "../store/commit-plan.js";
 import type { Home } from "../store/home.js";
-import { isText } from "../text.js";
 import type { Change, Expiry, Step, Write } from "./draft.js";
 import { reaches } from "./draft.js";
 import type { SetOptions, Transaction } from "./types.js";

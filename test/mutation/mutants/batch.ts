@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const BATCH_MUTANTS = [
-  ...inFile("lua/combine.lua", [
+  ...inFile("lua/batch/combine.lua", [
     {
       name: "a dead holder's late request offers its input again",
       find: " or isQueued and call.get(call.keys.granted)",
@@ -208,7 +208,7 @@ export const BATCH_MUTANTS = [
       tryFirst: "transaction",
     },
   ]),
-  ...inFile("src/core/lease/prepare-commit.ts", [
+  ...inFile("src/core/lock/lease/prepare-commit.ts", [
     {
       name: "large results pass the request size",
       find: "MOST_ANSWER_BYTES = 4_000_000",

@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const CLIENT_MUTANTS = [
-  ...inFile("src/core/store/look.ts", [
+  ...inFile("src/core/lock/look.ts", [
     {
       name: "a descendant is described from another ticket's account",
       find: "account?.info.token === info.token",
@@ -24,21 +24,21 @@ export const CLIENT_MUTANTS = [
       tryFirst: "slow-store",
     },
   ]),
-  ...inFile("src/core/wait/pacer.ts", [
+  ...inFile("src/core/lock/wait/pacer.ts", [
     {
       name: "a waiter's stream stays open",
       find: "stop(): void {\n    this.#hints.close();",
       put: "stop(): void {",
     },
   ]),
-  ...inFile("src/core/wait/wait.ts", [
+  ...inFile("src/core/lock/wait/wait.ts", [
     {
       name: "a cancelled waiter stays in the queue",
       find: "if (hasSentNothing) throw error;",
       put: "if (!waiting.withdraw) throw error;",
     },
   ]),
-  ...inFile("src/core/store/ticket.ts", [
+  ...inFile("src/core/lock/ticket.ts", [
     {
       name: "an unanswered acquire is forgotten",
       find: "this.#inDoubt = true;",
@@ -90,7 +90,7 @@ export const CLIENT_MUTANTS = [
       tryFirst: "endings",
     },
   ]),
-  ...inFile("src/core/store/replies.ts", [
+  ...inFile("src/core/lock/replies.ts", [
     {
       name: "bytes that are no text are read as text",
       find: "return isIntact ?",
@@ -98,7 +98,7 @@ export const CLIENT_MUTANTS = [
       tryFirst: "reading",
     },
   ]),
-  ...inFile("src/core/store/command-keys.ts", [
+  ...inFile("src/core/commit/command-keys.ts", [
     {
       name: "the later keys of JSON.MSET are missed",
       find: '"JSON.MSET", every(3)',

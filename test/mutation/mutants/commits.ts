@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const COMMIT_MUTANTS = [
-  ...inFile("lua/include/writes.lua", [
+  ...inFile("lua/commit/include/writes.lua", [
     {
       name: "a failed commit is not undone",
       find: '      require("backup").restore(keys, backups, existed)\n',
@@ -28,7 +28,7 @@ export const COMMIT_MUTANTS = [
       tryFirst: "atomic",
     },
   ]),
-  ...inFile("lua/include/backup.lua", [
+  ...inFile("lua/commit/include/backup.lua", [
     {
       name: "a key that a failed commit made stays",
       find: '      redis.call("DEL", keys[index])\n',
@@ -42,7 +42,7 @@ export const COMMIT_MUTANTS = [
       tryFirst: "commit-limits",
     },
   ]),
-  ...inFile("lua/include/checks.lua", [
+  ...inFile("lua/commit/include/checks.lua", [
     {
       name: "an integer may overflow",
       find: "return not found or #found <= LONGEST_INTEGER",
@@ -56,7 +56,7 @@ export const COMMIT_MUTANTS = [
       tryFirst: "atomic",
     },
   ]),
-  ...inFile("src/core/store/commit-checks.ts", [
+  ...inFile("src/core/commit/checks.ts", [
     {
       name: "a command that nothing proves runs without a copy",
       find: "? found.flat() : undefined",
@@ -82,7 +82,7 @@ export const COMMIT_MUTANTS = [
       tryFirst: "atomic",
     },
   ]),
-  ...inFile("src/core/store/commit-plan.ts", [
+  ...inFile("src/core/commit/plan.ts", [
     {
       name: "an unproven command overtakes an earlier write of its key",
       find: "shared ?? (keys.length ? sortAt : undefined)",
@@ -90,7 +90,7 @@ export const COMMIT_MUTANTS = [
       tryFirst: "atomic",
     },
   ]),
-  ...inFile("src/core/lease/commits.ts", [
+  ...inFile("src/core/lock/lease/commits.ts", [
     {
       name: "the last command is blamed for a large copy",
       find: "plan.copiedFor[Number(keyNumber) - 1] ?? ",

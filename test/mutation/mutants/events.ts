@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const EVENT_MUTANTS = [
-  ...inFile("src/core/report.ts", [
+  ...inFile("src/core/base/report.ts", [
     {
       name: "a call ends in two events",
       find: "    this.#hasEnded = true;\n",
@@ -22,7 +22,7 @@ export const EVENT_MUTANTS = [
       tryFirst: "events",
     },
   ]),
-  ...inFile("src/core/run.ts", [
+  ...inFile("src/core/lock/run.ts", [
     {
       name: "a failed commit that the work caught is reported as a success",
       find: "if (holder.commitError) report",

@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const LEASE_MUTANTS = [
-  ...inFile("src/core/lease/term.ts", [
+  ...inFile("src/core/lock/lease/term.ts", [
     {
       name: "a lease is counted from the reply",
       find: "return { ...reply, term };",
@@ -33,7 +33,7 @@ export const LEASE_MUTANTS = [
       tryFirst: "lease",
     },
   ]),
-  ...inFile("src/core/lease/keeper.ts", [
+  ...inFile("src/core/lock/lease/keeper.ts", [
     {
       name: "a refused renewal is no loss",
       find: "else if (!this.expectsRelease) this.lose(NOT_IN_STORE);",
@@ -58,7 +58,7 @@ export const LEASE_MUTANTS = [
       put: "settings.maxHold",
     },
   ]),
-  ...inFile("src/core/lease/holder.ts", [
+  ...inFile("src/core/lock/lease/holder.ts", [
     {
       name: "a throw under a limit gives up the minimum hold",
       find: " && this.capacity <= 1",
@@ -133,7 +133,7 @@ export const LEASE_MUTANTS = [
       tryFirst: "kinds",
     },
   ]),
-  ...inFile("src/core/lease/commits.ts", [
+  ...inFile("src/core/lock/lease/commits.ts", [
     {
       name: "a resent commit takes a new number",
       find: "{ ...options, number }",
@@ -146,7 +146,7 @@ export const LEASE_MUTANTS = [
       tryFirst: "commit",
     },
   ]),
-  ...inFile("src/core/lease/release.ts", [
+  ...inFile("src/core/lock/lease/release.ts", [
     {
       name: "a release that failed is not retried",
       find: "this.#retry = retry;",
@@ -154,7 +154,7 @@ export const LEASE_MUTANTS = [
       tryFirst: "endings",
     },
   ]),
-  ...inFile("src/core/lease/watched.ts", [
+  ...inFile("src/core/lock/lease/watched.ts", [
     {
       name: "a failed commit that nobody awaited is dropped",
       find: "if (this.unheeded) throw this.unheeded.error;",
@@ -162,7 +162,7 @@ export const LEASE_MUTANTS = [
       tryFirst: "endings",
     },
   ]),
-  ...inFile("src/core/run.ts", [
+  ...inFile("src/core/lock/run.ts", [
     {
       name: "work starts on a lease that ran out during a pause",
       find: "run.lease.signal.throwIfAborted();",
@@ -201,7 +201,7 @@ export const LEASE_MUTANTS = [
       tryFirst: "adapters/web-nesting",
     },
   ]),
-  ...inFile("src/core/time.ts", [
+  ...inFile("src/core/base/time.ts", [
     {
       name: "time is told by the steady clock alone",
       find: "Math.max(Date.now() - wall, performance.now() - steady)",

@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const ONCE_MUTANTS = [
-  ...inFile("lua/once.lua", [
+  ...inFile("lua/once/once.lua", [
     {
       name: "a repeated grant outlasts its request's record",
       find: "  Request.prolong(call.keys.begun, ticket, keep, recordLasts)\n",
@@ -70,7 +70,7 @@ export const ONCE_MUTANTS = [
       tryFirst: "once",
     },
   ]),
-  ...inFile("lua/commit.lua", [
+  ...inFile("lua/lock/commit.lua", [
     {
       name: "a commit leaves its request as running",
       find: '"answered" or "committed"',
@@ -90,7 +90,7 @@ export const ONCE_MUTANTS = [
       tryFirst: "once",
     },
   ]),
-  ...inFile("lua/include/request.lua", [
+  ...inFile("lua/once/include/request.lua", [
     {
       name: "a prolonged record ends before its lease once the clock has stepped back",
       find: "call.digits(lifetimeUnder(lease, keep, least))",
@@ -134,7 +134,7 @@ export const ONCE_MUTANTS = [
       tryFirst: "once",
     },
   ]),
-  ...inFile("lua/renew.lua", [
+  ...inFile("lua/lock/renew.lua", [
     {
       name: "a request is forgotten under its work",
       find: "if call.keys.begun then",
@@ -142,7 +142,7 @@ export const ONCE_MUTANTS = [
       tryFirst: "once",
     },
   ]),
-  ...inFile("lua/forget.lua", [
+  ...inFile("lua/once/forget.lua", [
     {
       name: "a late forget drops the next result",
       find: "if tombstone then",
@@ -156,7 +156,7 @@ export const ONCE_MUTANTS = [
       tryFirst: "once",
     },
   ]),
-  ...inFile("lua/extend-reservation.lua", [
+  ...inFile("lua/reservation/extend-reservation.lua", [
     {
       name: "a step cannot extend its reservation past the end",
       find: " or Reservation.findStep(paths, call.args.tag)",

@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const QUEUE_MUTANTS = [
-  ...inFile("lua/include/record.lua", [
+  ...inFile("lua/lock/include/record.lua", [
     {
       name: "any owner passes with the right token",
       find: 'textOf(record):find("\\n" .. owner .. "\\t", 1, true)',
@@ -27,7 +27,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "endings",
     },
   ]),
-  ...inFile("lua/include/queue.lua", [
+  ...inFile("lua/lock/include/queue.lua", [
     {
       name: "any token passes with the right owner",
       find: "(who.token == 0 or ticket.token == who.token)",
@@ -80,7 +80,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "endings",
     },
   ]),
-  ...inFile("lua/include/tree.lua", [
+  ...inFile("lua/lock/include/tree.lua", [
     {
       name: "a waiter who has lost its place leaves a marker for the lease that it did not get",
       find: "if wasMissing and mustBeThere then",
@@ -103,7 +103,7 @@ export const QUEUE_MUTANTS = [
       put: "held = false",
     },
   ]),
-  ...inFile("lua/include/admission.lua", [
+  ...inFile("lua/lock/include/admission.lua", [
     {
       name: "a newcomer passes the waiters",
       find: "if Ticket.ends(other) > call.now() then",
@@ -157,7 +157,7 @@ export const QUEUE_MUTANTS = [
       put: "if true then",
     },
   ]),
-  ...inFile("lua/include/stall.lua", [
+  ...inFile("lua/lock/include/stall.lua", [
     {
       name: "a stall never ends",
       find: "LONGEST_STALL = 3000",
@@ -212,7 +212,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "stalls",
     },
   ]),
-  ...inFile("lua/include/tombstone.lua", [
+  ...inFile("lua/lock/include/tombstone.lua", [
     {
       name: "a tombstone is ignored",
       find: "call.get(caller.tombstoneKey) or call.get(caller.receiptKey)",
@@ -226,7 +226,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "waiting",
     },
   ]),
-  ...inFile("lua/include/standing.lua", [
+  ...inFile("lua/lock/include/standing.lua", [
     {
       name: "a late acquire cuts its own minimum hold short",
       find: "if old and old.restsUntil > call.now() then",
@@ -251,7 +251,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "scripts",
     },
   ]),
-  ...inFile("lua/include/ask.lua", [
+  ...inFile("lua/lock/include/ask.lua", [
     {
       name: "a descendant that was passed keeps its place",
       find: "blocked.behindSibling, not isNewcomer)",
@@ -271,7 +271,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "stalls",
     },
   ]),
-  ...inFile("lua/include/reply.lua", [
+  ...inFile("lua/lock/include/reply.lua", [
     {
       name: "a key of another type reads as missing",
       find: "found > 0 and withoutString",
@@ -279,7 +279,7 @@ export const QUEUE_MUTANTS = [
       tryFirst: "reading",
     },
   ]),
-  ...inFile("lua/include/ticket.lua", [
+  ...inFile("lua/lock/include/ticket.lua", [
     {
       name: "a dead waiter stalls the queue for over three seconds",
       find: "WAITER_TTL = 2750",

@@ -81,7 +81,7 @@ export const REPLICA_MUTANTS = [
       put: '{ onSend, countsUnconfirmed = ["done"],',
     },
   ]),
-  ...inFile("src/core/store/ticket.ts", [
+  ...inFile("src/core/lock/ticket.ts", [
     {
       name: "confirmation: a grant needs none",
       find: 'countsUnconfirmed = ["queued", "busy"]',

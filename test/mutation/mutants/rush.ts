@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const RUSH_MUTANTS = [
-  ...inFile("src/core/wait/lines.ts", [
+  ...inFile("src/core/lock/wait/lines.ts", [
     {
       name: "a process's own line has no end",
       find: 'pacer.goal !== "result" && this.#places.crowd >= settings.maxWaiters',
@@ -40,7 +40,7 @@ export const RUSH_MUTANTS = [
       tryFirst: "rush",
     },
   ]),
-  ...inFile("src/core/wait/plan.ts", [
+  ...inFile("src/core/lock/wait/plan.ts", [
     {
       name: "a waiter does not notice that its own process is crowded",
       find: "latestRoundTrip: took.inAll",
@@ -48,7 +48,7 @@ export const RUSH_MUTANTS = [
       tryFirst: "rush",
     },
   ]),
-  ...inFile("src/core/store/ticket.ts", [
+  ...inFile("src/core/lock/ticket.ts", [
     {
       name: "calls that differ share a result in one process",
       find: "#once.description}",
@@ -78,7 +78,7 @@ export const RUSH_MUTANTS = [
       tryFirst: "rush",
     },
   ]),
-  ...inFile("lua/once.lua", [
+  ...inFile("lua/once/once.lua", [
     {
       name: "a repeat that finds the queue full is busy",
       find: 'if isNewRepeat and terms.intent == "queue"',
@@ -86,7 +86,7 @@ export const RUSH_MUTANTS = [
       tryFirst: "rush",
     },
   ]),
-  ...inFile("lua/include/crowd.lua", [
+  ...inFile("lua/lock/include/crowd.lua", [
     {
       name: "a long queue that has shrunk stays full",
       find: " and Record.size(record) >= tonumber(size)",
@@ -100,7 +100,7 @@ export const RUSH_MUTANTS = [
       tryFirst: "rush",
     },
   ]),
-  ...inFile("lua/include/admission.lua", [
+  ...inFile("lua/lock/include/admission.lua", [
     {
       name: "a writer behind many readers below a path is missed",
       find: "    meetAll({ skip = SAMPLE_BELOW })\n",
@@ -108,7 +108,7 @@ export const RUSH_MUTANTS = [
       tryFirst: "rush",
     },
   ]),
-  ...inFile("src/core/wait/hand-off.ts", [
+  ...inFile("src/core/lock/wait/hand-off.ts", [
     {
       name: "no ask is timed",
       find: 'news === "steady" ?',
@@ -122,7 +122,7 @@ export const RUSH_MUTANTS = [
       tryFirst: "hand-off",
     },
   ]),
-  ...inFile("lua/include/hints.lua", [
+  ...inFile("lua/lock/include/hints.lua", [
     {
       name: "the next waiter does not hear that the lease before it has begun",
       find: '    Hints.send(waiter.owner, "1 begun")\n',

@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const SCRIPT_MUTANTS = [
-  ...inFile("lua/commit.lua", [
+  ...inFile("lua/lock/commit.lua", [
     {
       name: "a stale holder commits",
       find: "if not ticket then\n  return Reply.LOST",
@@ -26,7 +26,7 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "reservation",
     },
   ]),
-  ...inFile("lua/adopt.lua", [
+  ...inFile("lua/lock/adopt.lua", [
     {
       name: "a transfer can be adopted twice",
       find: "owner = call.args.giver,",
@@ -46,7 +46,7 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "endings",
     },
   ]),
-  ...inFile("lua/release.lua", [
+  ...inFile("lua/lock/release.lua", [
     {
       name: "a resent release is reported as a loss",
       find: "Queue.release(Params.paths(),",
@@ -54,7 +54,7 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "outages",
     },
   ]),
-  ...inFile("lua/revoke.lua", [
+  ...inFile("lua/inspect/revoke.lua", [
     {
       name: "a forced release is hidden from the holder",
       find: 'call.set(revoked, "1"',
@@ -74,7 +74,7 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "operating",
     },
   ]),
-  ...inFile("lua/reserve.lua", [
+  ...inFile("lua/reservation/reserve.lua", [
     {
       name: "a late take brings a released reservation back",
       find: "if not Tombstone.read(caller) then\n  Tombstone.write(caller)",
@@ -88,7 +88,7 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "reservation",
     },
   ]),
-  ...inFile("lua/begin-step.lua", [
+  ...inFile("lua/reservation/begin-step.lua", [
     {
       name: "two steps run at once",
       find: "elseif ticket.expiry > call.now() then",
@@ -102,7 +102,7 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "step-resend",
     },
   ]),
-  ...inFile("lua/end-reservation.lua", [
+  ...inFile("lua/reservation/end-reservation.lua", [
     {
       name: "a release ends a reservation under a running step",
       find: "if step then",
@@ -116,7 +116,7 @@ export const SCRIPT_MUTANTS = [
       tryFirst: "reservation",
     },
   ]),
-  ...inFile("lua/extend-reservation.lua", [
+  ...inFile("lua/reservation/extend-reservation.lua", [
     {
       name: "an extension moves the end earlier",
       find: "math.max(ticket.restsUntil, ",

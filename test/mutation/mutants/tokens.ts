@@ -2,7 +2,7 @@
 import { inFile } from "./in-file.js";
 
 export const TOKEN_MUTANTS = [
-  ...inFile("lua/include/tokens.lua", [
+  ...inFile("lua/lock/include/tokens.lua", [
     {
       name: "tokens ignore the counter",
       find: "tonumber(call.get(counter) or 0) + 1,",
@@ -16,7 +16,7 @@ export const TOKEN_MUTANTS = [
       tryFirst: "locking",
     },
   ]),
-  ...inFile("lua/begin-step.lua", [
+  ...inFile("lua/reservation/begin-step.lua", [
     {
       name: "a step draws no token of its own",
       find: "Fences.drawOutOfOrder(paths, terms.counter, terms.counterLasts, ticket.commits + 1)",
@@ -24,7 +24,7 @@ export const TOKEN_MUTANTS = [
       tryFirst: "step-tokens",
     },
   ]),
-  ...inFile("lua/include/ask.lua", [
+  ...inFile("lua/lock/include/ask.lua", [
     {
       name: "a waiter keeps a token below those of the steps before it",
       find: "if isOvertaken then",
@@ -32,7 +32,7 @@ export const TOKEN_MUTANTS = [
       tryFirst: "step-tokens",
     },
   ]),
-  ...inFile("lua/include/fences.lua", [
+  ...inFile("lua/lock/include/fences.lua", [
     {
       name: "a waiter overlooks the steps below its path",
       find: "path.locked and tonumber(fence.below) or 0",
@@ -40,7 +40,7 @@ export const TOKEN_MUTANTS = [
       tryFirst: "step-tokens",
     },
   ]),
-  ...inFile("src/core/lease/holder.ts", [
+  ...inFile("src/core/lock/lease/holder.ts", [
     {
       name: "the work gets its ticket's token",
       find: "Math.max(grant.token, grant.commits)",

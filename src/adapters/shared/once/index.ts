@@ -1,7 +1,7 @@
 // `once` for every adapter: which answers are stored, and what a repeat gets.
-import { isLockError, LockMismatchError } from "../../../core/errors.js";
-import { asyncDispose } from "../../../core/lease/lease.js";
-import { beginOnce, type OnceRun } from "../../../core/run.js";
+import { isLockError, LockMismatchError } from "../../../core/base/errors.js";
+import { asyncDispose } from "../../../core/lock/lease/lease.js";
+import { beginOnce, type OnceRun } from "../../../core/lock/run.js";
 import type { Command, Locks, OnceLease } from "../../../core/types.js";
 import type { Admission, Admitted } from "../admission.js";
 import type { Claim } from "../claim.js";

@@ -1,10 +1,10 @@
-import { toKey, toSegments } from "../../../core/keys.js";
+import { toKey, toSegments } from "../../../core/base/keys.js";
+import { check, checkNames } from "../../../core/base/options.js";
 import { callOnceFunctions, checkOnceFunctions } from "../../../core/once/functions.js";
+import type { RequestOptions } from "../../../core/once/identity.js";
 import { checkName } from "../../../core/once/identity.js";
 import { resolveKeep } from "../../../core/once/index.js";
 import type { Keep } from "../../../core/once/types.js";
-import { check, checkNames } from "../../../core/options.js";
-import type { RequestOptions } from "../../../core/run.js";
 import type { Lease, OnceLease } from "../../../core/types.js";
 import type { AdapterOnceOptions, AdapterOptions, Awaitable, Evaluate } from "../options.js";
 import { fingerprintsOf, type ReadText } from "./content.js";

@@ -1,0 +1,32 @@
+-- Compares what a commit expects with what is stored. src/core/commit/expectations.ts writes what this reads.
+--
+--   =<text>  the place holds this
+--   ~<text>  it holds this, or is missing
+--   -        it is missing
+--   p        the key has no expiry
+
+local call = require("store/call")
+local Values = require("commit/values")
+
+local Expectations = {}
+
+local function isMet(expected, found, key)
+  local kind = expected:sub(1, 1)
+  if kind == "p" then
+    return not found or redis.call("PTTL", key) < 0
+  elseif not found then
+    return kind ~= "="
+  end
+  return kind ~= "-" and found == expected:sub(2)
+end
+
+-- Returns the numbers of those that are not met, each before a space, if there are any.
+function Expectations.unmet(places, expectations)
+  local numbers = {}
+  for index, found in ipairs(Values.fetch(places)) do
+    numbers[#numbers + 1] = not isMet(expectations[index], found, places.keys[index]) and index .. " " or nil
+  end
+  return numbers[1] and call.join(numbers)
+end
+
+return Expectations

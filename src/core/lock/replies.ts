@@ -1,0 +1,126 @@
+// The scripts' replies as named outcomes. lua/lock/include/reply.lua writes what this reads.
+import type { Facet } from "../base/errors.js";
+import type { RawReply } from "../store/store.js";
+
+export interface HasStatus {
+  status: string;
+}
+
+/** A key to read that holds another type, or bytes that are no text. */
+export interface Unreadable {
+  problem: string;
+}
+
+export type StoredValue = string | null | Unreadable;
+
+export interface Grant {
+  status: "held";
+  token: number;
+  capacity: number;
+  /** The lease's commits are numbered from above this. Where it is above `token`, it is the fencing token. */
+  commits: number;
+  values: StoredValue[];
+  /** What the script of `once` or of a batch adds. */
+  extras: string[];
+}
+
+export interface Queued {
+  status: "queued";
+  /** About how many turns come first. */
+  ahead: number;
+  /** Milliseconds until the way may be clear without any hint. */
+  askWithin: number;
+  /** What the script of `once` or of a batch adds. */
+  extras: string[];
+}
+
+export interface Busy {
+  status: "busy";
+  /** The ticket in the way, which stands at or below the path with this index among the caller's. */
+  blocker?: { line: string; now: number; pathIndex: number; isBelow: boolean };
+}
+
+/** An earlier copy of the request got something that is gone by now: "revoked" where a forced release took it. */
+export type TooLate = { status: "ended" } | { status: "revoked" };
+
+export type AskReply = Grant | Queued | Busy | TooLate;
+
+export interface Answered {
+  status: "answered";
+  answer: string;
+}
+
+export type OnceReply =
+  AskReply | Answered | { status: "mismatch"; differences: Facet[] } | { status: "missing" };
+
+export interface ReservedReply {
+  status: "reserved";
+  token: number;
+  timeLeft: number;
+}
+
+export interface Lost {
+  status: "lost";
+}
+
+export type CommitReply =
+  | { status: "done"; failure?: { applied: number; position: number; error: string } }
+  | { status: "changed"; unmet: number[] }
+  | Lost
+  | { status: "unknown" };
+
+export const withoutMark = (word = ""): string => word.slice(1);
+
+export function toValue(word: string): StoredValue {
+  if (word === "-") return null;
+  if (word === "!") return { problem: "it holds another type than a string" };
+  if (word === "?") return { problem: "its key holds another type than a hash" };
+  const space = word.indexOf(" ");
+  const value = word.slice(space + 1);
+  const isIntact = value.split("\uFFFD").length - 1 === Number(word.slice(1, space));
+  return isIntact ? value : { problem: "it holds bytes that are not UTF-8" };
+}
+
+function toBusy(detail = ""): Busy {
+  const [, now, path, where, line] = /^=(\d+) (\d+) (at|below)\n(.*)/s.exec(detail) ?? [];
+  if (line === undefined) return { status: "busy" };
+  const blocker = { line, now: Number(now), pathIndex: Number(path) - 1, isBelow: where === "below" };
+  return { status: "busy", blocker };
+}
+
+function toGrant([token, capacity, commits, ...rest]: string[], readCount: number): Grant {
+  return {
+    status: "held",
+    token: Number(token),
+    capacity: Number(capacity),
+    commits: Number(commits),
+    values: rest.slice(0, readCount).map(toValue),
+    extras: rest.slice(readCount),
+  };
+}
+
+type Outcome = OnceReply | ReservedReply;
+
+/** The caller names the outcomes that its script can give. */
+export function toOutcome<Expected extends HasStatus>([status, ...words]: RawReply, readCount = 0): Expected {
+  const [first, second, ...extras] = words;
+  const readers: Record<string, () => Outcome> = {
+    held: () => toGrant(words, readCount),
+    queued: () => ({ status: "queued", ahead: Number(first), askWithin: Number(second), extras }),
+    busy: () => toBusy(first),
+    answered: () => ({ status: "answered", answer: withoutMark(first) }),
+    mismatch: () => ({ status: "mismatch", differences: withoutMark(first).split(" ") as Facet[] }),
+    reserved: () => ({ status: "reserved", token: Number(first), timeLeft: Number(second) }),
+  };
+  return (readers[status]?.() ?? { status }) as HasStatus as Expected;
+}
+
+export function toCommitReply([status, outcome = ""]: RawReply): CommitReply {
+  if (outcome.startsWith("=!")) {
+    const numbers = outcome.slice(2).trim().split(" ");
+    return { status: "changed", unmet: numbers.map((number) => Number(number) - 1) };
+  }
+  const [, applied, number, error] = /^=(\d+) (\d+) (.*)/s.exec(outcome) ?? [];
+  if (error === undefined) return { status } as CommitReply;
+  return { status: "done", failure: { applied: Number(applied), position: Number(number) - 1, error } };
+}
