@@ -11,13 +11,13 @@ export {
   LockResultError,
   LockUnavailableError,
 } from "./core/base/errors.js";
+export type { ReplicaStatus } from "./core/base/events.js";
 export type { Jsonified } from "./core/base/json.js";
 export type { Field, Key, Keys, Path, Readable } from "./core/base/key-types.js";
 export { path } from "./core/base/keys.js";
 export type { Blocker, LockMode, LockState, TicketInfo } from "./core/base/lock-state.js";
 export { field } from "./core/base/places.js";
 export { createLocks } from "./core/locks.js";
-export type { ReplicaStatus } from "./core/store/finding.js";
 export type {
   AdoptOptions,
   BaseLease,

@@ -1,7 +1,7 @@
 // Time inside the store, during which a script holds the whole database.
 import { type Command, createLocks, type LockOptions, type UpstashClient } from "lockstile";
 import { median } from "../../scripts/statistics.js";
-import { resolveSettings } from "../../src/core/base/options.js";
+import { resolveSettings } from "../../src/core/lock/settings.js";
 import { Ticket } from "../../src/core/lock/ticket.js";
 import { Store } from "../../src/core/store/store.js";
 import { overRest } from "../../src/core/store/upstash.js";

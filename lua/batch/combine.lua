@@ -1,7 +1,7 @@
 -- Asks on behalf of one input of a batch. The caller either follows: its input waits in the inbox until a holder has
 -- answered it. Or it leads: it queues for the lock, and its grant brings the inputs that wait.
 --
--- Takes  caller, paths, terms, limits and reads, from lock/include/params.lua
+-- Takes  caller, paths, terms and reads, from lock/include/params.lua, and include/limits.lua
 -- Keys   answer       what a holder has stored for the caller, and until then its role (include/follower.lua)
 --        entries      the inputs that wait (include/inbox.lua)
 --        state        what has been taken of those, and who leads
@@ -26,6 +26,7 @@ local call = require("store/call")
 local Ask = require("lock/ask")
 local Follower = require("batch/follower")
 local Inbox = require("batch/inbox")
+local Limits = require("batch/limits")
 local Params = require("lock/params")
 local Queue = require("lock/queue")
 local Reply = require("lock/reply")
@@ -61,7 +62,7 @@ if fate and fate ~= "waiting" then
 end
 
 -- It follows.
-local terms, limits, input = Params.terms(), Params.limits(), call.args.input
+local terms, limits, input = Params.terms(), Limits.read(), call.args.input
 local mayFollow = entry and not hasLostRole or isNewcomer and not tombstone and input
 if mayFollow and terms.intent == "queue" and Inbox.shouldFollow(inbox, entry and entry.number, limits) then
   if entry then

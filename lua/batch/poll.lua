@@ -1,6 +1,6 @@
 -- Asks what has become of a follower's input. Most requests of a rush are this one, so it takes less than combine.lua.
 --
--- Takes  caller and limits, from lock/include/params.lua
+-- Takes  caller, from lock/include/params.lua, and include/limits.lua
 -- Keys   answer     what a holder has stored for the caller, and until then its role (include/follower.lua)
 --        entries    the inputs that wait (include/inbox.lua)
 --        state      what has been taken of those, and who leads
@@ -11,6 +11,7 @@
 local call = require("store/call")
 local Follower = require("batch/follower")
 local Inbox = require("batch/inbox")
+local Limits = require("batch/limits")
 local Params = require("lock/params")
 local Record = require("lock/record")
 
@@ -25,7 +26,7 @@ local fate = Inbox.fateOf(inbox, entry.number)
 if fate ~= "waiting" then
   return { fate }
 end
-local limits = Params.limits()
+local limits = Limits.read()
 return Inbox.shouldFollow(inbox, entry.number, limits)
     and Follower.wait(call.keys.answer, inbox, entry, limits)
   or { "unknown" }

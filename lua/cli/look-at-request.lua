@@ -11,7 +11,7 @@ local Request = require("once/request")
 
 local result, request = call.get(call.keys.result), Request.read(call.keys.begun)
 
--- Release 0.2 stores and drops results without a record.
+-- A transaction's result has no record.
 if result then
   local attempt = request and request.progress == "answered" and request.attempt or 1
   local left = redis.call("PTTL", call.keys.result)

@@ -5,7 +5,6 @@
 -- Keys   written      the commands' keys
 --        backedUp     those that may need a copy, to undo the commit
 --        backups      a scratch key for each of those
---        begun        under `once`: the request's record
 -- Args   number       the commit's, which rises under one lease
 --        expects      a list: what it expects of each of `reads` (commit/include/expectations.lua)
 --        checks       how many of the lists are checks
@@ -13,11 +12,6 @@
 --        release      flag: release the lease once the commands are applied
 --        dropMinHold  flag: the release also ends the minimum hold
 --        holdHint     how long this lease was held, for the waiter after the next (include/hints.lua)
---        tag          under `once`: what the request's owner ids start with
---        attempt      under `once`: the number of this try
---        description  under `once`: the request's (once/include/request.lua)
---        keep         under `once`: how long the record lasts after the lease
---        recordLasts  under `once`: the least that it lasts while the work runs
 -- Lists  checks       as in commit/include/writes.lua
 --        commands     each as its words
 -- Reply  done         "=" alone; or "=", how many commands stay applied, the one that failed, and its error; or "=!"
@@ -27,6 +21,7 @@
 
 local call = require("store/call")
 local Expectations = require("commit/expectations")
+local Hook = require("lock/hook")
 local Params = require("lock/params")
 local Queue = require("lock/queue")
 local Reply = require("lock/reply")
@@ -65,35 +60,13 @@ local outcome = unmet and "=!" .. unmet
 call.set(caller.receiptKey, call.args.number .. outcome, "PX", caller.tombstoneLasts)
 
 local isDone = call.flag("release") and not failure
-if call.keys.begun and (not failure or failure.applied > 0) then
-  local request = {
-    progress = isDone and "answered" or "committed",
-    attempt = call.number("attempt"),
-    owner = caller.owner,
-    description = call.args.description,
-  }
-  require("once/request").saveCommit(
-    call.keys.begun,
-    request,
-    ticket,
-    call.number("keep"),
-    call.number("recordLasts")
-  )
+if not failure or failure.applied > 0 then
+  Hook.afterCommit(paths, ticket, isDone)
 end
-
-if not isDone then
+if isDone then
+  Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), holdHint = call.args.holdHint })
+else
   ticket.commits = number
   Queue.save(paths, ticket)
-  return { "done", outcome }
 end
-
--- Those who wait for this result need no grant, so whoever is behind them goes next.
-if call.keys.begun then
-  local repeats = require("once/waiters").find(paths, call.args.tag, math.huge)
-  require("once/waiters").remove(paths, call.args.tag, repeats)
-  for _, waiter in ipairs(repeats) do
-    require("lock/hints").send(waiter.owner, "0")
-  end
-end
-Queue.release(paths, caller, { dropMinHold = call.flag("dropMinHold"), holdHint = call.args.holdHint })
 return { "done", outcome }

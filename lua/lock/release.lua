@@ -2,15 +2,14 @@
 --
 -- Takes  caller and paths, from include/params.lua
 -- Keys   revoked      there if the ticket with this token was released by force
---        begun        under `once`: the request's record
 -- Args   dropMinHold  flag: the release also ends the minimum hold
 --        holdHint     how long this lease was held, for the waiter after the next (include/hints.lua)
---        hadNoEffect  flag, under `once`: this try does not count as an attempt
---        keep         under `once`: how long the record lasts from now
+--        hadNoEffect  flag, for the hook: the work never started, or has refused its request
 -- Reply  done         also where there is no ticket, since this may be a resend
 --        lost         the ticket was released by force
 
 local call = require("store/call")
+local Hook = require("lock/hook")
 local Params = require("lock/params")
 local Queue = require("lock/queue")
 local Reply = require("lock/reply")
@@ -22,7 +21,5 @@ Queue.release(Params.paths(), caller, {
   holdHint = call.args.holdHint,
   withTombstone = not Tombstone.read(caller),
 })
-if call.keys.begun then
-  require("once/request").endTry(call.keys.begun, caller.owner, call.flag("hadNoEffect"), call.number("keep"))
-end
+Hook.afterRelease(caller, call.flag("hadNoEffect"))
 return revoked and Reply.LOST or Reply.DONE

@@ -42,7 +42,7 @@ local function withdrawWith(reply)
   return reply
 end
 
--- Release 0.2 stores and drops results without a record, so each of the two may be there without the other.
+-- A transaction's result has no record, nor has one that release 0.2 stored. And either of the two may be evicted.
 local begun = found and (found.progress == "answered") == (result ~= nil) and found or nil
 local description = begun and begun.description
   or result and call.args.implied .. " fingerprint:" .. result:match("^%w*")

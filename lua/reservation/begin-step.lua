@@ -48,7 +48,7 @@ if ticket.owner ~= caller.owner then
 end
 
 -- The step's fencing token. It numbers its commits from there, and so above those of all steps before it.
-local commits = Fences.drawOutOfOrder(paths, terms.counter, terms.counterLasts, ticket.commits + 1)
+local commits = Fences.drawOutOfOrder(paths, terms, ticket.commits + 1)
 Queue.handOver(
   paths,
   ticket,

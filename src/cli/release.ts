@@ -1,9 +1,9 @@
 import { toSegments } from "../core/base/keys.js";
-import { findStranded } from "../core/inspect/index.js";
 import type { Path, TicketInfo } from "../index.js";
 import { EXIT, type ExitCode } from "./exit.js";
 import { showKey, showLabel } from "./format.js";
 import { showQueue, showRelatives } from "./inspect.js";
+import { findStranded } from "./stranded.js";
 import type { Target } from "./target.js";
 import type { Terminal } from "./terminal.js";
 

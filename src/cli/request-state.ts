@@ -1,12 +1,13 @@
 // Reads what is stored of one request, without changing it.
+
 import type { Key } from "../core/base/key-types.js";
 import { toPaths } from "../core/base/keys.js";
 import { withoutMark } from "../core/lock/replies.js";
 import { digestId } from "../core/once/identity.js";
+import { keysOfRequest } from "../core/once/request.js";
 import { openResult } from "../core/once/result.js";
 import { request } from "../core/store/request.js";
 import { type Store, UNCONFIRMED } from "../core/store/store.js";
-import { keyOf } from "../core/store/wire.js";
 import type { ForgetOptions } from "../core/types.js";
 import { scripts } from "./lua.generated.js";
 
@@ -37,9 +38,8 @@ export async function lookAtRequest(
   options: ForgetOptions,
 ): Promise<RequestState | undefined> {
   const paths = toPaths(id);
-  const { prefix } = store.layout.homeOf(paths);
   const digest = await digestId(paths, options);
-  const preloaded = { result: keyOf(prefix, "result", digest), begun: keyOf(prefix, "begun", digest) };
+  const preloaded = keysOfRequest(store.layout.homeOf(paths), digest);
   const [status, timeLeft, progress, attempt, result] = await request(store, () =>
     store.run(scripts.lookAtRequest, { preloaded }, UNCONFIRMED),
   );

@@ -1,14 +1,15 @@
 import { isLockError } from "./base/errors.js";
 import type { Jsonified } from "./base/json.js";
 import type { Keys, Path } from "./base/key-types.js";
-import { resolveSettings, TRY_OPTIONS } from "./base/options.js";
 import { beginWithWork, Report } from "./base/report.js";
 import { createBatch } from "./batch/index.js";
 import { forceRelease, inspect, list } from "./inspect/index.js";
+import { INTERNALS, type Internals } from "./internals.js";
 import { acquire, adopt } from "./lock/acquire.js";
 import { createContext } from "./lock/context.js";
 import { ownLease, runLease } from "./lock/lease/lease.js";
-import { INTERNALS, type Internals, type Run, toRun, workAndEnd } from "./lock/run.js";
+import { type Run, toRun, workAndEnd } from "./lock/run.js";
+import { resolveSettings, TRY_OPTIONS } from "./lock/settings.js";
 import type { WaitLimits } from "./lock/wait/limits.js";
 import { beginOnce, forget, runOnce } from "./once/index.js";
 import { createReservation } from "./reservation/index.js";

@@ -2,59 +2,22 @@ import type { Jsonified } from "./base/json.js";
 import type { Key, Keys, Path } from "./base/key-types.js";
 import type { LockState, TicketInfo } from "./base/lock-state.js";
 import type { BatchCall, BatchOptions, BatchWork } from "./batch/types.js";
-import type {
-  AdoptOptions,
-  CallOptions,
-  Duration,
-  Lease,
-  LockOptions,
-  OnceLease,
-  StepLease,
-  Work,
-} from "./lock/types.js";
-import type { ForgetOptions, OnceOptions } from "./once/types.js";
+import type { ListOptions } from "./inspect/index.js";
+import type { AdoptOptions, Lease, LockOptions, Work } from "./lock/types.js";
+import type { ForgetOptions, OnceLease, OnceOptions } from "./once/types.js";
+import type { Reservation } from "./reservation/types.js";
 import type { TransactionOptions, TransactionWork } from "./transaction/types.js";
 
+export type { CallName, CallOutcome, LockEvent } from "./base/events.js";
+export type { Duration } from "./base/options.js";
 export type * from "./batch/types.js";
+export type { Command } from "./commit/plan.js";
+export type { ListOptions } from "./inspect/index.js";
 export type * from "./lock/types.js";
 export type * from "./once/types.js";
+export type * from "./reservation/types.js";
+export type { UpstashClient } from "./store/transport.js";
 export type * from "./transaction/types.js";
-
-export interface TakeOptions
-  extends CallOptions,
-    Pick<LockOptions, "mode" | "limit" | "label" | "maxWaiters"> {
-  /** How long the reservation lasts. */
-  for: Duration;
-  /** How long to queue. Default 0. */
-  wait?: Duration | undefined;
-}
-
-export type StepOptions = AdoptOptions & Pick<LockOptions, "wait">;
-
-export interface Reserved {
-  /** The same for every repeat. To fence a write, use the token of a step's lease. */
-  token: number;
-  /** Milliseconds until the reservation ends. */
-  timeLeft: number;
-}
-
-/** A lock that outlives an invocation. Every call is safe to repeat. */
-export interface Reservation {
-  /** Reserves the keys, or rejects with `LockBusyError`. A repeat gets the same token and does not move the end. */
-  take(options: TakeOptions): Promise<Reserved>;
-  /** Runs one step under the reservation, or rejects with `LockLostError` when there is none. Steps take turns. */
-  run<Result>(work: Work<Result, StepLease>): Promise<Result>;
-  run<Result>(options: StepOptions | undefined, work: Work<Result, StepLease>): Promise<Result>;
-  /** Moves the end to this long from now, never earlier. Rejects with `LockLostError` once it is over. */
-  extend(duration: Duration): Promise<Reserved>;
-  /** Ends the reservation, and resolves to whether it was there. Rejects with `LockBusyError` while a step runs. */
-  release(): Promise<boolean>;
-}
-
-export interface ListOptions {
-  /** Called after each page, with about how many Redis keys have been looked at. */
-  onProgress?: ((progress: { scanned: number }) => void) | undefined;
-}
 
 export interface Locks {
   /** Acquires, awaits the work, releases, and returns the work's result. */

@@ -1,4 +1,4 @@
-import { DEFAULTS } from "../core/base/options.js";
+import { DEFAULTS } from "../core/lock/settings.js";
 import { Finding } from "../core/store/finding.js";
 import type { Address, Driver } from "./driver.js";
 import { Link } from "./link.js";

@@ -1,7 +1,7 @@
 import { withLock } from "lockstile/lambda";
 import { lock } from "lockstile/middy";
 import { describe, expect, test, vi } from "vitest";
-import { INTERNALS } from "../../src/core/lock/run.js";
+import { INTERNALS } from "../../src/core/internals.js";
 import { startProxy } from "../support/proxy.js";
 import { useStore } from "../support/store.js";
 import {

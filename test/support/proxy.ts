@@ -4,11 +4,12 @@ import { text } from "node:stream/consumers";
 import { Redis } from "@upstash/redis";
 import { createLocks } from "lockstile";
 import { onTestFinished } from "vitest";
-import { scripts } from "../../src/core/lua.generated.js";
+import { scripts as command } from "../../src/cli/lua.generated.js";
+import { scripts as core } from "../../src/core/lua.generated.js";
 import { withFaults } from "./tcp.js";
 
-const nameOfScript = (script) =>
-  Object.entries(scripts).find(([, { sha, text }]) => [sha, text].includes(script))?.[0];
+const scripts = [...Object.values(core), ...Object.values(command)];
+const nameOfScript = (script) => scripts.find(({ sha, text }) => [sha, text].includes(script))?.name;
 
 /** A script with a WAIT behind it, which a fault sees as the script alone. */
 const isWithWait = (url, body) => url === "/pipeline" && JSON.parse(body)[1]?.[0] === "WAIT";
@@ -30,7 +31,7 @@ function nameOf(url, body) {
  */
 export async function startProxy(store, { locks: lockOptions = {} } = {}) {
   // Loaded up front, so that a count of requests or a one-time fault is not spent on NOSCRIPT.
-  await Promise.all(Object.values(scripts).map(({ text }) => store.redis.scriptLoad(text)));
+  await Promise.all(scripts.map(({ text }) => store.redis.scriptLoad(text)));
   const requests = [];
   let faults = [];
   async function route(name, means) {

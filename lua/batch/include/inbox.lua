@@ -10,7 +10,7 @@
 --   leader          the owner who last queued for them, with `leaderWaitEnds` and `leaderDeadline`
 --   savedAt         when it was last written
 --
--- A caller's `limits` are those of `Params.limits`.
+-- A caller's `limits` are those of limits.lua.
 
 local call = require("store/call")
 local Record = require("lock/record")

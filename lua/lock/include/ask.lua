@@ -43,13 +43,12 @@ local function advance(paths, caller, terms, ticket)
 
   -- Give it a token. A waiter who was overtaken remembers that in `commits`, and draws another at its grant.
   if isNewcomer then
-    ticket.token = Tokens.draw(terms.counter, terms.counterLasts, 0)
+    ticket.token = Tokens.draw(terms, 0)
   end
   local wasOvertaken = ticket.commits > 0
   local isOvertaken = wasOvertaken or not isNewcomer and require("lock/fences").isOvertaken(paths, ticket)
   if isOvertaken then
-    ticket.commits = blocked and 1
-      or require("lock/fences").drawOutOfOrder(paths, terms.counter, terms.counterLasts, 0)
+    ticket.commits = blocked and 1 or require("lock/fences").drawOutOfOrder(paths, terms, 0)
   end
 
   -- Store it as a waiter or as a holder.
@@ -84,16 +83,16 @@ local function advance(paths, caller, terms, ticket)
   if terms.announces then
     require("lock/hints").afterGrant(paths)
   end
-  return isNewcomer and "grantedAtOnce" or "grantedAfterWait", ticket
+  return "granted", ticket
 end
 
 -- Returns the outcome; the ticket, if the caller holds; and the reply to give, if it does not. The outcomes are:
 --
---   grantedAtOnce, grantedAfterWait  it holds from now on
---   grantedBefore                    it held already, and its lease is extended
---   queued                           it waits
---   refused                          it would have had to wait and may not, or it has withdrawn
---   late                             its ticket had ended before this ask arrived
+--   granted        it holds from now on
+--   grantedBefore  it held already, and its lease is extended
+--   queued         it waits
+--   refused        it would have had to wait and may not, or it has withdrawn
+--   late           its ticket had ended before this ask arrived
 function Ask.run(paths, caller, terms)
   -- Earlier asks may have settled the matter, or have left a ticket that waits.
   local outcome, ticket, reply

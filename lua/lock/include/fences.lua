@@ -1,12 +1,11 @@
--- Tokens rise in the order of arrival, and a lease's fencing token is mostly that of its ticket. A reservation's step
--- draws a new one out of order, and so must every waiter whom such a token has overtaken. It is kept in the ticket's
+-- Tokens rise in the order of arrival, and a lease's fencing token is mostly that of its ticket. A lease on an old
+-- ticket draws a new one out of order, and so must every waiter whom such a token has overtaken. It is kept in the ticket's
 -- `commits`, since the ticket's own token is its place among those of other paths.
 --
 -- A path's `fence` key has the last tokens drawn out of order: "<on the path itself> <below it>". It outlasts the lease
 -- that drew them, since commits count `commits` up and a forced release must still find that lease by its token.
 
 local call = require("store/call")
-local Params = require("lock/params")
 local Tokens = require("lock/tokens")
 
 local Fences = {}
@@ -19,9 +18,9 @@ local function read(path)
   return { own = own, below = below }
 end
 
-function Fences.drawOutOfOrder(paths, counter, counterLasts, least)
-  local token = Tokens.draw(counter, counterLasts, least)
-  local lasts = call.digits(Params.terms().ttl + OUTLASTS_LEASE)
+function Fences.drawOutOfOrder(paths, terms, least)
+  local token = Tokens.draw(terms, least)
+  local lasts = call.digits(terms.ttl + OUTLASTS_LEASE)
   for _, path in ipairs(paths) do
     local fence = read(path)
     fence[path.locked and "own" or "below"] = call.digits(token)

@@ -84,22 +84,6 @@ function Params.terms()
   }
 end
 
--- What bounds the caller of a batch.
---
--- Args   waitLeft  until its wait ends
---        timeLeft  until its deadline
---        maxHold   the longest that a batch may take
---        maxSize   the most inputs in a batch, with the holder's
-function Params.limits()
-  local args = call.args
-  return {
-    waitEnds = call.now() + tonumber(args.waitLeft),
-    deadline = call.now() + tonumber(args.timeLeft),
-    maxHold = tonumber(args.maxHold),
-    maxSize = tonumber(args.maxSize),
-  }
-end
-
 -- The user's values to read, as the places of values.lua, if there are any.
 --
 -- Keys   reads   the key of each

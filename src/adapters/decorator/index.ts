@@ -1,7 +1,8 @@
 import { isLockError, type LockBusyError } from "../../core/base/errors.js";
 import type { Jsonified } from "../../core/base/json.js";
 import { check, checkNames } from "../../core/base/options.js";
-import { internalsOf, type Run } from "../../core/lock/run.js";
+import { internalsOf } from "../../core/internals.js";
+import type { Run } from "../../core/lock/run.js";
 import type { Locks } from "../../core/types.js";
 import type { Admission } from "../shared/admission.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";

@@ -1,6 +1,6 @@
 import { describeError } from "../../core/base/http-answer.js";
 import { check, checkNames } from "../../core/base/options.js";
-import { internalsOf } from "../../core/lock/run.js";
+import { internalsOf } from "../../core/internals.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { claims } from "../shared/claim.js";
 import type { LambdaContext } from "../shared/lambda-context.js";

@@ -1,7 +1,7 @@
 import type { HttpAnswer } from "../../core/base/http-answer.js";
 import type { Jsonified } from "../../core/base/json.js";
 import { check, checkNames } from "../../core/base/options.js";
-import { internalsOf } from "../../core/lock/run.js";
+import { internalsOf } from "../../core/internals.js";
 import type { Lease, Locks } from "../../core/types.js";
 import type { Admission } from "../shared/admission.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";

@@ -1,7 +1,8 @@
 // biome-ignore syntax/correctness/noTypeOnlyImportAttributes: Middy 7 has no types for CommonJS to require
 import type { MiddlewareObj, Request } from "@middy/core" with { "resolution-mode": "import" };
 import { checkNames } from "../../core/base/options.js";
-import { internalsOf, type Run } from "../../core/lock/run.js";
+import { internalsOf } from "../../core/internals.js";
+import type { Run } from "../../core/lock/run.js";
 import type { Lease, Locks } from "../../core/types.js";
 import { type HoldUntilOption, holdsBody } from "../shared/body.js";
 import { claims } from "../shared/claim.js";

@@ -1,7 +1,7 @@
 import { LockKeyError } from "../../core/base/errors.js";
 import type { Keys } from "../../core/base/key-types.js";
 import { toPaths } from "../../core/base/keys.js";
-import { resolveSettings } from "../../core/base/options.js";
+import { resolveSettings } from "../../core/lock/settings.js";
 import type { WaitLimits } from "../../core/lock/wait/limits.js";
 import type { LockOptions } from "../../core/types.js";
 import { checkOnce, claimOnce, type OnceClaim, type OnceDefaults, type Source } from "./once/options.js";

@@ -1,4 +1,5 @@
-import { beginRun, internalsOf, type Run, workAndEnd } from "../../core/lock/run.js";
+import { beginRun, internalsOf } from "../../core/internals.js";
+import { type Run, workAndEnd } from "../../core/lock/run.js";
 import type { Lease, Locks } from "../../core/types.js";
 import type { Admission, Admitted } from "./admission.js";
 import type { Claim } from "./claim.js";

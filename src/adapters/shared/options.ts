@@ -1,5 +1,6 @@
 import type { Key, Keys, Readable } from "../../core/base/key-types.js";
-import { check, LOCK_OPTIONS } from "../../core/base/options.js";
+import { check } from "../../core/base/options.js";
+import { LOCK_OPTIONS } from "../../core/lock/settings.js";
 import type { Keep } from "../../core/once/types.js";
 import type { LockOptions } from "../../core/types.js";
 

@@ -1,7 +1,8 @@
 import { isLockError, type LockBusyError } from "../../core/base/errors.js";
 import { errorResponse } from "../../core/base/http-answer.js";
 import { checkNames } from "../../core/base/options.js";
-import { internalsOf, type Run } from "../../core/lock/run.js";
+import { internalsOf } from "../../core/internals.js";
+import type { Run } from "../../core/lock/run.js";
 import type { Duration, Lease, Locks } from "../../core/types.js";
 import type { Admission } from "./admission.js";
 import { type HoldUntilOption, holdsBody } from "./body.js";

@@ -1,5 +1,5 @@
 // Taking, keeping and giving back a lock, with nobody waiting.
-import { beginRun } from "../../core/lock/run.js";
+import { beginRun } from "../../core/internals.js";
 import { type Key, type LockOptions, type Locks, path } from "../../index.js";
 import { type Check, ensure, isRefused, LIFETIME } from "./check.js";
 

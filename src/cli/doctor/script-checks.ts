@@ -2,9 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { hintChannel } from "../../core/base/key-names.js";
 import { within } from "../../core/base/time.js";
 import { scripts } from "../lua.generated.js";
-import { hintChannel } from "../../core/store/wire.js";
 import { type Check, ensure, LIFETIME, type Scratch, timeOf } from "./check.js";
 import { probe, probeCall, probeKey } from "./probe.js";
 

@@ -1,4 +1,5 @@
 // What can be seen of a lock from outside.
+import { KINDS } from "./key-names.js";
 import type { Path } from "./key-types.js";
 
 export type LockMode = "exclusive" | "shared";
@@ -16,6 +17,12 @@ export interface TicketInfo {
   age: number;
   /** Milliseconds until it ends, unless its owner is heard from. */
   timeLeft: number;
+}
+
+export function stateOf(owner: string, isHeld: boolean, hasLease: boolean): TicketInfo["state"] {
+  if (!isHeld) return "waiting";
+  if (hasLease) return "running";
+  return owner.startsWith(KINDS.reservation) ? "reserved" : "resting";
 }
 
 /** A holder or waiter that is in the way, with the key that it has. */

@@ -1,7 +1,7 @@
 // The one event in which every public call ends.
-import type { Context } from "../lock/context.js";
-import type { CallName, CallOutcome, LockOptions } from "../lock/types.js";
+
 import { isLockError, type LockErrorCode, ReservationOverError } from "./errors.js";
+import type { CallName, CallOutcome, OnEvent } from "./events.js";
 import { emitter } from "./events.js";
 import type { Segments } from "./key-types.js";
 import { toPaths } from "./keys.js";
@@ -25,7 +25,8 @@ function outcomeOf(error: unknown): CallOutcome {
   return isLockError(error) ? OUTCOMES[error.code] : "failed";
 }
 
-type Given = Pick<LockOptions, "label" | "signal"> | undefined;
+type Given = { label?: string | undefined; signal?: AbortSignal | undefined } | undefined;
+type Listened = { onEvent: OnEvent };
 
 export class Report {
   /** As the caller gave them, and so possibly malformed. */
@@ -33,13 +34,13 @@ export class Report {
   /** For the call that ran a batch: how many inputs it had. */
   size: number | undefined;
 
-  readonly #context: Context;
+  readonly #context: Listened;
   readonly #call: CallName;
   readonly #given: Given;
   readonly #duration = stopwatch();
   #hasEnded = false;
 
-  constructor(context: Context, call: CallName, keys?: unknown, given?: Given) {
+  constructor(context: Listened, call: CallName, keys?: unknown, given?: Given) {
     this.#context = context;
     this.#call = call;
     this.keys = keys;
@@ -90,7 +91,7 @@ export class Report {
 
 /** Begins a call of the form `(key, options?, work)`, and ends it if the work is malformed. */
 export function beginWithWork<Options extends Given, Work>(
-  context: Context,
+  context: Listened,
   call: CallName,
   key: unknown,
   args: [Work] | [Options | undefined, Work],

@@ -1,15 +1,16 @@
 // The requests of one offer of an input, which lua/batch/combine.lua and lua/batch/poll.lua answer.
 
+import { REMEMBERED_FOR } from "../base/key-names.js";
 import type { Segments } from "../base/key-types.js";
 import { nameOf } from "../base/keys.js";
-import { MOST_WAITERS } from "../base/options.js";
 import { isLongerThan } from "../base/text.js";
 import { type Stopwatch, stopwatch } from "../base/time.js";
-import { type Answered, type AskReply, toOutcome } from "../lock/replies.js";
+import type { Other } from "../lock/replies.js";
+import { type AskReply, toOutcome } from "../lock/replies.js";
+import { MOST_WAITERS } from "../lock/settings.js";
 import type { Ask, Ticket } from "../lock/ticket.js";
 import { allowedWait } from "../lock/wait/limits.js";
 import { scripts } from "../lua.generated.js";
-import { REMEMBERED_FOR } from "../store/wire.js";
 import { encodeOffer } from "./messages.js";
 import type { Batch } from "./service.js";
 
@@ -20,7 +21,7 @@ const LONGEST_SILENCE = REMEMBERED_FOR / 2;
 /** Stands for no limit, and still leaves the script's times 13 digits long. */
 const FOR_EVER = 1e12;
 
-export type Reply = AskReply | Answered | { status: "missing" | "taken" | "orphaned" | "forgotten" };
+export type Reply = AskReply | Other<"answered" | "missing" | "taken" | "orphaned" | "forgotten">;
 export type Send = (ask: Ask) => Promise<Reply>;
 
 const toDigits = (ms: number): number => Math.floor(Math.min(Math.max(0, ms), FOR_EVER));
@@ -88,7 +89,7 @@ export function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): S
     if (reply.status === "answered") answered = reply;
     if (answered) return answered;
     const isGone = reply.status === "busy" || reply.status === "orphaned";
-    if (isGone && silence() > LONGEST_SILENCE) return { status: "forgotten" };
+    if (isGone && silence() > LONGEST_SILENCE) return { status: "forgotten", extras: [] };
     if (reply.status === "queued" || reply.status === "taken") {
       heard = reply.status;
       sinceHeard = sent;

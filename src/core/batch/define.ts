@@ -1,10 +1,11 @@
 // The function that `locks.batch` and `locks.transaction` return: it checks each call, and reports how that ends.
 
 import { namesOf, toPaths } from "../base/keys.js";
-import { check, checkKeysToRead, checkNames, resolveSettings } from "../base/options.js";
+import { check, checkNames } from "../base/options.js";
 import { Report } from "../base/report.js";
 import { digest } from "../base/text.js";
 import type { Context } from "../lock/context.js";
+import { checkKeysToRead, resolveSettings } from "../lock/settings.js";
 import type { CallOptions } from "../lock/types.js";
 import { copyInput } from "./messages.js";
 import type { Request } from "./offer.js";
@@ -35,7 +36,7 @@ const DEFAULT_MAX_HOLD = 30_000;
 export type Call = (input: unknown, options?: BatchCallOptions) => Promise<unknown>;
 
 /** What tells a batch from a transaction. */
-export interface Kind {
+export interface Flavour {
   call: "batch" | "transaction";
   defaultTtl: number;
   /** Its options beside those of a batch. */
@@ -45,8 +46,13 @@ export interface Kind {
   submit(request: Request): Promise<unknown>;
 }
 
-export function define(context: Context, options: BatchOptions<unknown>, work: unknown, kind: Kind): Call {
-  checkNames(options, [...OPTIONS, ...kind.ownOptions]);
+export function define(
+  context: Context,
+  options: BatchOptions<unknown>,
+  work: unknown,
+  flavour: Flavour,
+): Call {
+  checkNames(options, [...OPTIONS, ...flavour.ownOptions]);
   const { name, captures, key, read = [], maxSize = DEFAULT_SIZE, maxHold = DEFAULT_MAX_HOLD } = options;
   const { ttl, wait, maxWaiters, label } = options;
   const shared = { ttl, wait, maxWaiters, label, maxHold };
@@ -55,13 +61,13 @@ export function define(context: Context, options: BatchOptions<unknown>, work: u
   check(typeof work === "function", "work", "a function");
   const defaults = {
     ...context.defaults,
-    ttl: Math.min(context.defaults.ttl, kind.defaultTtl),
+    ttl: Math.min(context.defaults.ttl, flavour.defaultTtl),
     mostWaiters: MOST_WAITING,
   };
   resolveSettings(shared, defaults);
   if (typeof key !== "function") toPaths(key);
   if (typeof read !== "function") checkKeysToRead(read);
-  const identity = identifyWork(context.batches, { name, captures }, work);
+  const identity = identifyWork(context, { name, captures }, work);
 
   // Most calls of a rush are for one item, and a digest is a large part of what a refused one costs.
   let latest: { keys: string; group: string } | undefined;
@@ -73,11 +79,11 @@ export function define(context: Context, options: BatchOptions<unknown>, work: u
     const toRead = typeof read === "function" ? read(input) : read;
     const settings = resolveSettings({ ...shared, ...callOptions, read: toRead }, defaults);
     const keys = namesOf(paths).join();
-    const group = latest?.keys === keys ? latest.group : await digest([kind.call, identity, keys]);
+    const group = latest?.keys === keys ? latest.group : await digest([flavour.call, identity, keys]);
     latest = { keys, group };
     const own = { input, read: settings.read };
-    const { server } = kind;
-    return kind.submit({
+    const { server } = flavour;
+    return flavour.submit({
       group,
       own,
       server,
@@ -89,7 +95,7 @@ export function define(context: Context, options: BatchOptions<unknown>, work: u
   }
 
   return async (input, options = {}) => {
-    const report = new Report(context, kind.call, undefined, { label, signal: options?.signal });
+    const report = new Report(context, flavour.call, undefined, { label, signal: options?.signal });
     let end = (): void => {};
     const whole = report.whole(async () => {
       checkNames(options, ["deadline", "signal", "waitUntil"]);

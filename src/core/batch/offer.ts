@@ -1,17 +1,17 @@
 // One offer of an input: it waits, and then serves a batch or follows the holder who took it along.
 
 import { isLockError, LockBatchError } from "../base/errors.js";
+import { groupTag, REMEMBERED_FOR } from "../base/key-names.js";
 import type { Segments } from "../base/key-types.js";
-import type { Settings } from "../base/options.js";
 import { sleep, stopwatch } from "../base/time.js";
 import type { Context } from "../lock/context.js";
 import type { Termed } from "../lock/lease/term.js";
+import { withoutMark } from "../lock/replies.js";
+import type { Settings } from "../lock/settings.js";
 import { Ticket } from "../lock/ticket.js";
 import { followerPause, NO_PROGRESS, withAsk } from "../lock/wait/plan.js";
 import { waitForLock } from "../lock/wait/wait.js";
 import { withdraw, withdrawUnlessServed } from "../lock/wait/withdraw.js";
-import { POLICIES } from "../store/policies.js";
-import { groupTag, REMEMBERED_FOR } from "../store/wire.js";
 import { asker, type Reply, type Send } from "./asker.js";
 import { batchError, resultMissing } from "./messages.js";
 import { type Batch, Service } from "./service.js";
@@ -41,7 +41,7 @@ function leaveInBackground(ticket: Ticket, send: Send): void {
     const { status } = await send({ intent: "withdraw", ttl: 0 });
     if (status === "held") await ticket.release({ dropMinHold: true });
   }
-  ticket.store.cleanUp.add(leave, () => since() < Math.max(ticket.settings.ttl, REMEMBERED_FOR / 2));
+  ticket.store.outage.whenBack(leave, () => since() < Math.max(ticket.settings.ttl, REMEMBERED_FOR / 2));
 }
 
 /** Rejects with the signal's reason or `LockUnavailableError` only where the input will never reach the work. */
@@ -59,7 +59,8 @@ async function withdrawInput(ticket: Ticket, send: Send, error: unknown): Promis
 /** Asks for the answer to an input that was taken, until the holder's lease ends. `wait` no longer counts. */
 async function follow(ticket: Ticket, first: Termed<Reply>, send: Send): Promise<Reply> {
   const { settings, waited } = ticket;
-  const { deadline, signal } = settings;
+  const { ttl, timeout, deadline, signal } = settings;
+  const retry = { within: Math.max(ttl, 4 * timeout) + timeout, deadline, signal };
   let reply: Reply = first;
   let progress = NO_PROGRESS;
   let took = first.term.age();
@@ -71,8 +72,7 @@ async function follow(ticket: Ticket, first: Termed<Reply>, send: Send): Promise
     try {
       await sleep(Math.min(followerPause(progress, waited()), timeLeft), { signal });
       const sent = stopwatch();
-      const policy = POLICIES.follower(settings, took);
-      reply = await ticket.request(() => send({ intent: "withdraw", ttl: 0 }), policy);
+      reply = await ticket.request(() => send({ intent: "withdraw", ttl: 0 }), retry);
       took = sent();
     } catch (error) {
       throw outcomeUnknown(signal?.aborted ? "it was cancelled" : "the lock store is unavailable", error);
@@ -100,7 +100,7 @@ export async function offer(
   const news = await follow(ticket, reply, send);
   switch (news.status) {
     case "answered":
-      return news.answer;
+      return withoutMark(news.extras[0]);
     case "missing":
       throw resultMissing("The reply that brought it was lost");
     case "orphaned":

@@ -1,8 +1,8 @@
 // The work of `locks.batch`, which gets all inputs at once.
 
 import { check, checkNames } from "../base/options.js";
+import type { Command } from "../commit/plan.js";
 import { toValues } from "../lock/lease/values.js";
-import type { Command } from "../lock/types.js";
 import { inCurrentContext } from "./async-context.js";
 import { answerMissing, answerWith, answerWithError } from "./messages.js";
 import { type Delivery, type Member, placesOf, type Server, type Service } from "./service.js";

@@ -1,23 +1,22 @@
 // The holder's side of a batch: it works for itself and for the callers whose inputs it has taken along.
+
 import type { LockBatchError } from "../base/errors.js";
+import { REMEMBERED_FOR } from "../base/key-names.js";
 import { idOf, type Place } from "../base/places.js";
 import type { Report } from "../base/report.js";
 import { within } from "../base/time.js";
-import type { OutcomeUnderLease } from "../lock/lease/commits.js";
+import type { OutcomeUnderLease, Unapplied } from "../lock/lease/commits.js";
 import { Holder, type TimedGrant } from "../lock/lease/holder.js";
-import { type CommitParts, prepareCommit } from "../lock/lease/prepare-commit.js";
+import type { Answer, CommitParts } from "../lock/lease/prepare-commit.js";
 import { firstUnreadable } from "../lock/lease/values.js";
 import type { StoredValue } from "../lock/replies.js";
 import type { Ticket } from "../lock/ticket.js";
-import { REMEMBERED_FOR } from "../store/wire.js";
 import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
 
 /** Of the values in one reply. Escaped, they still fit Upstash's 10 MB. */
 const MOST_READ_BYTES = 4_000_000;
 /** Of one request: more than one input may read, and within ElastiCache's 3,999 arguments. */
 const MOST_READ_KEYS = 3000;
-
-export type Unapplied = Exclude<OutcomeUnderLease, { status: "applied" }>;
 
 /** Serves some of the members. Resolves to the outcome of a commit that ends the batch unapplied, if one does. */
 export type Round = () => Promise<Unapplied | undefined>;
@@ -99,7 +98,9 @@ export class Service {
 
     const how = { mayBeWritten: unconfirmed.error.applied !== 0 };
     // While a commit may still land, only the end of the lease can tell the followers the truth.
-    await (unconfirmed.status === "unknown" ? this.holder.fail() : this.#fail(unconfirmed.error, how));
+    await (unconfirmed.status === "unknown"
+      ? this.holder.end({ work: "threw" })
+      : this.#fail(unconfirmed.error, how));
     return this.#ownAnswerAfter(unconfirmed.error, how);
   }
 
@@ -159,27 +160,29 @@ export class Service {
   }
 
   /** Lands the writes, these answers and the refusals together, and with the last answers the release. */
-  async deliver({ writes = [], expectations = [], answers }: Delivery): Promise<OutcomeUnderLease> {
-    const { holder } = this;
-    const { ticket } = holder;
+  async deliver({ answers, ...commit }: Delivery): Promise<OutcomeUnderLease> {
     const answerOf = (member: Member): string | undefined => member.refusal ?? answers.get(member);
     const rest = this.#unanswered.filter((member) => !answerOf(member));
-    const toStore = this.#unanswered.flatMap((member) => {
-      const text = member !== this.#own && answerOf(member);
-      return text ? [{ key: ticket.key("answer", member.owner), text, keep: REMEMBERED_FOR }] : [];
-    });
-    const release = !rest.length;
-
-    const outcome: OutcomeUnderLease =
-      this.#isAlone && !writes.length && !expectations.length
-        ? await holder.finish().then(() => ({ status: "applied" }))
-        : await holder.deliver(prepareCommit(ticket, { writes, expectations, answers: toStore, release }));
+    const parts = { ...commit, answers: this.#toStore(answerOf) };
+    const outcome = await (rest.length
+      ? this.holder.write(parts)
+      : this.holder.end({ work: "returned", ...parts }));
     if (outcome.status === "applied") {
       this.#ownAnswer ??= answerOf(this.#own);
       this.#unanswered = rest;
     }
     if (outcome.status === "applied" || outcome.status === "changed") this.#values = new Map();
     return outcome;
+  }
+
+  /** The holder needs no copy of its own answer. */
+  #toStore(answerOf: (member: Member) => string | undefined): Answer[] {
+    return this.#unanswered.flatMap((member) => {
+      const text = member !== this.#own && answerOf(member);
+      return text
+        ? [{ key: this.holder.ticket.key("answer", member.owner), text, keep: REMEMBERED_FOR }]
+        : [];
+    });
   }
 
   /** The work of a plain batch may have charged a card, whatever became of its writes. */
@@ -197,15 +200,9 @@ export class Service {
   async #fail(error: unknown, how: { mayBeWritten: boolean }): Promise<void> {
     // The work has outlasted its lease, which is left to run out.
     if (this.#isWorking) return;
-    this.holder.dismissWork();
-    const followers = this.#unanswered.filter((member) => member !== this.#own);
-    this.#unanswered = followers;
-    if (followers.length) {
-      const answers = new Map(
-        followers.map((member) => [member, answerFailed(this.#applied(member, how), error)]),
-      );
-      await this.deliver({ answers }).catch(() => {});
-    }
-    await this.holder.fail();
+    const answers = this.#toStore(
+      (member) => member.refusal ?? answerFailed(this.#applied(member, how), error),
+    );
+    await this.holder.end({ work: "threw", answers });
   }
 }

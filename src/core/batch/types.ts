@@ -1,6 +1,8 @@
 import type { Jsonified } from "../base/json.js";
 import type { Keys, Readable } from "../base/key-types.js";
-import type { BaseLease, CallOptions, Command, Duration, LockOptions } from "../lock/types.js";
+import type { Duration } from "../base/options.js";
+import type { Command } from "../commit/plan.js";
+import type { BaseLease, CallOptions, LockOptions } from "../lock/types.js";
 
 export interface BatchOptions<Input> extends Pick<LockOptions, "wait" | "label"> {
   /** Calls are served together where their name, keys, work and `captures` are the same. */

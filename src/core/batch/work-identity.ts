@@ -1,10 +1,14 @@
 // A holder runs its own function on other callers' inputs, so those callers must have given the same work.
 
 import { check } from "../base/options.js";
+import type { Context } from "../lock/context.js";
 import { toCanonicalText } from "../once/fingerprint.js";
 
 /** By name and text: the one function that this process has defined so, without `captures`. */
 const definedOnce = new Map<string, unknown>();
+
+/** For each `locks`: by name, the text of its work. */
+const textsByLocks = new WeakMap<Context, Map<string, string>>();
 
 function checkOnlyFunction(name: string, text: string, work: unknown): void {
   const definition = JSON.stringify([name, text]);
@@ -31,18 +35,19 @@ function describeCaptures(captures: unknown): string {
   return text;
 }
 
-/** Returns what is the same for the same work. `textsByName` are those that this `locks` has seen. */
+/** Returns what is the same for the same work. */
 export function identifyWork(
-  textsByName: Map<string, string>,
+  context: Context,
   { name, captures }: { name: string; captures: unknown },
   work: { name: string },
 ): string[] {
+  const textsByName = textsByLocks.get(context) ?? new Map<string, string>();
   // Bound functions differ only in their names.
   const text = `${work.name} ${work}`;
   const captured = describeCaptures(captures === undefined ? [] : captures);
   const isOneWork = (textsByName.get(name) ?? text) === text;
   check(isOneWork, `The name ${JSON.stringify(name)}`, "used for one piece of work only");
   if (captures === undefined) checkOnlyFunction(name, text, work);
-  textsByName.set(name, text);
+  textsByLocks.set(context, textsByName.set(name, text));
   return [name, text, captured];
 }

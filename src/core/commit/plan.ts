@@ -3,10 +3,12 @@
 import { check } from "../base/options.js";
 import { MOST_REDIS_KEY_BYTES } from "../base/places.js";
 import { isLongerThan, isText } from "../base/text.js";
-import type { Command } from "../lock/types.js";
 import { type Check, findChecks } from "./checks.js";
 import { keysOf } from "./command-keys.js";
 import type { Expectation } from "./expectations.js";
+
+/** A Redis command and its arguments, such as `["SET", "stock:tea", 9]`. */
+export type Command = readonly [name: string, ...args: (string | number)[]];
 
 type Words = readonly string[];
 

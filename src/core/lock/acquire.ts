@@ -3,15 +3,14 @@
 import { LockLostError } from "../base/errors.js";
 import type { Keys } from "../base/key-types.js";
 import { toKey, toPaths } from "../base/keys.js";
-import { ADOPT_OPTIONS, resolveSettings, type Settings } from "../base/options.js";
 import type { Report } from "../base/report.js";
-import { POLICIES } from "../store/policies.js";
 import { request } from "../store/request.js";
 import type { Context } from "./context.js";
 import { Holder, type TimedGrant } from "./lease/holder.js";
 import { sendWithTerm } from "./lease/term.js";
 import { decodeTransfer } from "./lease/transfer.js";
 import { firstUnreadable } from "./lease/values.js";
+import { ADOPT_OPTIONS, resolveSettings, type Settings } from "./settings.js";
 import { Ticket } from "./ticket.js";
 import type { AdoptOptions } from "./types.js";
 import { checkStillWanted, type WaitLimits } from "./wait/limits.js";
@@ -48,13 +47,13 @@ export async function adopt(
   const { owner: giver, token, capacity, ttl, paths, fence } = decodeTransfer(text, context.store.prefix);
   report.keys = paths.map(toKey);
   const settings = { ...resolveSettings(options, { ...context.defaults, ttl }, ADOPT_OPTIONS), capacity };
-  const ticket = new Ticket(context, paths, settings, { token });
+  const ticket = new Ticket(context, paths, settings, undefined, { token });
 
   async function send() {
     checkStillWanted(settings);
     const makeTry = () => sendWithTerm(settings, (ttl) => ticket.adopt({ giver, ttl }));
     // Once sent it may have spent the transfer, so it is seen through as a commit is, whatever the signal says.
-    const adoption = request(ticket.store, makeTry, POLICIES.irrevocable(settings), ticket.onDoubt);
+    const adoption = request(ticket.store, makeTry, ticket.irrevocably(), ticket.onDoubt);
     return adoption.catch((error: unknown) => withdraw(ticket, error));
   }
 

@@ -1,10 +1,11 @@
+import type { ReplicaStatus } from "../base/events.js";
 import { emitter } from "../base/events.js";
-import { check, checkNames, DEFAULTS, type Defaults, duration, resolveSettings } from "../base/options.js";
+import { check, checkNames, duration } from "../base/options.js";
 import { isText } from "../base/text.js";
-import type { ReplicaStatus } from "../store/finding.js";
 import { Store } from "../store/store.js";
 import { TRANSPORT, type Transport } from "../store/transport.js";
 import { overRest } from "../store/upstash.js";
+import { DEFAULTS, type Defaults, resolveSettings } from "./settings.js";
 import type { LocksOptions } from "./types.js";
 import { Lines } from "./wait/lines.js";
 
@@ -12,8 +13,6 @@ import { Lines } from "./wait/lines.js";
 export interface Context {
   store: Store;
   lines: Lines;
-  /** By the name of a batch, the text of its work. */
-  batches: Map<string, string>;
   defaults: Defaults;
   onEvent: LocksOptions["onEvent"];
 }
@@ -47,5 +46,5 @@ export function createContext(options: LocksOptions): Context {
   const emit = emitter(onEvent, [], "");
   const onReplicas = (status: ReplicaStatus): void => emit({ type: "replicas", status });
   const store = new Store(transport, { prefix, timeout, replicas, allowEviction, onReplicas });
-  return { store, lines: new Lines(), batches: new Map(), defaults: { ttl, wait, timeout }, onEvent };
+  return { store, lines: new Lines(), defaults: { ttl, wait, timeout }, onEvent };
 }

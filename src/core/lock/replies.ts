@@ -1,5 +1,4 @@
 // The scripts' replies as named outcomes. lua/lock/include/reply.lua writes what this reads.
-import type { Facet } from "../base/errors.js";
 import type { RawReply } from "../store/store.js";
 
 export interface HasStatus {
@@ -20,7 +19,7 @@ export interface Grant {
   /** The lease's commits are numbered from above this. Where it is above `token`, it is the fencing token. */
   commits: number;
   values: StoredValue[];
-  /** What the script of `once` or of a batch adds. */
+  /** What a feature's script adds. */
   extras: string[];
 }
 
@@ -30,7 +29,7 @@ export interface Queued {
   ahead: number;
   /** Milliseconds until the way may be clear without any hint. */
   askWithin: number;
-  /** What the script of `once` or of a batch adds. */
+  /** What a feature's script adds. */
   extras: string[];
 }
 
@@ -45,19 +44,10 @@ export type TooLate = { status: "ended" } | { status: "revoked" };
 
 export type AskReply = Grant | Queued | Busy | TooLate;
 
-export interface Answered {
-  status: "answered";
-  answer: string;
-}
-
-export type OnceReply =
-  AskReply | Answered | { status: "mismatch"; differences: Facet[] } | { status: "missing" };
-
-export interface ReservedReply {
-  status: "reserved";
-  token: number;
-  timeLeft: number;
-}
+/** A reply of a feature's own script, for that feature to read. */
+export type Other<Status extends string> = Status extends unknown
+  ? { status: Status; extras: string[] }
+  : never;
 
 export interface Lost {
   status: "lost";
@@ -99,20 +89,15 @@ function toGrant([token, capacity, commits, ...rest]: string[], readCount: numbe
   };
 }
 
-type Outcome = OnceReply | ReservedReply;
-
 /** The caller names the outcomes that its script can give. */
 export function toOutcome<Expected extends HasStatus>([status, ...words]: RawReply, readCount = 0): Expected {
   const [first, second, ...extras] = words;
-  const readers: Record<string, () => Outcome> = {
+  const readers: Record<string, () => HasStatus> = {
     held: () => toGrant(words, readCount),
-    queued: () => ({ status: "queued", ahead: Number(first), askWithin: Number(second), extras }),
+    queued: (): Queued => ({ status: "queued", ahead: Number(first), askWithin: Number(second), extras }),
     busy: () => toBusy(first),
-    answered: () => ({ status: "answered", answer: withoutMark(first) }),
-    mismatch: () => ({ status: "mismatch", differences: withoutMark(first).split(" ") as Facet[] }),
-    reserved: () => ({ status: "reserved", token: Number(first), timeLeft: Number(second) }),
   };
-  return (readers[status]?.() ?? { status }) as HasStatus as Expected;
+  return (readers[status]?.() ?? { status, extras: words }) as Expected;
 }
 
 export function toCommitReply([status, outcome = ""]: RawReply): CommitReply {

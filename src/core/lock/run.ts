@@ -1,15 +1,10 @@
-// A call of `run` or `once` in its parts: the beginning, the work and the end. Adapters drive these one by one.
-import type { Keys } from "../base/key-types.js";
+// A call of `run` in its parts: the beginning, the work and the end. Adapters drive these one by one.
+
 import { checkNotGenerator } from "../base/options.js";
 import { isRedirect } from "../base/redirect.js";
 import type { Report } from "../base/report.js";
-import type { RequestOptions } from "../once/identity.js";
-import type { Locks } from "../types.js";
-import type { Holder } from "./lease/holder.js";
-import type { BaseLease, Lease, LockOptions, OnceLease, Work } from "./types.js";
-import type { WaitLimits } from "./wait/limits.js";
-
-export type { RequestOptions, WaitLimits };
+import type { Ending, Holder } from "./lease/holder.js";
+import type { BaseLease, Lease, Work } from "./types.js";
 
 /** A call that has its lease, and the three ways in which it can end. */
 export interface Run<Given extends BaseLease = Lease> {
@@ -33,71 +28,32 @@ export interface Run<Given extends BaseLease = Lease> {
   abandon(why: string, failed?: boolean): Promise<void>;
 }
 
-export interface OnceRun extends Run<OnceLease> {
-  /** A commit was applied, or may have been. */
-  readonly hasCommitted: boolean;
-  /** Resolves once the commits that the work did not await have ended. Never rejects. */
-  settled(): Promise<void>;
-  /**
-   * Stores the result and releases, in one step. Resolves to the result as JSON gives it back, or as it is where it
-   * cannot be stored. Repeats then get `LockResultError`.
-   */
-  store(result: unknown): Promise<unknown>;
-  /** The same for a result that is known not to fit. */
-  storeMissing(): Promise<void>;
-  /** The work has refused the request. Releases, and this try does not count. Never rejects. */
-  decline(how: { returned: boolean }): Promise<void>;
-}
-
-/** The lock, or the result that an earlier caller has stored. */
-export type OnceStart = { run: OnceRun } | { run: undefined; result: unknown };
-
-/** What the adapters use of `locks`, beyond its public methods. */
-export interface Internals {
-  beginRun(key: Keys, options?: LockOptions, limits?: WaitLimits): Promise<Run>;
-  beginOnce(key: Keys, options?: RequestOptions, limits?: WaitLimits): Promise<OnceStart>;
-  /** Ends a call that failed before it asked for its lock. */
-  reportRefusal(call: "run" | "once", error: unknown): void;
-}
-
-// Registered, so that an adapter works with `locks` from another copy of the library.
-export const INTERNALS: unique symbol = Symbol.for("lockstile.internals");
-
-export function internalsOf(locks: Locks): Internals {
-  const internals = (locks as { [INTERNALS]?: Internals } | undefined)?.[INTERNALS];
-  if (!internals) throw new TypeError("locks must come from createLocks()");
-  return internals;
-}
-
-export const beginRun = (locks: Locks, ...args: Parameters<Internals["beginRun"]>): Promise<Run> =>
-  internalsOf(locks).beginRun(...args);
-
-export const beginOnce = (locks: Locks, ...args: Parameters<Internals["beginOnce"]>): Promise<OnceStart> =>
-  internalsOf(locks).beginOnce(...args);
-
 /** Each way to end the run also ends the call's report. */
 export function toRun<Given extends BaseLease>(holder: Holder, lease: Given, report: Report): Run<Given> {
   return {
     lease,
     ttl: holder.ticket.settings.ttl,
-    async finish() {
-      await report.part(() => holder.finish());
-      // Work may catch the error of its commit, and return.
-      if (holder.commitError) report.endWith(holder.commitError);
-      else report.end("ok");
-    },
+    finish: () => finish(holder, report),
     async fail({ returned = false, cancelled = false, error = undefined } = {}) {
       // Read first, since dismissing the work looks like a loss.
       const trouble = holder.commitError ?? holder.loss;
-      await holder.fail({ returned });
+      await holder.end({ work: returned ? "failed" : "threw" });
       if (trouble) report.endWith(trouble);
       else report.end(cancelled ? "cancelled" : "failed", error);
     },
-    async abandon(why, failed) {
-      await holder.abandon(why, failed);
+    async abandon(why, hasFailed = false) {
+      await holder.end({ work: "abandoned", why, hasFailed });
       report.end("lost", holder.loss);
     },
   };
+}
+
+/** For work that has returned. */
+export async function finish(holder: Holder, report: Report, last: Omit<Ending, "work"> = {}): Promise<void> {
+  await report.part(() => holder.end({ work: "returned", ...last }));
+  // Work may catch the error of its commit, and return.
+  if (holder.commitError) report.endWith(holder.commitError);
+  else report.end("ok");
 }
 
 /** Calls the work with its lease, and ends the run only if the work throws. */

@@ -1,24 +1,8 @@
 import { isLockError } from "../base/errors.js";
+import type { OnEvent } from "../base/events.js";
 import { type Emit, emitter } from "../base/events.js";
-import type { Segments } from "../base/key-types.js";
-import { ancestorsOf, atMostBytes, nameOf } from "../base/keys.js";
-import { check, type Settings } from "../base/options.js";
-import { MOST_REDIS_KEY_BYTES, type Place } from "../base/places.js";
-import { randomId } from "../base/text.js";
-import { stopwatch } from "../base/time.js";
-import { toWord } from "../commit/expectations.js";
-import type { CommitPlan } from "../commit/plan.js";
-import { scripts } from "../lua.generated.js";
-import type { Home } from "../store/home.js";
-import type { Policy } from "../store/policies.js";
-import { request } from "../store/request.js";
-import type { Script } from "../store/script.js";
-import { type RawReply, type RunOptions, type Store, UNCONFIRMED } from "../store/store.js";
-import type { HintListener } from "../store/transport.js";
 import {
-  type Call,
   counterKey,
-  fieldsOf,
   hintChannel,
   IDLE_COUNTER_LASTS,
   type KeyKind,
@@ -26,22 +10,36 @@ import {
   keyOf,
   REMEMBERED_FOR,
   REMEMBERED_FOR_IN_DOUBT,
-} from "../store/wire.js";
+} from "../base/key-names.js";
+import type { Segments } from "../base/key-types.js";
+import { ancestorsOf, atMostBytes, nameOf } from "../base/keys.js";
+import { check } from "../base/options.js";
+import { MOST_REDIS_KEY_BYTES, type Place } from "../base/places.js";
+import { randomId } from "../base/text.js";
+import { stopwatch } from "../base/time.js";
+import { toWord } from "../commit/expectations.js";
+import type { CommitPlan } from "../commit/plan.js";
+import { scripts } from "../lua.generated.js";
+import type { Home } from "../store/home.js";
+import type { Retry } from "../store/request.js";
+import { request } from "../store/request.js";
+import type { Script } from "../store/script.js";
+import { type RawReply, type RunOptions, type Store, UNCONFIRMED } from "../store/store.js";
+import type { HintListener } from "../store/transport.js";
+import type { KeyGroups } from "../store/wire.js";
+import { type Call, fieldsOf } from "../store/wire.js";
 import {
   type AskReply,
-  type Busy,
   type CommitReply,
   type Grant,
   type HasStatus,
   type Lost,
-  type OnceReply,
-  type ReservedReply,
   type StoredValue,
   toCommitReply,
   toOutcome,
   toValue,
 } from "./replies.js";
-import type { LocksOptions } from "./types.js";
+import type { Settings } from "./settings.js";
 
 /** Each name is sent up to five times, and Upstash refuses a request over 10 MB. */
 const MOST_NAME_BYTES = 1_500_000;
@@ -75,32 +73,30 @@ export interface ReleaseOptions extends Pick<CommitOptions, "dropMinHold" | "hol
   hadNoEffect?: boolean | undefined;
 }
 
-/** A request of `once`, whose record follows the ticket's grant, commits and release. */
-export interface OnceRequest {
-  /** The digest that names its result and its record. */
-  id: string;
-  /** What its repeats must have in common with it. lua/once/include/request.lua has the form. */
-  description: string;
-  /** The description that the id alone gives a result. */
-  implied: string;
-  keep: number;
-  /** While the work runs, so that the record outlasts a holder who dies. */
-  recordLasts: number;
-  /** 0 until it is granted. */
-  attempt: number;
+/** Lets a feature keep its own state in step with a lease, in the same scripts. See lua/lock/include/hook.lua. */
+export interface Hook {
+  /** The lock's scripts, linked with the feature's hook. */
+  scripts: Record<"renew" | "commit" | "release", Script>;
+  keys: KeyGroups;
+  args(): Call["args"];
 }
 
-export interface TicketIdentity {
+/** What a feature makes of a ticket. */
+export interface Kind {
   /** What the owner id starts with. */
-  tag?: string;
-  owner?: string;
-  token?: number;
-  once?: OnceRequest;
+  tag: string;
+  /** The same for calls that may share a reply. By default the tag. */
+  line?: string;
+  /** Its minimum hold outlasts work that fails, and ends only where the work itself releases. */
+  keepsMinHold?: boolean;
+  hook?: Hook;
 }
+
+type Parts = Partial<Call> & RunOptions;
 
 /**
  * One call's entry in the store, first as a waiter and then as a holder. Each method that is named after a script in
- * lua/ makes one try of that script.
+ * lua/lock/ makes one try of that script. A feature runs its own through `ask` and `run`.
  */
 export class Ticket {
   readonly store: Store;
@@ -109,30 +105,29 @@ export class Ticket {
   readonly waited = stopwatch();
   readonly home: Home;
   readonly owner: string;
-  /** What the owner id starts with. */
-  readonly tag: string;
+  readonly kind: Kind;
   /** The paths that it locks. */
   readonly paths: readonly Segments[];
   /** Those, followed by their ancestors. */
   readonly lineage: readonly Segments[];
   /** The store draws it when the ticket queues. Here it is 0 until `Holder` takes it from the grant. */
   token: number;
-  /** What the work and the events get as their token. It is higher for a step, and for a waiter whom one overtook. */
+  /** What the work and the events get as their token. It is higher where it was drawn out of order. */
   leaseToken = 0;
   requests = 0;
 
   readonly #names: readonly string[];
-  readonly #once: OnceRequest | undefined;
   /** A request for the lock went unanswered, and may still arrive. */
   #inDoubt = false;
   /** How it was given up, once it has been. */
   #givenUp: ReleaseOptions | undefined;
 
   constructor(
-    { store, onEvent }: { store: Store; onEvent?: LocksOptions["onEvent"] },
+    { store, onEvent }: { store: Store; onEvent?: OnEvent },
     paths: readonly Segments[],
     settings: Settings,
-    { tag = KINDS.lock, owner, token = 0, once }: TicketIdentity = {},
+    kind: Kind = { tag: KINDS.lock },
+    { owner = kind.tag + randomId(), token = 0 } = {},
   ) {
     check(settings.capacity < 2 || paths.length < 2, "A lock with a limit", "on one key");
     this.home = store.layout.homeOf(paths);
@@ -149,9 +144,8 @@ export class Ticket {
     this.paths = paths;
     this.lineage = [...byName.values()];
     this.token = token;
-    this.tag = tag;
-    this.#once = once;
-    this.owner = owner ?? tag + randomId();
+    this.kind = kind;
+    this.owner = owner;
   }
 
   /** A Redis key beside those of its paths. */
@@ -159,14 +153,14 @@ export class Ticket {
     return keyOf(this.home.prefix, kind, subject);
   }
 
-  /** The same for calls that are served alike: plain locks, or those of one reservation, batch or request. */
-  get kindOfCall(): string {
-    return this.#once ? `${this.#once.id} ${this.#once.description}` : this.tag;
+  /** For a holder's request. */
+  get urgently(): Retry {
+    return { deadline: this.settings.deadline, urgent: true };
   }
 
-  /** Its minimum hold is the time that it is reserved for, which outlasts a step that fails. */
-  get isReservation(): boolean {
-    return this.tag.startsWith(KINDS.reservation);
+  /** For a request that cannot be taken back once it may have arrived, and so is seen through for longer. */
+  irrevocably(deadline = this.settings.deadline): Retry {
+    return { within: 5 * this.settings.timeout, deadline, urgent: true };
   }
 
   /** A request for the lock may still be on its way. */
@@ -179,8 +173,8 @@ export class Ticket {
   }
 
   /** Repeats `send` until it has a reply, and tells the listener if none comes. */
-  request<Reply>(send: () => Promise<Reply>, policy?: Policy): Promise<Reply> {
-    return request(this.store, send, policy).catch((error: unknown) => {
+  request<Reply>(send: () => Promise<Reply>, retry?: Retry): Promise<Reply> {
+    return request(this.store, send, retry).catch((error: unknown) => {
       this.emitIfUnavailable(error);
       throw error;
     });
@@ -190,28 +184,9 @@ export class Ticket {
     return this.ask(scripts.acquire, ask, {});
   }
 
-  once(ask: Ask): Promise<OnceReply> {
-    const { id, description, implied, keep, recordLasts } = this.#once as OnceRequest;
-    return this.ask(scripts.once, ask, {
-      preloaded: this.#keysOfRequest(id),
-      args: { description, implied, keep, recordLasts },
-    });
-  }
-
-  /** A reservation has no lease, and rests for its `minHold`. */
-  reserve(ask: Ask): Promise<Exclude<AskReply, Grant> | ReservedReply> {
-    return this.ask(scripts.reserve, { ...ask, ttl: 0 }, { args: { tag: this.tag } });
-  }
-
-  beginStep(ask: Ask): Promise<AskReply | Lost> {
-    return this.ask(scripts.beginStep, ask, {
-      args: { tag: this.tag, label: newLabel(this.settings) },
-    });
-  }
-
   async adopt({ giver, ttl }: { giver: string; ttl: number }): Promise<Grant | Lost> {
     const { settings } = this;
-    const reply = await this.#run(scripts.adopt, {
+    const reply = await this.run(scripts.adopt, {
       preloaded: { reads: keysAt(settings.read) },
       words: { fields: fieldsOf(settings.read) },
       declared: { giverTombstone: this.key("cancelled", giver) },
@@ -220,26 +195,16 @@ export class Ticket {
     return toOutcome<Grant | Lost>(reply, settings.read.length);
   }
 
-  async renew({ ttl }: { ttl: number }): Promise<"done" | "lost"> {
-    const once = this.#once;
-    const preloaded = { begun: once && this.#keysOfRequest(once.id).begun };
-    return doneOrLost(
-      await this.#run(scripts.renew, {
-        countsUnconfirmed: ["lost"],
-        preloaded,
-        declared: { fences: this.leaseToken > this.token ? this.#perPath("fence") : undefined },
-        args: { ttl, keep: once?.keep, recordLasts: once?.recordLasts },
-      }),
-    );
-  }
-
-  async dropMinHold(): Promise<"done" | "lost"> {
-    return doneOrLost(await this.#run(scripts.dropMinHold));
+  /** With `dropMinHold`, a `ttl` of 0 leaves the lease to run out. */
+  async renew(args: { ttl: number; dropMinHold?: boolean }): Promise<"done" | "lost"> {
+    const keepsFences = this.leaseToken > this.token && args.ttl > 0;
+    const declared = { fences: keepsFences ? this.#perPath("fence") : undefined };
+    return doneOrLost(await this.#runWithHook("renew", { countsUnconfirmed: ["lost"], declared, args }));
   }
 
   /** The values of the first places, as many as fit in `maxBytes`. */
   async read(places: readonly Place[], maxBytes: number): Promise<StoredValue[] | "lost"> {
-    const [status, ...words] = await this.#run(scripts.read, {
+    const [status, ...words] = await this.run(scripts.read, {
       ...UNCONFIRMED,
       preloaded: { reads: keysAt(places) },
       words: { fields: fieldsOf(places) },
@@ -252,14 +217,13 @@ export class Ticket {
     const { checks, commands, written, backedUp, unproven, expectations } = plan;
     const expected = expectations.map(({ place }) => place);
     const backups = backedUp.map((_, index) => this.key("backup", `${this.owner}:${index}`));
-    const { id, implied: _, ...record } = this.#once ?? {};
-    const reply = await this.#run(scripts.commit, {
+    const reply = await this.#runWithHook("commit", {
       ...(expected.length && {
         preloaded: { reads: keysAt(expected) },
         words: { fields: fieldsOf(expected), expects: expectations.map(toWord) },
       }),
-      declared: { written, backedUp, backups, begun: id && this.#keysOfRequest(id).begun },
-      args: { ...options, ...record, tag: id && this.tag, checks: checks.length, unproven },
+      declared: { written, backedUp, backups },
+      args: { ...options, checks: checks.length, unproven },
       lists: [...checks, ...commands],
     });
     return toCommitReply(reply);
@@ -269,29 +233,6 @@ export class Ticket {
   release(how: ReleaseOptions): Promise<"done" | "lost"> {
     this.#givenUp = how;
     return this.#release(how, this.token);
-  }
-
-  /** Ends the ticket with this token, whoever owns it, or only under this owner's lease. "lost" if there was none. */
-  async revoke({ onlyThisLease }: { onlyThisLease: boolean }): Promise<"done" | "lost"> {
-    const revoked = this.key("revoked", this.token);
-    return doneOrLost(await this.#run(scripts.revoke, { preloaded: { revoked }, args: { onlyThisLease } }));
-  }
-
-  async extendReservation(duration: number): Promise<ReservedReply | Lost> {
-    const reply = await this.#run(scripts.extendReservation, {
-      // The ticket's owner is not known here, so the account that must last to the new end goes under the tag.
-      declared: { about: this.key("about", this.tag) },
-      args: { tag: this.tag, duration },
-    });
-    return toOutcome<ReservedReply | Lost>(reply);
-  }
-
-  async endReservation(): Promise<{ status: "done" } | Busy | Lost> {
-    return toOutcome<Busy | Lost>(await this.#run(scripts.endReservation, { args: { tag: this.tag } }));
-  }
-
-  async forget(id: string): Promise<"done" | "lost"> {
-    return doneOrLost(await this.#run(scripts.forget, { declared: this.#keysOfRequest(id) }));
   }
 
   /** Opens the ticket's stream of hints, and returns the function that closes it. */
@@ -304,37 +245,37 @@ export class Ticket {
     return this.#names.map((name) => this.key(kind, name));
   }
 
-  #keysOfRequest(id: string): { result: string; begun: string } {
-    return { result: this.key("result", id), begun: this.key("begun", id) };
+  async #release(how: ReleaseOptions, token: number): Promise<"done" | "lost"> {
+    const preloaded = { revoked: this.key("revoked", token) };
+    return doneOrLost(await this.#runWithHook("release", { preloaded, args: { token, ...how } }));
   }
 
-  async #release({ hadNoEffect, ...how }: ReleaseOptions, token: number): Promise<"done" | "lost"> {
-    const once = this.#once;
-    const reply = await this.#run(scripts.release, {
-      preloaded: {
-        revoked: this.key("revoked", token),
-        begun: once && this.#keysOfRequest(once.id).begun,
-      },
-      args: { token, ...how, ...(once && { hadNoEffect, keep: once.keep }) },
+  #runWithHook(name: keyof Hook["scripts"], parts: Parts): Promise<RawReply> {
+    const { hook } = this.kind;
+    const preloaded = { ...parts.preloaded, ...hook?.keys };
+    return this.run((hook?.scripts ?? scripts)[name], {
+      ...parts,
+      preloaded,
+      args: { ...parts.args, ...hook?.args() },
     });
-    return doneOrLost(reply);
   }
 
   /** Makes one try of a script that asks for the lock, with that script's own keys and arguments. */
   async ask<Expected extends HasStatus>(
     script: Script,
     { isFirst, expectsGrant = true, ...ask }: Ask,
-    { countsUnconfirmed = ["queued", "busy"], ...own }: Partial<Call> & RunOptions,
+    { countsUnconfirmed = ["queued", "busy"], drawsFence = false, ...own }: Parts & { drawsFence?: boolean },
   ): Promise<Expected> {
     const { capacity, minHold, maxWaiters, label, read } = this.settings;
     const stalls = this.#perPath("stall");
     const fences = this.#perPath("fence");
     // Nothing has overtaken a newcomer.
-    const readsFences = !isFirst || script === scripts.beginStep;
+    const readsFences = !isFirst || drawsFence;
     const full = this.#names.slice(0, this.paths.length).map((name) => this.key("full", name));
-    const reply = await this.#run(script, {
+    const reply = await this.run(script, {
       countsUnconfirmed,
       expectsUnconfirmed: !expectsGrant,
+      withoutRoom: ask.intent === "withdraw" ? undefined : { args: { intent: "withdraw" }, refusal: "busy" },
       preloaded: {
         counter: counterKey(this.home.prefix),
         stalls,
@@ -370,9 +311,10 @@ export class Ticket {
     return outcome;
   }
 
-  #run(
+  /** Makes one try of a script that takes the caller and the paths. */
+  run(
     script: Script,
-    { preloaded, declared, args, words = {}, lists, ...how }: Partial<Call> & RunOptions = {},
+    { preloaded, declared, args, words = {}, lists, ...how }: Parts = {},
   ): Promise<RawReply> {
     const { owner, token, paths } = this;
     const hasAncestors = this.lineage.length > paths.length;
@@ -406,7 +348,8 @@ export class Ticket {
 
 const keysAt = (places: readonly Place[]): string[] => places.map(({ key }) => key);
 
-const doneOrLost = ([status]: RawReply): "done" | "lost" => (status === "done" ? "done" : "lost");
+export const doneOrLost = ([status]: RawReply): "done" | "lost" => (status === "done" ? "done" : "lost");
 
 /** An empty label keeps the one that the ticket has. */
-const newLabel = ({ label }: Settings): string | undefined => (label ? JSON.stringify(label) : undefined);
+export const newLabel = ({ label }: Settings): string | undefined =>
+  label ? JSON.stringify(label) : undefined;

@@ -1,15 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { Redis } from "@upstash/redis";
-import type { LockCommitError, LockError, LockLostError, LockUnavailableError } from "../base/errors.js";
-import type { Path, Readable } from "../base/key-types.js";
-import type { Blocker, LockMode } from "../base/lock-state.js";
-import type { ReplicaStatus } from "../store/finding.js";
-import type { Transport } from "../store/transport.js";
 
-/** Milliseconds, or text such as `"250ms"`, `"5s"`, `"2m"`, `"1h"` or `"1d"`. */
-export type Duration = number | `${number}${"ms" | "s" | "m" | "h" | "d"}`;
-
-export type UpstashClient = Pick<Redis, "exec">;
+import type { OnEvent } from "../base/events.js";
+import type { Readable } from "../base/key-types.js";
+import type { LockMode } from "../base/lock-state.js";
+import type { Duration } from "../base/options.js";
+import type { Command } from "../commit/plan.js";
+import type { Transport, UpstashClient } from "../store/transport.js";
 
 export interface LocksOptions {
   /** Your `@upstash/redis` client with any settings, or `overTcp(client)` from `lockstile/tcp`. */
@@ -27,7 +23,7 @@ export interface LocksOptions {
   /** Over TCP, grants locks even on a server that is about to evict keys, and so may drop them. Default `false`. */
   allowEviction?: boolean | undefined;
   /** Called for each lock event. By default, failures that no call reports go to `console.error`. */
-  onEvent?: ((event: LockEvent) => unknown) | undefined;
+  onEvent?: OnEvent;
 }
 
 export interface CallOptions {
@@ -61,9 +57,6 @@ export interface LockOptions extends AdoptOptions {
   minHold?: Duration | undefined;
 }
 
-/** A Redis command and its arguments, such as `["SET", "stock:tea", 9]`. */
-export type Command = readonly [name: string, ...args: (string | number)[]];
-
 /** The part of a lease that all work gets. */
 export interface BaseLease {
   /** The fencing token: it rises across conflicting grants. */
@@ -76,50 +69,16 @@ export interface BaseLease {
   value(key: Readable): string | null;
 }
 
-export interface OnceLease extends BaseLease {
-  /** 1, or more where an earlier try of this request threw or died, and may have had effects. */
-  readonly attempt: number;
-  /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
-  commit(commands: readonly Command[]): Promise<void>;
-}
-
-export interface StepLease extends BaseLease {
+export interface ReleasableLease extends BaseLease {
   /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
   commit(commands: readonly Command[], options?: { release?: boolean | undefined }): Promise<void>;
   /** Frees the lock. Safe to repeat; never rejects. */
   release(): Promise<void>;
 }
 
-export interface Lease extends StepLease, AsyncDisposable {
+export interface Lease extends ReleasableLease, AsyncDisposable {
   /** Gives up the lease for a string that another function can `adopt` within one `ttl`. */
   transfer(): Promise<string>;
 }
-
-/** An adapter's call is a `"run"` or a `"once"`. */
-export type CallName =
-  | ("run" | "acquire" | "tryAcquire" | "adopt" | "once" | "forget" | "batch" | "transaction")
-  | `reservation.${"take" | "run" | "extend" | "release"}`
-  | ("inspect" | "list" | "forceRelease");
-
-/** `"failed"` is a throw of the work or an answer of 500 or more, and `"declined"` a 4xx under `once` or in a batch. */
-export type CallOutcome =
-  | ("ok" | "replayed" | "declined" | "cancelled" | "busy" | "expired" | "mismatch" | "badKey")
-  | ("failed" | "unavailable" | "lost" | "commitFailed" | "batchFailed" | "resultMissing");
-
-/** `waited`, `held` and `duration` are milliseconds. */
-export type LockEventDetail =
-  | { type: "ended"; call: CallName; outcome: CallOutcome; duration: number; error?: unknown; size?: number }
-  | { type: "commitFailed"; token: number; error: LockCommitError }
-  | { type: "replicas"; status: ReplicaStatus }
-  | { type: "acquired"; token: number; waited: number; requests: number }
-  | { type: "busy"; waited: number; requests: number; blockedBy: Blocker | undefined }
-  | { type: "unavailable"; error: LockUnavailableError }
-  | { type: "renewed"; token: number }
-  | { type: "renewFailed"; token: number; error: LockUnavailableError }
-  | { type: "lost"; token: number; error: LockLostError }
-  | { type: "released"; token: number; held: number }
-  | { type: "releaseFailed"; token: number; error: LockError };
-
-export type LockEvent = LockEventDetail & { keys: readonly (string | Path)[]; label: string };
 
 export type Work<Result, Given = Lease> = (lease: Given) => Result | PromiseLike<Result>;

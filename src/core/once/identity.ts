@@ -4,8 +4,8 @@ import type { Segments } from "../base/key-types.js";
 import { namesOf, toSegment } from "../base/keys.js";
 import { check } from "../base/options.js";
 import { digest } from "../base/text.js";
-import type { OnceRequest } from "../lock/ticket.js";
 import { digestContent } from "./fingerprint.js";
+import type { OnceRequest } from "./request.js";
 import type { ForgetOptions, OnceOptions } from "./types.js";
 
 /** What an adapter can see of a request besides its content. */

@@ -3,84 +3,29 @@
 import { LockKeyError, LockMismatchError } from "../base/errors.js";
 import type { Keys } from "../base/key-types.js";
 import { toPaths, toSegments } from "../base/keys.js";
-import {
-  check,
-  checkNames,
-  durationOrForever,
-  LOCK_OPTIONS,
-  resolveSettings,
-  SHORTEST_HOLD,
-} from "../base/options.js";
+import { check, checkNames } from "../base/options.js";
 import type { Report } from "../base/report.js";
 import { startHolding } from "../lock/acquire.js";
 import type { Context } from "../lock/context.js";
-import type { Holder } from "../lock/lease/holder.js";
-import { onceLease } from "../lock/lease/lease.js";
-import { type OnceRun, type OnceStart, toRun, workUnder } from "../lock/run.js";
-import { type OnceRequest, Ticket } from "../lock/ticket.js";
-import type { OnceLease, Work } from "../lock/types.js";
+import { withoutMark } from "../lock/replies.js";
+import { workUnder } from "../lock/run.js";
+import { LOCK_OPTIONS, resolveSettings } from "../lock/settings.js";
+import { Ticket } from "../lock/ticket.js";
+import type { Work } from "../lock/types.js";
 import type { WaitLimits } from "../lock/wait/limits.js";
 import { waitForLock } from "../lock/wait/wait.js";
-import { groupTag } from "../store/wire.js";
+import type { StoredFacet } from "./identity.js";
 import { digestId, identify, type RequestOptions, toDifferences } from "./identity.js";
-import { openResult, Redirect, resultMissing, TOO_LARGE, toStored } from "./result.js";
-import { storeResult } from "./store-result.js";
-import type { ForgetOptions, Keep, OnceOptions } from "./types.js";
+import { resolveKeep } from "./keep.js";
+import { askOnce, forgetRequest, kindOfRequest } from "./request.js";
+import { openResult, Redirect, resultMissing } from "./result.js";
+import { type OnceStart, toOnceRun } from "./run.js";
+import type { ForgetOptions, OnceLease, OnceOptions } from "./types.js";
 
 const ONCE_OPTIONS = [
   ...LOCK_OPTIONS.filter((name) => name !== "mode" && name !== "limit"),
   ...["name", "id", "caller", "fingerprint", "keep"],
 ];
-/** Redis keeps it, so no timer bounds it. Ten years is for ever, and still a whole number of milliseconds. */
-const LONGEST_KEEP = 3650 * 86_400_000;
-
-/** `name` is the option's, for the error. */
-export function resolveKeep(keep: Keep = "1h", name = "keep"): number {
-  // Redis and Powertools count seconds, and the other durations here milliseconds.
-  if (keep !== Infinity && !/^\s*[\d.]+ *(ms|[smhd])\s*$/.test(String(keep))) {
-    const amount = Number(keep) >= 1 ? Math.ceil(Number(keep)) : 60;
-    throw new TypeError(
-      `${name} needs a unit: ms, s, m, h or d. Write ${name}: "${amount}s" for seconds, or ${name}: Infinity`,
-    );
-  }
-  return Math.min(durationOrForever(name, keep, SHORTEST_HOLD), LONGEST_KEEP);
-}
-
-function toOnceRun(holder: Holder, once: OnceRequest, fingerprint: string, report: Report): OnceRun {
-  async function store(text: string): Promise<void> {
-    try {
-      await holder.promises.settle();
-      // Work that has heard of a loss may have stopped half way, even where the store would still take its result.
-      holder.signal.throwIfAborted();
-      await storeResult(holder, once, fingerprint, text);
-    } catch (error) {
-      await holder.fail();
-      report.endWith(error);
-      throw error;
-    }
-    if (holder.commitError) report.endWith(holder.commitError);
-    else report.end("ok");
-  }
-
-  return {
-    ...toRun(holder, onceLease(holder, once.attempt), report),
-    get hasCommitted() {
-      return holder.hasCommitted;
-    },
-    settled: () => holder.promises.settle().catch(() => {}),
-    async store(result) {
-      const { text, own } = toStored(result);
-      await store(text);
-      return own;
-    },
-    storeMissing: () => store(TOO_LARGE),
-    async decline({ returned }) {
-      await holder.fail({ returned, hadNoEffect: true });
-      report.end("declined");
-    },
-  };
-}
-
 export async function beginOnce(
   context: Context,
   report: Report,
@@ -99,28 +44,28 @@ export async function beginOnce(
   check(options.id !== undefined || !Array.isArray(key), "An array of keys under once", "given with an id");
   const idPaths = options.id === undefined ? paths : [toSegments(options.id, "The id")];
   // On a cluster `forget` has only the id to find the result by.
-  context.store.layout.homeOf([...paths, ...idPaths]);
+  const home = context.store.layout.homeOf([...paths, ...idPaths]);
   const { fingerprint, ...identity } = await identify(paths, idPaths, options);
   const once = { ...identity, keep, recordLasts: keep + settings.ttl, attempt: 0 };
-  const ticket = new Ticket(context, paths, settings, { tag: groupTag("once", once.id), once });
+  const ticket = new Ticket(context, paths, settings, kindOfRequest(home, once));
 
   const reply = await waitForLock(context, ticket, {
     goal: "result",
     // Behind another request it needs a turn like anybody else.
     goalAfter: ({ extras: [isRunning] }) => (isRunning ? "result" : "turn"),
-    send: (ask) => ticket.once(ask),
+    send: (ask) => askOnce(ticket, ask, once),
     limits,
   });
 
   switch (reply.status) {
     case "answered": {
-      const result = openResult(reply.answer);
+      const result = openResult(withoutMark(reply.extras[0]));
       report.end("replayed");
       return { run: undefined, result };
     }
     case "mismatch":
       throw new LockMismatchError("This key was already used for a different request", {
-        differences: toDifferences(reply.differences),
+        differences: toDifferences(withoutMark(reply.extras[0]).split(" ") as StoredFacet[]),
       });
     case "missing":
       throw resultMissing("It committed, and then failed or lost the lock");
@@ -155,6 +100,6 @@ export async function forget(context: Context, id: Keys, options: ForgetOptions 
   const paths = toPaths(id);
   const ticket = new Ticket(context, paths, resolveSettings({}, context.defaults));
   const digest = await digestId(paths, options);
-  const outcome = await ticket.request(() => ticket.forget(digest));
+  const outcome = await ticket.request(() => forgetRequest(ticket, digest));
   return outcome === "done";
 }

@@ -1,5 +1,6 @@
 import type { Key } from "../base/key-types.js";
-import type { LockOptions } from "../lock/types.js";
+import type { Command } from "../commit/plan.js";
+import type { BaseLease, LockOptions } from "../lock/types.js";
 
 /** `Infinity` has the type `number`. That is assignable to an enum, while a literal such as 3600 is not. */
 declare enum Forever {
@@ -30,4 +31,11 @@ export interface ForgetOptions {
   name?: string | undefined;
   /** The `caller` that the request had. */
   caller?: string | number | false | undefined;
+}
+
+export interface OnceLease extends BaseLease {
+  /** 1, or more where an earlier try of this request threw or died, and may have had effects. */
+  readonly attempt: number;
+  /** Runs write commands in one step, all or none, at most once, and only while the lease is held. */
+  commit(commands: readonly Command[]): Promise<void>;
 }

@@ -1,13 +1,8 @@
+import type { ReplicaStatus } from "../base/events.js";
 import { type Stopwatch, steadyStopwatch } from "../base/time.js";
 
 /** A replica that stops confirming may have become the primary. This is the time for that to show. */
 export const HOLD_BACK = 3000;
-
-/**
- * "confirming": a reply counts once a replica has it. "none": the database has no replica. "stalled": its replica has
- * stopped confirming, and calls are held back. "gone": they go on without it.
- */
-export type ReplicaStatus = "confirming" | "none" | "stalled" | "gone";
 
 /** What a server says of its replication. */
 export interface Listing {

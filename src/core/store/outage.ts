@@ -1,4 +1,5 @@
-import { type Stopwatch, stopwatch } from "../base/time.js";
+import { type Limiter, requestsAreIsolated } from "../base/limiter.js";
+import { type Stopwatch, sleep, stopwatch, within } from "../base/time.js";
 import type { Transport } from "./transport.js";
 
 /** Three rounds of all that may be in flight, which a store that is only slow answers in time. */
@@ -7,10 +8,26 @@ const MOST_UNANSWERED = 192;
 const PROBE_SILENCE_EVERY = 1000;
 const MOST_FAILURES = 64;
 const PROBE_FAILURE_EVERY = 100;
+/** Between tries of what waits for the store to come back. */
+const PAUSE = { first: 250, longest: 1000 };
+/** Outlasts the Upstash client's own resends, whose timers would keep the process alive if our tries overlapped. */
+const LONGEST_TRY = 5000;
+/** So many go at a time once the store answers again. */
+const TOGETHER = 16;
+
+interface Task {
+  send(): Promise<unknown>;
+  isWanted(): boolean;
+}
+
+interface Backlog {
+  tasks: Set<Task>;
+  isProbing?: boolean;
+}
 
 /**
  * What has become of the requests since the store's last reply. A store that keeps failing, or has fallen silent, is
- * only probed now and then, until any reply shows that it is back.
+ * only probed now and then, until any reply shows that it is back. What must still be given back is sent then.
  */
 export class Outage {
   /** A request that hangs keeps its socket, and the Upstash client cannot cancel one. */
@@ -19,11 +36,14 @@ export class Outage {
   readonly #failsAsOne: boolean;
   /** In the order in which they left. */
   readonly #unanswered = new Set<Stopwatch>();
+  readonly #requests: Limiter;
+  readonly #backlog: Backlog = { tasks: new Set() };
   #failures = 0;
   #lastFailure: string | undefined;
   #sinceLastSent: Stopwatch = () => Infinity;
 
-  constructor({ multiplexed, isCluster }: Pick<Transport, "multiplexed" | "isCluster">) {
+  constructor({ multiplexed, isCluster }: Pick<Transport, "multiplexed" | "isCluster">, requests: Limiter) {
+    this.#requests = requests;
     this.#failsAsOne = !isCluster;
     this.#hangingCostsSockets = !multiplexed;
   }
@@ -56,6 +76,40 @@ export class Outage {
       if (failure === undefined) this.#unanswered.clear();
       else this.#unanswered.delete(sent);
     };
+  }
+
+  /** Repeats `send` until it is answered or no longer wanted. That keeps no process alive. */
+  whenBack(send: Task["send"], isWanted: Task["isWanted"]): void {
+    // An isolated request's timers end with it, so it cannot probe for others.
+    const backlog: Backlog = requestsAreIsolated() ? { tasks: new Set() } : this.#backlog;
+    backlog.tasks.add({ send, isWanted });
+    if (!backlog.isProbing) this.#probe(backlog);
+  }
+
+  /** Tries one at a time until the store answers, and then the rest follow. */
+  async #probe(backlog: Backlog): Promise<void> {
+    backlog.isProbing = true;
+    for (let pause = PAUSE.first; backlog.tasks.size; pause = Math.min(2 * pause, PAUSE.longest)) {
+      await sleep(pause, { inBackground: true });
+      for (let count = 1; await this.#tryNext(backlog, count); ) count = TOGETHER;
+    }
+    backlog.isProbing = false;
+  }
+
+  /** Resolves to whether there were any, and all were answered. One that fails goes to the back. */
+  async #tryNext({ tasks }: Backlog, count: number): Promise<boolean> {
+    for (const task of tasks) if (!task.isWanted()) tasks.delete(task);
+    const tries = [...tasks].slice(0, count).map(async (task) => {
+      const vacate = this.#requests.tryEnter();
+      const reply = vacate && task.send().then(() => true);
+      const isAnswered =
+        reply && (await within(LONGEST_TRY, reply, { inBackground: true }).catch(() => false));
+      vacate?.();
+      tasks.delete(task);
+      if (!isAnswered) tasks.add(task);
+      return isAnswered;
+    });
+    return tries.length > 0 && (await Promise.all(tries)).every(Boolean);
   }
 }
 

@@ -1,6 +1,8 @@
 // Finds out whether a primary has a replica. One that is slow is still there.
+
+import type { ReplicaStatus } from "../base/events.js";
 import { stopwatch } from "../base/time.js";
-import { type Finding, HOLD_BACK, type ReplicaStatus } from "./finding.js";
+import { type Finding, HOLD_BACK } from "./finding.js";
 import { isMissing, isThere, NOTE, needsWriting, noteName } from "./replica-note.js";
 import type { Primary, WaitAnswer, Words } from "./transport.js";
 

@@ -1,6 +1,8 @@
 // A caller is told only what a replica has, so that a failover takes nothing back.
+
+import type { ReplicaStatus } from "../base/events.js";
 import { stopwatch } from "../base/time.js";
-import { HOLD_BACK, type ReplicaStatus } from "./finding.js";
+import { HOLD_BACK } from "./finding.js";
 import { isRefusal } from "./refusals.js";
 import { confirms, ReplicaWatch, type WaitOutcome } from "./replica-watch.js";
 import type { Failure, Primary, Wait } from "./transport.js";

@@ -1,7 +1,6 @@
 import { LockUnavailableError } from "../base/errors.js";
 import { Alarm, stopwatch, within } from "../base/time.js";
 import { silenceOf } from "./outage.js";
-import { POLICIES, type Policy } from "./policies.js";
 import { type Store, StoreError } from "./store.js";
 
 /** The share of the time to a deadline that a request may use. The caller needs the rest to answer. */
@@ -12,6 +11,21 @@ const PAUSES = [50, 150, 450, 1000];
 const LATE_TIMER = 100;
 const TIME_TO_READ_REPLIES = 500;
 const TIME_TO_NOTE_REPLICA = 250;
+
+/** How a request is repeated. All times are milliseconds from its first try. */
+export interface Retry {
+  /** It fails then. By default after two of `timeout`, so that a silent try is followed by one more. */
+  within?: number;
+  /** No try starts later. By default the last has most of a `timeout`, or of a shorter request. */
+  lastTryBy?: number;
+  /** How long the try that has just left may stay silent before the next. By default one `timeout`. */
+  resendAfter?: () => number;
+  /** The platform stops the caller then, so the request gives up a little earlier. */
+  deadline?: number;
+  signal?: AbortSignal | undefined;
+  /** It is a holder's, or gives something back, and so goes before the waiters' requests. */
+  urgent?: boolean;
+}
 
 export const unavailable = (reason: string): LockUnavailableError =>
   new LockUnavailableError("The lock store is unavailable", { cause: new Error(reason) });
@@ -24,13 +38,14 @@ export const unavailable = (reason: string): LockUnavailableError =>
 export async function request<Reply>(
   store: Store,
   send: () => Promise<Reply | undefined>,
-  policy: Policy = POLICIES.ordinary(store),
+  retry: Retry = {},
   onDoubt?: () => void,
 ): Promise<Reply> {
   const { timeout, requests } = store;
-  const { signal, urgent, deadline = Infinity } = policy;
+  const { within: allowed = 2 * timeout, resendAfter, deadline = Infinity, signal, urgent } = retry;
+  const { lastTryBy = allowed - Math.min(0.75 * timeout, 0.6 * allowed) } = retry;
   const untilDeadline = deadline - Date.now();
-  const endsBy = Math.min(policy.endsBy, untilDeadline > 0 ? untilDeadline * SHARE_OF_DEADLINE : Infinity);
+  const endsBy = Math.min(allowed, untilDeadline > 0 ? untilDeadline * SHARE_OF_DEADLINE : Infinity);
   const elapsed = stopwatch();
   const left = (): number => endsBy - elapsed();
 
@@ -69,12 +84,12 @@ export async function request<Reply>(
       if (!vacate) break;
       makeTry(number);
       // A try that hangs gives up its place when the next is due, or a few dead sockets could block all calls.
-      const silence = Math.min(policy.resendAfter?.() ?? timeout, left());
+      const silence = Math.min(resendAfter?.() ?? timeout, left());
       await listen(silence, () => triesOut.has(number)).finally(vacate);
 
       const usual = PAUSES[Math.min(number, PAUSES.length - 1)] as number;
       const pause = triesOut.has(number) ? 0 : Math.min(usual, failure?.clearsIn ?? Infinity);
-      if (elapsed() + pause > policy.lastTryBy || pause >= left()) break;
+      if (elapsed() + pause > lastTryBy || pause >= left()) break;
       await listen(pause, () => true);
     }
     await listen(left(), () => triesOut.size > 0);

@@ -1,5 +1,4 @@
 import { Limiter, sharedPlaces } from "../base/limiter.js";
-import { CleanUp } from "./clean-up.js";
 import { type Layout, layoutOf } from "./home.js";
 import { Outage } from "./outage.js";
 import { isShortOfMemory } from "./refusals.js";
@@ -42,6 +41,11 @@ export interface RunOptions {
   countsUnconfirmed?: readonly string[];
   /** It will probably get one of those, and so goes without a WAIT. */
   expectsUnconfirmed?: boolean;
+  /**
+   * For a call that would begin something, which a server that is short of memory must not. It is then sent with these
+   * `args`, which only let it end, and fails if it gets the status `refusal`.
+   */
+  withoutRoom?: { args: Call["args"]; refusal: string } | undefined;
 }
 
 /** For a script that only reads. */
@@ -59,7 +63,6 @@ export class Store {
   readonly timeout: number;
   readonly requests: Limiter;
   readonly streams: Limiter;
-  readonly cleanUp: CleanUp;
   readonly outage: Outage;
   readonly replicas: Replicas;
 
@@ -74,23 +77,22 @@ export class Store {
     this.timeout = timeout;
     this.requests = new Limiter(atMost(MOST_REQUESTS), RESERVED_FOR_HOLDERS);
     this.streams = new Limiter(atMost(MOST_STREAMS));
-    this.cleanUp = new CleanUp(this.requests);
-    this.outage = new Outage(transport);
+    this.outage = new Outage(transport, this.requests);
     this.replicas = new Replicas(settings);
     this.#allowsEviction = allowEviction;
   }
 
   /** Makes one try, and rejects with a `StoreError`. */
   async run(script: Script, call: Call, how: RunOptions = {}): Promise<RawReply> {
-    const wantsGrant = call.args?.intent === "queue" || call.args?.intent === "try";
+    const { withoutRoom } = how;
     try {
-      return await this.#runConfirmed(script, call, how, wantsGrant && !this.#allowsEviction);
+      return await this.#runConfirmed(script, call, how, withoutRoom !== undefined && !this.#allowsEviction);
     } catch (error) {
       if (!isShortOfMemory((error as StoreError).reason)) throw error;
-      // Nothing was written. A server that is short of memory grants no more, but what has begun may end.
-      const args = { ...call.args, isShortOfMemory: true, ...(wantsGrant && { intent: "withdraw" }) };
+      // Nothing was written. What has begun may still end.
+      const args = { ...call.args, isShortOfMemory: true, ...withoutRoom?.args };
       const reply = await this.#runConfirmed(script, { ...call, args }, how, false);
-      if (wantsGrant && reply[0] === "busy") throw error;
+      if (reply[0] === withoutRoom?.refusal) throw error;
       return reply;
     }
   }

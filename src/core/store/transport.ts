@@ -1,9 +1,12 @@
+import type { Redis } from "@upstash/redis";
 import type { Finding, Listing } from "./finding.js";
 
 // Registered, so that a transport works with `createLocks` from another copy of the library.
 export const TRANSPORT: unique symbol = Symbol.for("lockstile.transport");
 
 export type Words = [name: string, ...args: string[]];
+
+export type UpstashClient = Pick<Redis, "exec">;
 
 export interface ScriptCall {
   command: "EVALSHA" | "EVAL";

@@ -1,7 +1,6 @@
 // The SDK's own `subscribe` drops the Response, and on Deno a stream can no longer be aborted once that is collected.
 // It also overwrites the client's sync token and never says that a stream has ended. So we send this request ourselves.
-import type { UpstashClient } from "../lock/types.js";
-import type { HintListener, Transport } from "./transport.js";
+import type { HintListener, Transport, UpstashClient } from "./transport.js";
 
 /** What the SDK's HTTP client knows of the database. */
 interface Endpoint {

@@ -1,7 +1,7 @@
 import { randomId } from "../base/text.js";
-import type { UpstashClient } from "../lock/types.js";
 import { Finding } from "./finding.js";
 import { isRefusal, withoutSecrets } from "./refusals.js";
+import type { UpstashClient } from "./transport.js";
 import {
   escapeGlob,
   type Failure,

@@ -1,14 +1,14 @@
 // Which request an input of a transaction is. Its result is stored as one of `locks.once` is.
 
+import { keyOf } from "../base/key-names.js";
 import type { Segments } from "../base/key-types.js";
 import { check, checkNames } from "../base/options.js";
 import type { OnceOffer } from "../batch/messages.js";
 import { digestContent } from "../once/fingerprint.js";
 import { callOnceFunctions, checkOnceFunctions } from "../once/functions.js";
 import { digestId } from "../once/identity.js";
-import { resolveKeep } from "../once/index.js";
+import { resolveKeep } from "../once/keep.js";
 import type { Layout } from "../store/home.js";
-import { keyOf } from "../store/wire.js";
 import type { TransactionOptions } from "./types.js";
 
 const DEFAULT_KEEP = "1d";

@@ -4,9 +4,10 @@ import { LockCommitError } from "../base/errors.js";
 import { idOf } from "../base/places.js";
 import { inCurrentContext } from "../batch/async-context.js";
 import { answerWithError, KEEPS_CHANGING } from "../batch/messages.js";
-import type { Member, Server, Service, Unapplied } from "../batch/service.js";
+import type { Member, Server, Service } from "../batch/service.js";
 import { keysOf } from "../commit/command-keys.js";
 import type { Expectation } from "../commit/expectations.js";
+import type { Unapplied } from "../lock/lease/commits.js";
 import { type Reading, resultPlaceOf, runRound, type Served } from "./round.js";
 import type { TransactionWork } from "./types.js";
 

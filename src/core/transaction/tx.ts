@@ -5,7 +5,7 @@ import { idOf, isField, overlaps, type Place, showPlace, toPlace } from "../base
 import { isText } from "../base/text.js";
 import { reachOf } from "../commit/command-places.js";
 import { toWords } from "../commit/plan.js";
-import { resolveKeep } from "../once/index.js";
+import { resolveKeep } from "../once/keep.js";
 import type { Home } from "../store/home.js";
 import type { Change, Expiry, Step, Write } from "./draft.js";
 import { reaches } from "./draft.js";

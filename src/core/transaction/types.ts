@@ -1,7 +1,7 @@
 import type { Jsonified } from "../base/json.js";
 import type { Key, Readable } from "../base/key-types.js";
 import type { BatchOptions } from "../batch/types.js";
-import type { Command } from "../lock/types.js";
+import type { Command } from "../commit/plan.js";
 import type { Keep } from "../once/types.js";
 
 type FromInput<Input, Value> = (input: Jsonified<Input>) => Value | PromiseLike<Value>;

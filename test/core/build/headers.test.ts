@@ -1,7 +1,8 @@
-// A script's header is its contract with src/core/store/, so it must name all that the script reads and replies.
+// A script's header is its contract with the client, so it must name all that the script reads and replies.
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { scripts } from "../../../src/core/lua.generated.js";
+import { scripts as command } from "../../../src/cli/lua.generated.js";
+import { scripts as core } from "../../../src/core/lua.generated.js";
 
 const read = (file) => readFileSync(`lua/${file}`, "utf8");
 const headerOf = (file) => read(file).split("\n\n")[0];
@@ -13,12 +14,17 @@ function listed(header, section) {
   return findAll(rows, /^(?:-- +)?(\w+(?:, \w+)*)/gm).flatMap((names) => names.split(", "));
 }
 
-/** With that of call.lua, and the comments of the groups in params.lua that it says it takes. */
-function fullHeaderOf(file) {
-  const takes = /^-- Takes {2}(.*)/m.exec(headerOf(file))?.[1] ?? "";
-  const groups = [...read("include/params.lua").matchAll(/((?:^--.*\n)+)function Params\.(\w+)/gm)];
+const PARAMS = "lock/include/params.lua";
+/** The modules whose own headers name what they read. */
+const READERS = ["batch/include/limits.lua", "once/include/hook.lua", "store/include/call.lua"];
+
+/** With those of the readers that it has, and the comments of the groups in params.lua that it says it takes. */
+function fullHeaderOf(files) {
+  const header = headerOf(files.at(-1));
+  const takes = /^-- Takes {2}(.*)/m.exec(header)?.[1] ?? "";
+  const groups = [...read(PARAMS).matchAll(/((?:^--.*\n)+)function Params\.(\w+)/gm)];
   const taken = groups.filter(([, , name]) => takes.includes(name)).map(([, comment]) => comment);
-  return [headerOf(file), headerOf("include/call.lua"), ...taken].join("\n");
+  return [header, ...READERS.filter((file) => files.includes(file)).map(headerOf), ...taken].join("\n");
 }
 
 // The linked text has only what the script can reach, and spells `call.args` as `call__args`.
@@ -28,16 +34,18 @@ const USES = {
   Reply: /\{ "([a-z]+)"/g,
 };
 
-test.each(Object.values(scripts).map(({ text, sources }) => [sources.at(-1).file, text]))(
+test.each(Object.entries({ ...core, ...command }))(
   "the header of %s lists each key, argument and status",
-  (file, text) => {
+  (_, { text, sources }) => {
+    const header = fullHeaderOf(sources.map(({ file }) => file));
     for (const [section, pattern] of Object.entries(USES)) {
-      expect(listed(fullHeaderOf(file), section)).toEqual(expect.arrayContaining(findAll(text, pattern)));
+      expect(listed(header, section)).toEqual(expect.arrayContaining(findAll(text, pattern)));
     }
   },
 );
 
-test("only call.lua and params.lua among the includes read the call's keys and arguments", () => {
-  const readsCall = (file) => /call\.(keys|args|number|flag|words|lists)\b/.test(read(`include/${file}`));
-  expect(readdirSync("lua/include").filter(readsCall).sort()).toEqual(["call.lua", "params.lua"]);
+test("no other module reads the call's keys and arguments", () => {
+  const modules = readdirSync("lua", { recursive: true }).filter((file) => /include.*\.lua$/.test(file));
+  const readsCall = (file) => /call\.(keys|args|number|flag|words|lists)\b/.test(read(file));
+  expect(modules.filter(readsCall).sort()).toEqual([...READERS, PARAMS].sort());
 });

@@ -24,8 +24,8 @@ function run(source, { modules, ...call } = {}) {
 test.each([
   [
     "a module that is not there",
-    'local Queue = require("queu")',
-    /main\.lua requires lua\/include\/queu\.lua/,
+    'local Queue = require("lock/queu")',
+    /main\.lua requires lua\/lock\/include\/queu\.lua/,
   ],
   ["a module that is used and not required", "return Queue.save()", /main\.lua:1 uses Queue/],
   ["arguments that are read by position", "return ARGV[6]", /uses ARGV/],
@@ -131,7 +131,7 @@ test.each([
   ['require("late").add() error("main")', "lua/main.lua:2: main"],
 ])("an error in `%s` names its file and line", async (line, message) => {
   const linked = link(`local Early = require("early")\n${line}`, COUNTERS);
-  const script = { sha: linked.sha, text: textOf(linked), sources: linked.parts };
+  const script = { statuses: [], sha: linked.sha, text: textOf(linked), sources: linked.parts };
   const client = new Store(overRest(store.redis), { prefix: "lockstile", timeout: 2000 });
   await expect(client.run(script, { preloaded: {} })).rejects.toThrow(message);
 });

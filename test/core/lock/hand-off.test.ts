@@ -1,7 +1,7 @@
 // On the simulated clock, where the time between two holders is exact.
 import { createLocks } from "lockstile";
 import { expect, test } from "vitest";
-import { beginOnce, beginRun } from "../../../src/core/lock/run.js";
+import { beginOnce, beginRun } from "../../../src/core/internals.js";
 import { createWorld } from "../../simulation/world/index.js";
 import { createStage } from "../simulated.js";
 

@@ -1,7 +1,7 @@
 import { Redis as TcpRedis } from "ioredis";
 import { createLocks, LockKeyError, path } from "lockstile";
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../src/core/base/options.js";
+import { resolveSettings } from "../../../src/core/lock/settings.js";
 import { failure } from "../../support/promises.js";
 import { startProxy } from "../../support/proxy.js";
 import { useStore } from "../../support/store.js";

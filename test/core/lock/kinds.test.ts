@@ -1,6 +1,6 @@
 import { path } from "lockstile";
 import { describe, expect, test } from "vitest";
-import { beginRun } from "../../../src/core/lock/run.js";
+import { beginRun } from "../../../src/core/internals.js";
 import { isFree } from "../../support/locks.js";
 import { failure } from "../../support/promises.js";
 import { useStore } from "../../support/store.js";

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { beginRun } from "../../../src/core/lock/run.js";
+import { beginRun } from "../../../src/core/internals.js";
 import { failure } from "../../support/promises.js";
 import { startProxy } from "../../support/proxy.js";
 import { useStore } from "../../support/store.js";

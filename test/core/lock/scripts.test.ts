@@ -1,7 +1,7 @@
 // The scripts on their own: what they do with requests that a sound client sends only late or twice.
 import { expect, onTestFinished, test } from "vitest";
-import { resolveSettings } from "../../../src/core/base/options.js";
 import { planCommit } from "../../../src/core/commit/plan.js";
+import { resolveSettings } from "../../../src/core/lock/settings.js";
 import { Ticket } from "../../../src/core/lock/ticket.js";
 import { Store } from "../../../src/core/store/store.js";
 import { overRest } from "../../../src/core/store/upstash.js";
@@ -12,7 +12,7 @@ const store = useStore();
 
 const connect = () => new Store(overRest(store.redis), { prefix: "lockstile", timeout: 2000 });
 const asTicket = ({ paths, owner, token }, settings = resolveSettings()) =>
-  new Ticket({ store: connect() }, paths, settings, { owner, token });
+  new Ticket({ store: connect() }, paths, settings, undefined, { owner, token });
 
 function ticketFor(...paths) {
   const ticket = asTicket({ paths });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { beginRun } from "../../../src/core/lock/run.js";
+import { beginRun } from "../../../src/core/internals.js";
 import { failure, gate } from "../../support/promises.js";
 import { startProxy } from "../../support/proxy.js";
 import { useStore } from "../../support/store.js";

@@ -1,6 +1,6 @@
 import { LockMismatchError, LockResultError, path } from "lockstile";
 import { expect, test, vi } from "vitest";
-import { beginOnce } from "../../../src/core/lock/run.js";
+import { beginOnce } from "../../../src/core/internals.js";
 import { failure, gate } from "../../support/promises.js";
 import { startProxy } from "../../support/proxy.js";
 import { useStore } from "../../support/store.js";

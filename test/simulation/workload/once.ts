@@ -1,5 +1,6 @@
 // All processes share a few requests, which differ in one of name, id and caller.
-import { beginOnce, workUnder } from "../../../src/core/lock/run.js";
+import { beginOnce } from "../../../src/core/internals.js";
+import { workUnder } from "../../../src/core/lock/run.js";
 import { Claim } from "../model/claim.js";
 import { judgeAttempt, judgeOwnResult, judgeReplay } from "../model/once.js";
 import { placeOf } from "../model/rules.js";

@@ -1,7 +1,8 @@
 // `once` for every adapter: which answers are stored, and what a repeat gets.
 import { isLockError, LockMismatchError } from "../../../core/base/errors.js";
+import { beginOnce } from "../../../core/internals.js";
 import { asyncDispose } from "../../../core/lock/lease/lease.js";
-import { beginOnce, type OnceRun } from "../../../core/lock/run.js";
+import type { OnceRun } from "../../../core/once/run.js";
 import type { Command, Locks, OnceLease } from "../../../core/types.js";
 import type { Admission, Admitted } from "../admission.js";
 import type { Claim } from "../claim.js";

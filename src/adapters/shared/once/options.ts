@@ -3,7 +3,7 @@ import { check, checkNames } from "../../../core/base/options.js";
 import { callOnceFunctions, checkOnceFunctions } from "../../../core/once/functions.js";
 import type { RequestOptions } from "../../../core/once/identity.js";
 import { checkName } from "../../../core/once/identity.js";
-import { resolveKeep } from "../../../core/once/index.js";
+import { resolveKeep } from "../../../core/once/keep.js";
 import type { Keep } from "../../../core/once/types.js";
 import type { Lease, OnceLease } from "../../../core/types.js";
 import type { AdapterOnceOptions, AdapterOptions, Awaitable, Evaluate } from "../options.js";

@@ -1,12 +1,11 @@
 import { LockCommitError, type LockUnavailableError } from "../../base/errors.js";
+import { REMEMBERED_FOR } from "../../base/key-names.js";
 import { stopwatch } from "../../base/time.js";
 import { keysOf } from "../../commit/command-keys.js";
 import type { Expectation } from "../../commit/expectations.js";
 import type { CommitPlan } from "../../commit/plan.js";
-import { POLICIES } from "../../store/policies.js";
 import { isFull, isTooLarge, withoutSecrets } from "../../store/refusals.js";
 import { request } from "../../store/request.js";
-import { REMEMBERED_FOR } from "../../store/wire.js";
 import type { CommitReply } from "../replies.js";
 import type { CommitOptions, Ticket } from "../ticket.js";
 import { PAST_DEADLINE } from "./term.js";
@@ -17,10 +16,12 @@ export type CommitOutcome =
   /** The fault is that of the command at `position`, of the commit's `size`, or of a store that is `full`. */
   | { status: "failed"; error: LockCommitError; fault?: "command" | "size" | "full"; position?: number }
   | { status: "changed"; error: LockCommitError; unmet: Expectation[] }
-  | { status: "unknown"; error: LockCommitError; resend: () => Promise<unknown> };
+  | { status: "unknown"; error: LockCommitError };
 
 /** What is left once a loss has been thrown. */
 export type OutcomeUnderLease = Exclude<CommitOutcome, { status: "lost" }>;
+
+export type Unapplied = Exclude<OutcomeUnderLease, { status: "applied" }>;
 
 /** From lua/commit/include/backup.lua: the number of the largest key, and the limit. */
 const TOO_LARGE_TO_COPY = /^TOOLARGE (\d+) (\d+)$/;
@@ -46,63 +47,39 @@ function toFailure(
   return { status: "failed", error: new LockCommitError(message, failure.applied), fault, position };
 }
 
-/** Numbers a lease's commits, so that each runs at most once however often it is sent. */
-export class Commits {
-  /** How many were applied. */
-  applied = 0;
+/** Its number makes it run at most once, however often it is sent. Never rejects. */
+export async function sendCommit(
+  ticket: Ticket,
+  plan: CommitPlan,
+  options: CommitOptions,
+): Promise<CommitOutcome> {
+  const sent = stopwatch();
+  const unknown = (cause?: unknown): CommitOutcome => ({
+    status: "unknown",
+    error: new LockCommitError("The commit may or may not have been applied", "unknown", { cause }),
+  });
 
-  readonly #ticket: Ticket;
-  #lastNumber: number;
-
-  constructor(ticket: Ticket, lastNumber: number) {
-    this.#ticket = ticket;
-    this.#lastNumber = lastNumber;
+  // Its answer is worth waiting for as long as the lease can last, which is past the deadline.
+  const retry = ticket.irrevocably(ticket.settings.deadline + PAST_DEADLINE);
+  let reply: CommitReply;
+  try {
+    reply = await request(ticket.store, () => ticket.commit(plan, options), retry);
+  } catch (error) {
+    // No copy of such a request can have run.
+    if (!isTooLarge((error as LockUnavailableError).reason)) return unknown(error);
+    const message = "The commit is larger than the store takes in one request";
+    return { status: "failed", error: new LockCommitError(message, 0, { cause: error }), fault: "size" };
   }
 
-  /** For a commit that does no harm if it lands twice. Returns what makes one try, and rejects unless that settles it. */
-  untilApplied(plan: CommitPlan, options: Omit<CommitOptions, "number">): () => Promise<void> {
-    return async () => {
-      // A new number each time, or the store would repeat its refusal from the receipt.
-      const reply = await this.#ticket.commit(plan, { ...options, number: ++this.#lastNumber });
-      const isSettled = reply.status === "done" ? !reply.failure : reply.status === "lost";
-      if (!isSettled) throw new Error("The commit has not been applied");
-    };
-  }
-
-  /** Never rejects. */
-  async send(plan: CommitPlan, options: Omit<CommitOptions, "number">): Promise<CommitOutcome> {
-    const ticket = this.#ticket;
-    const { settings } = ticket;
-    const number = ++this.#lastNumber;
-    const sent = stopwatch();
-    const resend = (): Promise<CommitReply> => ticket.commit(plan, { ...options, number });
-    const unknown = (cause?: unknown): CommitOutcome => {
-      const error = new LockCommitError("The commit may or may not have been applied", "unknown", { cause });
-      return { status: "unknown", error, resend };
-    };
-
-    // Its answer is worth waiting for as long as the lease can last, which is past the deadline.
-    const policy = POLICIES.irrevocable({ ...settings, deadline: settings.deadline + PAST_DEADLINE });
-    let reply: CommitReply;
-    try {
-      reply = await request(ticket.store, resend, policy);
-    } catch (error) {
-      // No copy of such a request can have run.
-      if (!isTooLarge((error as LockUnavailableError).reason)) return unknown(error);
-      const message = "The commit is larger than the store takes in one request";
-      return { status: "failed", error: new LockCommitError(message, 0, { cause: error }), fault: "size" };
-    }
-
-    if (reply.status === "changed") {
+  switch (reply.status) {
+    case "done":
+      return reply.failure ? toFailure(plan, reply.failure) : { status: "applied" };
+    case "changed": {
       const unmet = reply.unmet.map((index) => plan.expectations[index] as Expectation);
       return { status: "changed", error: new LockCommitError(CHANGED, 0), unmet };
     }
-    if (reply.status !== "done") {
+    default:
       // Once its receipt may have expired, a refusal no longer shows that an earlier copy did not run.
       return reply.status === "lost" && sent() < REMEMBERED_FOR ? { status: "lost" } : unknown();
-    }
-    if (reply.failure) return toFailure(plan, reply.failure);
-    this.applied++;
-    return { status: "applied" };
   }
 }

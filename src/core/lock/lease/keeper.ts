@@ -2,7 +2,6 @@ import { LockLostError, type LockUnavailableError } from "../../base/errors.js";
 import type { Segments } from "../../base/key-types.js";
 import { toKey } from "../../base/keys.js";
 import { type Stopwatch, setBackgroundTimer, type Timer } from "../../base/time.js";
-import { POLICIES } from "../../store/policies.js";
 import { request } from "../../store/request.js";
 import type { Ticket } from "../ticket.js";
 import { startTerm, type Term, timeLeft } from "./term.js";
@@ -93,13 +92,13 @@ export class Keeper {
     const ticket = this.#ticket;
     const { settings } = ticket;
     const send = () => this.#extend({ ttl: settings.ttl, deadline: Infinity, maxHold: Infinity });
-    if ((await request(ticket.store, send, POLICIES.holder(settings))) === "lost") this.lose(NOT_IN_STORE);
+    if ((await request(ticket.store, send, ticket.urgently)) === "lost") this.lose(NOT_IN_STORE);
   }
 
   /** Makes one try. */
   async #extend(limits: Parameters<typeof startTerm>[0]): Promise<"done" | "lost"> {
     const next = startTerm(limits);
-    const outcome = await this.#ticket.renew(next);
+    const outcome = await this.#ticket.renew({ ttl: next.ttl });
     this.noticeExpiry();
     if (outcome === "done" && timeLeft(next) > timeLeft(this.#term)) this.#term = next;
     return outcome;
@@ -126,21 +125,20 @@ export class Keeper {
       this.#onRenewal(await this.#tryRenewal());
       this.#awaitsStore = false;
     };
-    this.#ticket.store.cleanUp.add(renew, () => !this.#stopped.signal.aborted);
+    this.#ticket.store.outage.whenBack(renew, () => !this.#stopped.signal.aborted);
   }
 
   async #renew(): Promise<void> {
     const ticket = this.#ticket;
-    const { settings, emit } = ticket;
     const stopped = this.#stopped.signal;
     try {
-      const policy = { ...POLICIES.holder(settings), signal: stopped };
-      this.#onRenewal(await request(ticket.store, () => this.#tryRenewal(), policy));
+      const retry = { ...ticket.urgently, signal: stopped };
+      this.#onRenewal(await request(ticket.store, () => this.#tryRenewal(), retry));
     } catch (error) {
       if (stopped.aborted) return;
       // No answer is not a loss: the next renewal tries again.
       this.#renewalError = error as LockUnavailableError;
-      emit({ type: "renewFailed", token: ticket.leaseToken, error: this.#renewalError });
+      ticket.emit({ type: "renewFailed", token: ticket.leaseToken, error: this.#renewalError });
     }
   }
 

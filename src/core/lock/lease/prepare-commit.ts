@@ -2,9 +2,9 @@
 import { check } from "../../base/options.js";
 import { byteLength } from "../../base/text.js";
 import type { Expectation } from "../../commit/expectations.js";
+import type { Command } from "../../commit/plan.js";
 import { type CommitPlan, planCommit } from "../../commit/plan.js";
 import type { Ticket } from "../ticket.js";
-import type { Command } from "../types.js";
 
 /** Leaves over half of Upstash's 10 MB for the writes. */
 const MOST_ANSWER_BYTES = 4_000_000;
@@ -20,7 +20,6 @@ export interface CommitParts {
   writes?: readonly Command[];
   expectations?: readonly Expectation[];
   answers?: Answer[];
-  release: boolean;
 }
 
 export interface PreparedCommit {
@@ -51,7 +50,8 @@ const put = ({ key, text, keep }: Answer): Command => ["SET", key, text, "PX", k
 /** Throws a `TypeError` for writes that are malformed. They keep their positions in the plan. */
 export function prepareCommit(
   ticket: Ticket,
-  { writes = [], expectations = [], answers = [], release }: CommitParts,
+  { writes = [], expectations = [], answers = [] }: CommitParts,
+  { release }: { release: boolean },
 ): PreparedCommit {
   check(Array.isArray(writes), "commands", "an array");
   // Answers that do not fit go ahead under other keys, where no caller looks, and are renamed with the writes.

@@ -1,7 +1,7 @@
-import type { Settings } from "../../base/options.js";
 import { type Stopwatch, stopwatch } from "../../base/time.js";
 import { StoreError } from "../../store/store.js";
 import type { HasStatus } from "../replies.js";
+import type { Settings } from "../settings.js";
 
 /** A stretch of a lease, counted from when the request for it was sent: the server's starts later. */
 export interface Term {

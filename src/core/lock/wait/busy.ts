@@ -1,11 +1,12 @@
 // What a call that gets no lock is told.
+
 import { LockBusyError } from "../../base/errors.js";
 import { toKey } from "../../base/keys.js";
 import type { Blocker } from "../../base/lock-state.js";
-import { POLICIES } from "../../store/policies.js";
 import { describeBlocker } from "../look.js";
 import type { Busy } from "../replies.js";
 import type { Ticket } from "../ticket.js";
+import { lastWord } from "./limits.js";
 
 const STATES: Record<Blocker["state"], string> = {
   running: "is held",
@@ -26,8 +27,7 @@ export function refuseAsBusy(
 /** The same for the store's refusal, which may name who is in the way. */
 export async function explainBusy(ticket: Ticket, { blocker }: Busy): Promise<LockBusyError> {
   if (!blocker) return refuseAsBusy(ticket);
-  const policy = POLICIES.lastWord(ticket.settings, ticket.waited());
-  const blockedBy = await describeBlocker(ticket, blocker, policy);
+  const blockedBy = await describeBlocker(ticket, blocker, lastWord(ticket));
   const atOrAbove = blocker.pathIndex < ticket.paths.length ? "The lock" : "An ancestor of the lock";
   const message = `${blocker.isBelow ? "A descendant of the lock" : atOrAbove} ${STATES[blockedBy.state]}`;
   return refuseAsBusy(ticket, { message, blockedBy });

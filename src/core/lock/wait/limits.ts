@@ -1,5 +1,7 @@
 import { LockUnavailableError } from "../../base/errors.js";
-import type { Settings } from "../../base/options.js";
+import type { Retry } from "../../store/request.js";
+import type { Settings } from "../settings.js";
+import type { Ticket } from "../ticket.js";
 import { LONGEST_PAUSE, type Situation } from "./plan.js";
 
 /** What a platform allows a wait, whatever the options ask for. */
@@ -14,6 +16,12 @@ const TIME_FOR_LAST_ASK = 1000;
 const SPARE_REQUESTS = 5;
 /** A longer wait may pass a limit on requests: saving them by sleeping through its turn would stall the queue. */
 const LONGEST_RATIONED_WAIT = 10_000;
+
+/** After `wait` and one `timeout`, the part of the last second in which a reply still counts. */
+export const GRACE = 400;
+/** A call ends within its `wait`, one `timeout` and a second, of which late timers may need the rest. */
+const LAST_SECOND = 950;
+export const LAST_WORD = 500;
 
 /** Throws if the caller no longer wants the lock, or could no longer use it. */
 export function checkStillWanted({ signal, deadline }: Settings): void {
@@ -35,4 +43,11 @@ export function rationOf(
   const requestsLeft = Math.max(0, maxRequests - SPARE_REQUESTS - requests);
   const pause = requestsLeft ? Math.min(waitLeft / requestsLeft, LONGEST_PAUSE) : LONGEST_PAUSE;
   return { pause, yieldsToHints: pause < LONGEST_PAUSE || wait > LONGEST_RATIONED_WAIT };
+}
+
+/** For the one short request with which a call that gets no lock may end. */
+export function lastWord({ settings, waited }: Ticket, ms = LAST_WORD): Retry {
+  const left = settings.wait + settings.timeout + LAST_SECOND - waited();
+  // A freeze may have used up all of the call's time.
+  return { within: left > 0 ? Math.min(ms, left) : ms, deadline: settings.deadline, urgent: true };
 }

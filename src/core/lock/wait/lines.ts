@@ -1,15 +1,16 @@
 // Where many calls of one process want the same keys, only the first few ask the store, and the others wait here in
 // order. They cost no request meanwhile, and another process queues behind a few of them, not behind all.
+
 import { isLockError, type LockBusyError } from "../../base/errors.js";
 import { namesOf } from "../../base/keys.js";
 import { Limiter, sharedPlaces, type Vacate } from "../../base/limiter.js";
-import { GRACE } from "../../store/policies.js";
 import { unavailable } from "../../store/request.js";
 import { MOST_STREAMS } from "../../store/store.js";
 import type { Termed } from "../lease/term.js";
 import type { HasStatus } from "../replies.js";
 import type { Ticket } from "../ticket.js";
 import { refuseAsBusy } from "./busy.js";
+import { GRACE } from "./limits.js";
 import type { Pacer } from "./pacer.js";
 
 /** So many of one process's calls for the same keys wait in the store, beside those that the next turn serves. */
@@ -24,7 +25,7 @@ class Line {
   #refusal: LockBusyError | undefined;
 
   constructor({ goal, servedTogether }: Pacer) {
-    // Callers of `once` all hear of the result at one moment only if each has a stream.
+    // Callers who wait for one result all hear of it at one moment only if each has a stream.
     this.places = new Limiter(sharedPlaces(goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether));
   }
 
@@ -80,8 +81,8 @@ export class Lines {
     waitInStore: () => Promise<Final>,
   ): Promise<Final> {
     if (pacer.wait <= 0) return waitInStore();
-    // By kind, so that the step of a reservation never waits behind calls that wait for that reservation.
-    const name = `${ticket.kindOfCall} ${namesOf(ticket.paths)}`;
+    // By kind, so that a call which can go on never waits here behind others that wait for it.
+    const name = `${ticket.kind.line ?? ticket.kind.tag} ${namesOf(ticket.paths)}`;
     const line = this.#lines.get(name) ?? new Line(pacer);
     this.#lines.set(name, line);
     try {

@@ -1,8 +1,7 @@
-import { SHARED } from "../../base/options.js";
 import { type Stopwatch, sleep, stopwatch, within } from "../../base/time.js";
-import type { AskState } from "../../store/policies.js";
 import type { Termed } from "../lease/term.js";
 import type { Queued } from "../replies.js";
+import { SHARED } from "../settings.js";
 import type { Ticket } from "../ticket.js";
 import type { Pace } from "./hand-off.js";
 import { Hints } from "./hints.js";
@@ -25,7 +24,11 @@ export interface Pacing {
   getsNoHints?: boolean;
 }
 
-export interface AskOptions extends Pick<AskState, "waitLeft" | "lastRoundTrip"> {
+export interface AskOptions {
+  /** Negative once the wait is over. */
+  waitLeft(): number;
+  /** How long the ask before it took, where that has left it a place in the queue to keep. */
+  lastAskTook: number | undefined;
   isFirst: boolean;
   echo: boolean;
   announces: boolean;
@@ -70,13 +73,13 @@ export class Pacer {
     // On one plain key, nothing else can be in the way of a waiter who has been called.
     const isCalled = hints.ahead === 0 || (isOnTime && plan?.isShortTurn);
     const isSureOfGrant = isCalled && this.#ticket.lineage.length === 1;
-    // Any reply may bring a batch's answer, which needs a replica as a grant does.
+    // Any reply may bring the answer, which needs a replica as a grant does.
     const expectsGrant = !plan || hints.ahead === 0 || isOnTime || plan.hurries || this.goal === "answer";
     hints.reset();
     const reply = send({
       isFirst: !plan,
       waitLeft: this.waitLeft,
-      lastRoundTrip: plan && this.#hasTicket ? this.#progress.lastAskTook : undefined,
+      lastAskTook: this.#hasTicket ? this.#progress.lastAskTook : undefined,
       echo: hints.stream === "open" && !plan?.hurries && !isSureOfGrant && !isOnTime,
       expectsGrant,
       announces: this.#mayHandOff && this.#hasTicket && hints.stream !== "failed",

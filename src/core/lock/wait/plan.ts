@@ -18,8 +18,8 @@ const FARTHEST_LISTENER = 32;
 const ROUND_TRIPS_TO_OPEN = 3;
 /** Behind the first in line, a ticket that may end soon is no reason to ask more often than this. */
 const LEAST_PAUSE_FOR_EXPIRY = 200;
-/** Without hints, a caller of `once` backs off quickly up to a pause that suits short work, and slowly from there. */
-const ONCE = { first: 200, growth: 2, settled: 380, slowGrowth: 1 / 8 };
+/** Without hints, a caller who waits for a result backs off quickly up to a pause that suits short work, and slowly from there. */
+const FOR_RESULT = { first: 200, growth: 2, settled: 380, slowGrowth: 1 / 8 };
 /** A caller whose input another holder may take, or has taken, sleeps this share of the time that it has waited. */
 const FOLLOWER_GROWTH = 1 / 2;
 const LONGEST_FOLLOWER_PAUSE = 4000;
@@ -30,7 +30,10 @@ const PAUSE_FOR_EACH_AHEAD = 1;
 const SLOW_ROUND_TRIP = 100;
 const SLOWNESS_FACTOR = 4;
 
-/** What a waiter hopes for: a turn of its own, the result of `once`, or an answer from the holder of a batch. */
+/**
+ * What a waiter hopes for: a turn of its own; the result of a holder that does the same work; or, with no ticket, an
+ * answer from a holder that works for it.
+ */
 export type Goal = "turn" | "result" | "answer";
 
 /** How the queue has moved. */
@@ -125,7 +128,10 @@ export const followerPause = (progress: Progress, now: number, least = 0): numbe
 /** Asks well before the turn can have come. */
 function pauseWithoutHints({ goal, progress, now }: Situation): number {
   if (goal === "result") {
-    return Math.min(Math.max(ONCE.first, ONCE.growth * now), Math.max(ONCE.settled, ONCE.slowGrowth * now));
+    return Math.min(
+      Math.max(FOR_RESULT.first, FOR_RESULT.growth * now),
+      Math.max(FOR_RESULT.settled, FOR_RESULT.slowGrowth * now),
+    );
   }
   return Math.max(SHARE_OF_LAST_TURN, SHARE_OF_TURNS_AHEAD * (progress.ahead - 1)) * turnTime(progress, now);
 }

@@ -1,7 +1,7 @@
 // How every kind of call takes a lock: it asks, pauses and asks again, until it is granted or withdraws.
 
 import { LockUnavailableError } from "../../base/errors.js";
-import { POLICIES } from "../../store/policies.js";
+import type { Retry } from "../../store/request.js";
 import { request } from "../../store/request.js";
 import type { Context } from "../context.js";
 import { lockLost, RELEASED_BY_FORCE } from "../lease/keeper.js";
@@ -10,9 +10,14 @@ import type { Busy, HasStatus, Queued, TooLate } from "../replies.js";
 import type { Ask, Ticket } from "../ticket.js";
 import { explainBusy } from "./busy.js";
 import type { Pace } from "./hand-off.js";
-import { checkStillWanted } from "./limits.js";
+import { checkStillWanted, GRACE } from "./limits.js";
 import { type AskOptions, Pacer, type Pacing } from "./pacer.js";
 import { withdraw } from "./withdraw.js";
+
+/** After the longest pause, a waiter's second try still arrives before its ticket ends. */
+const RESEND_TO_KEEP_PLACE = 750;
+/** At the end of a short wait, the try that is out gets this long before the last one follows it. */
+const LEAST_TIME_FOR_A_TRY = 300;
 
 export interface Waiting<Reply> extends Pacing {
   /** Makes one try of the script that asks for this kind of call. */
@@ -69,13 +74,14 @@ export async function waitForLock<Reply extends HasStatus>(
   });
 }
 
-/** Repeats one ask until it has a reply. */
+/** Repeats one ask until it has a reply: through an outage for as long as the wait lasts, and for one `timeout` more. */
 function ask<Reply extends HasStatus>(
   ticket: Ticket,
   { send }: Waiting<Reply>,
-  { waitLeft, lastRoundTrip, echo, ...how }: AskOptions,
+  { waitLeft, lastAskTook, echo, ...how }: AskOptions,
 ): Promise<Termed<Reply>> {
   const { settings } = ticket;
+  const { timeout, deadline, signal } = settings;
   let isLast = false;
   async function makeTry(): Promise<Termed<Reply> | undefined> {
     isLast ||= waitLeft() <= 0;
@@ -84,6 +90,15 @@ function ask<Reply extends HasStatus>(
     // Once the last try is out, an earlier one's place in the queue is no longer true.
     return isLast && reply.status === "queued" ? undefined : reply;
   }
-  const policy = POLICIES.ask(settings, { waitLeft, lastRoundTrip, isLast: () => isLast });
-  return request(ticket.store, makeTry, policy, ticket.onDoubt);
+  // A store that was slow last time is given longer, or the resends would slow it further.
+  const toKeepPlace = Math.max(RESEND_TO_KEEP_PLACE, 2 * (lastAskTook ?? Infinity));
+  const retry: Retry = {
+    within: Math.max(waitLeft() + timeout, 0) + GRACE,
+    lastTryBy: Math.max(waitLeft() + LEAST_TIME_FOR_A_TRY + GRACE, 1.25 * timeout),
+    resendAfter: () =>
+      Math.min(timeout, toKeepPlace, isLast ? Infinity : Math.max(waitLeft(), LEAST_TIME_FOR_A_TRY)),
+    deadline,
+    signal,
+  };
+  return request(ticket.store, makeTry, retry, ticket.onDoubt);
 }
