@@ -4,13 +4,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "@upstash/redis";
 import { startLocalUpstash } from "lockstile/local";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { scripts } from "../../src/core/lua.generated.js";
+import { scripts as commandScripts } from "../../src/cli/lua.generated.js";
+import { scripts as coreScripts } from "../../src/core/lua.generated.js";
 import { startProxy } from "../support/proxy.js";
 import { startRedisServer } from "../support/redis-server.js";
 import { useStore } from "../support/store.js";
 import { envOf, lockstile, serve } from "./support.js";
 
 const store = useStore();
+const scripts = { ...coreScripts, ...commandScripts };
 const sourceOf = (sha) => Object.values(scripts).find((script) => script.sha === sha)?.text;
 
 async function doctor(url, token = store.token) {
@@ -104,7 +106,7 @@ describe("on a sound database", () => {
     expect(named.push.status).toBe("ok");
     expect(named.compiler).toMatchObject({ status: "ok", detail: expect.stringContaining("gets right") });
     expect(named["round trip"].detail).toMatch(/^\d+\.\d ms from here/);
-    expect(proxy.requests).toEqual(expect.arrayContaining(Object.keys(scripts)));
+    expect(proxy.requests).toEqual(expect.arrayContaining(Object.values(scripts).map(({ name }) => name)));
     expect(proxy.requests).not.toContain("scan");
     expect((await store.redis.keys("*")).sort()).toEqual(before);
   });
@@ -197,7 +199,10 @@ describe("fails, names the cause and cleans up, when", () => {
     ],
     [
       "a minHold cannot be given up",
-      () => skipping(scripts.dropMinHold),
+      () =>
+        flawed((command) =>
+          command.map((word) => (word === "dropMinHold" && command.includes("ttl") ? "unread" : word)),
+        ),
       "minHold",
       /failed kept its minHold/,
     ],

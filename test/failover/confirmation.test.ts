@@ -1,7 +1,7 @@
 // What callers are told while the replica has not confirmed.
 import { createLocks } from "lockstile";
 import { describe, test } from "vitest";
-import { createContext } from "../../src/core/context.js";
+import { createContext } from "../../src/core/lock/context.js";
 import { isFree } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
 import { eventually, startPair } from "./servers.js";

@@ -1,5 +1,4 @@
 import { overlaps, type Place } from "../base/places.js";
-import type { StoredValue } from "../lock/replies.js";
 import { reachOf } from "./command-places.js";
 import type { Expectation } from "./expectations.js";
 import type { CommitPlan } from "./plan.js";
@@ -8,10 +7,10 @@ import type { CommitPlan } from "./plan.js";
 export class Seen {
   readonly #byKey = new Map<string, Extract<Expectation, { value: unknown }>[]>();
 
-  constructor(places: readonly Place[], values: readonly StoredValue[]) {
+  constructor(places: readonly Place[], values: readonly (string | null)[]) {
     for (const [index, place] of places.entries()) {
       // A key that has expired was not written by anybody.
-      const expectation = { place, value: values[index] as string | null, mayVanish: true };
+      const expectation = { place, value: values[index] ?? null, mayVanish: true };
       this.#byKey.set(place.key, [...(this.#byKey.get(place.key) ?? []), expectation]);
     }
   }

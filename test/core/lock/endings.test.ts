@@ -301,7 +301,7 @@ describe("who is in the way", () => {
 test("an error in a script names its file and line", async () => {
   await store.redis.set("lockstile:lock-counter", "many");
   const { reason } = await failure(createLocks({ redis: store.redis, timeout: 1000 }).tryAcquire("a"));
-  const [, line] = /lua\/include\/tokens\.lua:(\d+)/.exec(reason) ?? [];
+  const [, line] = /lua\/lock\/include\/tokens\.lua:(\d+)/.exec(reason) ?? [];
   const source = readFileSync("lua/lock/include/tokens.lua", "utf8");
   expect(source.split("\n")[line - 1]).toContain("call.get(counter)");
 });

@@ -80,7 +80,7 @@ export class Holder {
     this.values = grant.values;
     this.#pace = grant.pace;
     this.#keeper = new Keeper(ticket, grant.term);
-    this.#seen = new Seen(ticket.settings.read, grant.values);
+    this.#seen = new Seen(ticket.settings.read, grant.values as (string | null)[]);
     this.#lastCommitNumber = grant.commits;
     this.#keeper.signal.addEventListener("abort", () => this.#countCommits());
   }
@@ -157,21 +157,22 @@ export class Holder {
 
   /**
    * Rejects only for work that has returned: if that was not done under the lease, or a commit went unheeded. Where
-   * the last commit of such work is not applied, the lease goes on, and the outcome says why.
+   * the last commit of such work is malformed or not applied, the lease goes on.
    */
   async end(ending: Ending): Promise<OutcomeUnderLease> {
     const { work, hadNoEffect, writes, expectations, answers } = ending;
-    const hasLastCommit = Boolean(writes?.length || expectations?.length || answers?.length);
+    const hasParts = writes?.length || expectations?.length || answers?.length;
+    const last = hasParts ? prepareCommit(this.ticket, ending, { release: true }) : undefined;
     if (work === "abandoned") return this.#abandon(ending).then(() => APPLIED);
     if (work === "threw") this.#dismissWork();
 
     if (work === "returned") {
       try {
         await this.promises.settle();
-        if (hasLastCommit) {
+        if (last) {
           // Work that has heard of a loss may have stopped half way, even where the store would still take its commit.
           this.signal.throwIfAborted();
-          return await this.#inOrder.run(() => this.#landLast(ending));
+          return await this.#inOrder.run(() => this.#landLast(last, ending));
         }
       } catch (error) {
         await this.end({ work: "threw" });
@@ -181,7 +182,7 @@ export class Holder {
 
     await this.#inOrder.run(async () => {
       // The answers that tell of a failure go out if they can. The release follows if they cannot.
-      if (hasLastCommit) await this.#landLast(ending).catch(() => {});
+      if (last) await this.#land(last).catch(() => {});
       const { keepsMinHold = false } = this.ticket.kind;
       const dropMinHold =
         work === "releases" ? keepsMinHold : work !== "returned" && this.#failureDropsMinHold;
@@ -210,8 +211,8 @@ export class Holder {
     });
   }
 
-  async #landLast({ insistOn, ...parts }: Ending): Promise<OutcomeUnderLease> {
-    const first = await this.#land(prepareCommit(this.ticket, parts, { release: true }));
+  async #landLast(commit: PreparedCommit, { insistOn }: Ending): Promise<OutcomeUnderLease> {
+    const first = await this.#land(commit);
     if (first.status === "applied" || !insistOn) return first;
 
     const again = prepareCommit(this.ticket, insistOn(first), { release: true });
