@@ -102,7 +102,7 @@ describe.each(["edge", "hono"])("%s on workerd", (adapter) => {
 
     test("a crowd on as many keys is served", async () => {
       const { send } = await startWorker(adapter, baseFlags);
-      expect(await Promise.all(many(80, (key) => send("shared", { key })))).toEqual(
+      expect(await Promise.all(many(80, (key) => send("shared", { key, action: "add" })))).toEqual(
         Array(80).fill([200, "counted"]),
       );
     });
