@@ -6,7 +6,7 @@ import { parseArgs } from "node:util";
 import { exitOnSignals } from "../../scripts/signals.js";
 import { CHECKOUT, copyProject, mutatedText, withMutant } from "./copy.js";
 import { MUTANTS } from "./mutants/index.js";
-import { ROUNDS, runTests } from "./suite.js";
+import { runTests } from "./suite.js";
 
 const LABELS = { caught: "caught  ", passed: "got past", unclear: "unclear " };
 
@@ -33,32 +33,23 @@ const copies = Array.from({ length: workers }, (_, index) => join(folder, String
 for (const copy of copies) copyProject(copy === copies[0] ? CHECKOUT : copies[0], copy);
 for (const mutant of mutants) mutatedText(copies[0], mutant);
 
-async function checkBaseline(files) {
-  console.log(`Checking that ${files.length} test files pass without a mutant`);
-  const { status, detail } = await runTests(copies[0], files);
-  if (status === "passed") return;
-  console.error(`FAILED: they do not. ${detail}`);
+console.log("Checking that the tests pass without a mutant");
+const baseline = await runTests(copies[0], mutants);
+if (baseline.status !== "passed") {
+  console.error(`FAILED: they do not. ${baseline.detail}`);
   process.exit(1);
 }
 
-/** Resolves to the mutants that got past their files. */
-async function hunt(prey, filesFor) {
-  await checkBaseline([...new Set(prey.flatMap(filesFor))]);
-  const waiting = [...prey];
-  const escaped = [];
-  async function keepHunting(copy) {
-    for (let mutant = waiting.shift(); mutant; mutant = waiting.shift()) {
-      const { status, detail } = await withMutant(copy, mutant, () => runTests(copy, filesFor(mutant)));
-      console.log(`${LABELS[status]}  ${mutant.file}: ${mutant.name}\n            ${detail}`);
-      if (status !== "caught") escaped.push(mutant);
-    }
+const waiting = [...mutants];
+const missed = [];
+async function hunt(copy) {
+  for (let mutant = waiting.shift(); mutant; mutant = waiting.shift()) {
+    const { status, detail } = await withMutant(copy, mutant, () => runTests(copy, [mutant]));
+    console.log(`${LABELS[status]}  ${mutant.file}: ${mutant.name}\n            ${detail}`);
+    if (status !== "caught") missed.push(mutant);
   }
-  await Promise.all(copies.map(keepHunting));
-  return escaped;
 }
-
-let missed = mutants;
-for (const filesFor of ROUNDS) if (missed.length) missed = await hunt(missed, filesFor);
+await Promise.all(copies.map(hunt));
 
 console.log(`\n${mutants.length - missed.length} of ${mutants.length} mutants caught`);
 for (const { file, name } of missed) console.error(`FAILED: nothing caught ${file}: ${name}`);

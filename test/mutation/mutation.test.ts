@@ -1,13 +1,16 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { CHECKOUT, mutatedText } from "./copy.js";
 import { MUTANTS } from "./mutants/index.js";
-import { firstFileFor, SUITE } from "./suite.js";
+import { testFileOf } from "./suite.js";
 import { readVerdict } from "./verdict.js";
 
-test("every mutant still matches its file exactly once, and names a test file that exists", () => {
+test("every mutant still matches its file exactly once, and names a test that exists", () => {
   for (const mutant of MUTANTS) {
     expect.soft(() => mutatedText(CHECKOUT, mutant)).not.toThrow();
-    expect.soft(SUITE).toContain(firstFileFor(mutant));
+    expect
+      .soft(readFileSync(testFileOf(mutant), "utf8").includes(mutant.caughtBy[1]), mutant.name)
+      .toBe(true);
   }
 });
 
@@ -22,7 +25,7 @@ test.each([
   [
     "a crash in Lua that the client has placed",
     "unclear",
-    failing("ERR lua/include/turn.lua:9: bad argument"),
+    failing("ERR lua/lock/include/ask.lua:9: bad argument"),
   ],
   ["a compile error", "unclear", reportOf({ assertionResults: [], message: "Transform failed" })],
   ["a run of no tests", "unclear", { success: true, numPassedTests: 0, testResults: [] }],

@@ -1,25 +1,17 @@
+// A mutant replaces `find`, which must occur exactly once in its `file`, with `put`. `caughtBy` names the test that must
+// then fail: its file under test/, and a part of its name.
 import { BATCH_MUTANTS } from "./batch.js";
-import { CLIENT_MUTANTS } from "./client.js";
-import { COMMIT_MUTANTS } from "./commits.js";
-import { EVENT_MUTANTS } from "./events.js";
-import { LEASE_MUTANTS } from "./lease.js";
+import { COMMIT_MUTANTS } from "./commit.js";
+import { LOCK_MUTANTS } from "./lock.js";
 import { ONCE_MUTANTS } from "./once.js";
-import { QUEUE_MUTANTS } from "./queue.js";
-import { REPLICA_MUTANTS } from "./replicas.js";
-import { RUSH_MUTANTS } from "./rush.js";
-import { SCRIPT_MUTANTS } from "./scripts.js";
-import { TOKEN_MUTANTS } from "./tokens.js";
+import { REPLICA_MUTANTS } from "./replica.js";
+import { TRANSACTION_MUTANTS } from "./transaction.js";
 
 export const MUTANTS = [
-  ...QUEUE_MUTANTS,
-  ...SCRIPT_MUTANTS,
-  ...LEASE_MUTANTS,
+  ...LOCK_MUTANTS,
   ...COMMIT_MUTANTS,
-  ...CLIENT_MUTANTS,
   ...ONCE_MUTANTS,
   ...BATCH_MUTANTS,
-  ...RUSH_MUTANTS,
-  ...TOKEN_MUTANTS,
-  ...EVENT_MUTANTS,
+  ...TRANSACTION_MUTANTS,
   ...REPLICA_MUTANTS,
 ];
