@@ -80,13 +80,15 @@ function instancesOn(engine: string, choose: (rig: Rig) => Rig | Promise<Rig>): 
       withBuyers(async (sell) => {
         const rig = await choose(main);
         const figures: Figures = {};
-        const steady = { ...OVER_REST, call: "transaction", shareLocks: false } as const;
-        // Loads the scripts, and warms the processes up.
-        await sell(rig, { ...steady, buyers: 200 });
-        const pause = sleep(800).then(() => rig.admin.client("PAUSE", 300));
-        const paused = await sell(rig, { ...steady, buyers: 600, within: 2000 });
-        await pause;
-        figures["300 a second by `transaction`, and the store pauses for 300 ms"] = paused;
+        for (const over of [OVER_REST, OVER_TCP]) {
+          const steady = { ...over, call: "transaction", shareLocks: false } as const;
+          // Loads the scripts, and warms the processes up.
+          await sell(rig, { ...steady, buyers: 200 });
+          const pause = sleep(800).then(() => rig.admin.client("PAUSE", 300));
+          const name = `300 a second by \`transaction\` over ${over.transport}, and the store pauses for 300 ms`;
+          figures[name] = await sell(rig, { ...steady, buyers: 600, within: 2000 });
+          await pause;
+        }
 
         const rush = { ...OVER_TCP, call: "batch", shareLocks: false } as const;
         await sell(rig, { ...rush, buyers: 400 });

@@ -77,6 +77,11 @@ end
 if entry then
   Inbox.remove(inbox, entry)
 end
+-- When a rush runs out of time, thousands leave at once, and to find who is in their way would hold up the others.
+if entry and terms.intent ~= "queue" and inbox.count > limits.maxSize then
+  local refusal = Tombstone.keepReply(caller, Reply.busy())
+  return replay or refusal
+end
 local outcome, ticket, reply = Ask.run(paths, caller, terms)
 if outcome == "refused" or outcome == "late" then
   return reply[1] == "busy" and replay or reply

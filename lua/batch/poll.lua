@@ -17,7 +17,8 @@ local Record = require("lock/record")
 
 local served, role = Follower.look(call.keys.answer, Params.caller(), call.number("waitLeft"))
 local entry = role and role.entry
-if not entry then
+-- One who has left keeps its role, and combine.lua knows what to tell it.
+if not entry or call.get(call.keys.tombstone) then
   return served or { "unknown" }
 end
 

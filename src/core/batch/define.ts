@@ -46,6 +46,16 @@ export interface Flavour {
   submit(request: Request): Promise<unknown>;
 }
 
+/** Most calls of a rush are for one item, and a digest is a large part of what a call costs its process. */
+let latest: { description: string; group: string } | undefined;
+
+async function groupOf(description: string): Promise<string> {
+  if (latest?.description === description) return latest.group;
+  const group = await digest(description);
+  latest = { description, group };
+  return group;
+}
+
 export function define(
   context: Context,
   options: BatchOptions<unknown>,
@@ -69,18 +79,13 @@ export function define(
   if (typeof read !== "function") checkKeysToRead(read);
   const identity = identifyWork(context, { name, captures }, work);
 
-  // Most calls of a rush are for one item, and a digest is a large part of what a refused one costs.
-  let latest: { keys: string; group: string } | undefined;
-
   async function call(given: unknown, callOptions: CallOptions, report: Report): Promise<unknown> {
     const input = copyInput(given);
     report.keys = typeof key === "function" ? key(input) : key;
     const paths = toPaths(report.keys);
     const toRead = typeof read === "function" ? read(input) : read;
     const settings = resolveSettings({ ...shared, ...callOptions, read: toRead }, defaults);
-    const keys = namesOf(paths).join();
-    const group = latest?.keys === keys ? latest.group : await digest([flavour.call, identity, keys]);
-    latest = { keys, group };
+    const group = await groupOf(JSON.stringify([flavour.call, identity, namesOf(paths)]));
     const own = { input, read: settings.read };
     const { server } = flavour;
     return flavour.submit({
