@@ -70,6 +70,10 @@ function printSummary(tally) {
     "excused cases": tally.total("excused:"),
   };
   console.log(`\n${list(totals)}\nExcused: ${list(tally.excused)}`);
+  console.log(
+    `Large answers lost for a call that was served: ${tally.total("outcome: a large answer was lost")}`,
+  );
+  console.log(`CPU time: ${(tally.cpuTime / tally.seeds / 10).toFixed(1)} s for each 100 seeds`);
 }
 
 const passed = await (flags.seed === undefined

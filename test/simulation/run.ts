@@ -1,6 +1,7 @@
 import { Client } from "./client.js";
 import { Failovers } from "./faults/failover.js";
 import { injectNetworkFaults } from "./faults/network.js";
+import { maybeWriteFromOutside } from "./faults/outsider.js";
 import { injectProcessFaults } from "./faults/process.js";
 import { injectStoreFaults } from "./faults/store.js";
 import { History } from "./history.js";
@@ -9,6 +10,7 @@ import { judgeCommand } from "./model/index.js";
 import { Ledger } from "./model/ledger.js";
 import { judgeIdleProcess, judgeIdleStore } from "./model/leftovers.js";
 import { Told } from "./model/told.js";
+import { openAccounts } from "./model/values.js";
 import { createScenario } from "./scenario.js";
 import { callAndDie, chooseCommonKeys, keepBusy } from "./workload/index.js";
 import { createWorld } from "./world/index.js";
@@ -48,6 +50,7 @@ export async function simulate(seed, { keepLines = false, ...changes } = {}) {
 
   Object.assign(run, chooseCommonKeys(run));
   world.store.execute(["MSET", TEXT, "text", NOTICE, "text"]);
+  openAccounts(run);
   run.told = new Told(run);
   if (scenario.replicaLag) run.failovers = new Failovers(run, () => startServer(run));
   injectNetworkFaults(run);
@@ -55,6 +58,7 @@ export async function simulate(seed, { keepLines = false, ...changes } = {}) {
   world.network.onCommand = (_, reply, exchange) => {
     judgeCommand(run, reply, exchange);
     afterCommand();
+    maybeWriteFromOutside(run, exchange);
     run.failovers?.afterCommand();
   };
   for (let count = 0; count < scenario.processes; count++) startServer(run);

@@ -60,6 +60,7 @@ const sale = (random) => ({
   processes: 7,
   waits: [500, 5000, FOR_EVER],
   longestWork: 10,
+  outsideWrites: random.pick([0, 0.1, 0.6]),
   deadlines: random.pick([0, 0.4]),
 });
 
@@ -156,6 +157,11 @@ export function createScenario(seed, random) {
     /** The share of those that are transactions. */
     transactions: random.pick([0, 0.5, 1]),
     bulkyOrders: sometimes(0.2, 0.3),
+    /** The shares of transactions that move money between accounts which all keys share, and that have an id. */
+    payments: sometimes(0.7, random.between(0.3, 1)),
+    orderIds: sometimes(0.6, random.between(0.3, 1)),
+    /** After each command, by a writer who takes no lock. */
+    outsideWrites: sometimes(0.3, random.anyScale(0.02, 0.5)),
     onces: sometimes(0.35, random.between(0.2, 0.7)),
     reservations: sometimes(0.4, random.between(0.2, 0.8)),
 

@@ -3,11 +3,14 @@ import { EXCUSES } from "./model/excuses.js";
 /** What many runs add up to. */
 export class Tally {
   seeds = 0;
+  /** In milliseconds. */
+  cpuTime = 0;
   counts = {};
   /** For each seed that broke a rule: which, and the command that replays it. */
   failures = [];
 
-  add({ seed, counts, violation }) {
+  add({ seed, counts, violation, cpuTime = 0 }) {
+    this.cpuTime += cpuTime;
     this.seeds++;
     for (const [event, count] of Object.entries(counts)) {
       this.counts[event] = (this.counts[event] ?? 0) + count;

@@ -2,7 +2,7 @@
 import { scripts } from "../../src/core/lua.generated.js";
 
 const SCRIPT_NAMES = new Map(
-  Object.entries(scripts).flatMap(([name, { sha, text }]) => [
+  Object.values(scripts).flatMap(({ name, sha, text }) => [
     [sha, name],
     [text, name],
   ]),
@@ -18,15 +18,16 @@ function readArguments([, groupCount, ...pairs]) {
 export function readRequest([, script, keyCount, ...rest]) {
   const action = SCRIPT_NAMES.get(script);
   const [named, words] = readArguments(rest.slice(keyCount));
-  const firstPath = () => rest.map(readKey).find(({ kind }) => kind === "lock").segments;
+  const keys = rest.slice(0, keyCount).map(readKey);
   return {
     action,
-    owner: named.owner,
+    // A poll names its owner by its answer's key alone.
+    owner: named.owner ?? keys.find(({ kind }) => kind === "answer")?.subject,
     token: Number(named.token),
     ttl: named.ttl && Number(named.ttl),
     label: named.label && JSON.parse(named.label),
     /** "queue"; "try", which leaves if it is refused; or "withdraw". */
-    intent: named.intent,
+    intent: action === "poll" ? "queue" : named.intent,
     dropsMinHold: named.dropMinHold === "true",
     /** The same in all copies of one request. */
     nonce: named.nonce,
@@ -36,19 +37,21 @@ export function readRequest([, script, keyCount, ...rest]) {
     releases: named.release === "true",
     /** The followers that a commit answers. */
     answered: words.map(readKey).flatMap(({ kind, subject }) => (kind === "answer" ? [subject] : [])),
-    /** What the names of the keys of a request of `once` end in. */
-    digest: action === "once" ? rest.map(readKey).find(({ kind }) => kind === "result").subject : undefined,
+    /** What the names of the keys of a request under `once` end in. */
+    digest: keys.find(({ kind }) => kind === "result")?.subject,
     /** A release says that its try of `once` is not to count. */
     hadNoEffect: named.hadNoEffect === "true",
     onlyThisLease: named.onlyThisLease === "true",
+    /** Of a batch's ask. */
     hasInput: Boolean(named.input),
-    /** The token of the holder who took a follower's input, once the follower knows it. */
-    taker: Number(named.taker),
-    segments: action === "revoke" ? firstPath() : undefined,
+    waitLeft: Number(named.waitLeft),
+    maxSize: Number(named.maxSize),
+    segments: action === "revoke" ? keys.find(({ kind }) => kind === "lock").segments : undefined,
   };
 }
 
-export function readReply([status, token, timeLeft, ...rest]) {
+export function readReply([status, token, timeLeft, ...rest], { action }) {
+  const isOfBatch = action === "combine" || action === "poll";
   const isGranted = status === "held" || status === "reserved";
   return {
     status,
@@ -60,21 +63,38 @@ export function readReply([status, token, timeLeft, ...rest]) {
     /** Of a grant of `once`. */
     attempt: Number(rest.at(-1)),
     /** The owners whose inputs came with the grant of a batch. */
-    followers: rest.flatMap((word) => /^=(\w+) \{"input"/.exec(word)?.slice(1) ?? []),
+    followers: rest.flatMap((word) => /^=\d+ \d+ \d+ (\w+) \{"input"/.exec(word)?.slice(1) ?? []),
+    /** A batch's caller waits without a ticket. */
+    follows: isOfBatch && status === "queued" && rest.length > 0,
+    /** The same try must go on with another script. */
+    asksAgain: action === "poll" && status === "unknown",
+    /** It is sent the stored result of its request. */
+    isReplay: action === "combine" && status === "answered" && token.startsWith("=r"),
+    /** A commit did not find what it expected. */
+    foundChange: action === "commit" && String(token).startsWith("=!"),
   };
 }
 
 /** `calls` are the commands that a script ran. */
 export function readCalls(calls) {
-  const tookToken = calls.some(([name, key]) => String(name) === "SET" && readKey(key).kind === "counter");
-  return { calls, tookToken };
+  const written = calls.flatMap(([name, key]) => (String(name) === "SET" ? readKey(key).kind : []));
+  return {
+    calls,
+    tookToken: written.includes("counter"),
+    leftNote: written.includes("cancelled"),
+    /** A commit got past its fence, whatever came of it. */
+    leftReceipt: written.includes("receipt"),
+    leftAnswer: written.includes("answer") || written.includes("result"),
+  };
 }
 
 /** `kind` is one of those in src/core/store/wire.ts or "counter", and missing for the workload's own keys. */
 export function readKey(key) {
-  const [, kind, subject = ""] = /^lockstile:(?:lock-)?(\w+):?(.*)/.exec(String(key)) ?? [];
+  const [, kind, subject = ""] = /^lockstile:(?:lock-)?([\w-]+):?(.*)/.exec(String(key)) ?? [];
   return { kind, subject, segments: subject.startsWith("[") ? JSON.parse(subject) : undefined };
 }
+
+export const resultKey = (digest) => `lockstile:result:${digest}`;
 
 /** A WAIT, or a command on the key which says that there is a replica. Neither belongs to a call. */
 export const isAboutReplica = (command) => command[0] === "WAIT" || command.includes("lockstile:replicated");

@@ -2,8 +2,10 @@
 import { simulate } from "./run.js";
 
 process.on("message", async (seed) => {
+  const before = process.cpuUsage();
   const { counts, violation } = await simulate(seed);
-  process.send({ seed, counts, violation });
+  const { user, system } = process.cpuUsage(before);
+  process.send({ seed, counts, violation, cpuTime: (user + system) / 1000 });
 });
 process.on("disconnect", () => process.exit());
 process.send("ready");

@@ -8,6 +8,7 @@ const LONGEST_CUT = 1500;
 /** A write may need two transfers, so the replica is then up to 2 s behind. */
 const SLOWEST_TRANSFER = 950;
 const LONGEST_SLOWNESS = 12_000;
+const LONGEST_WAIT = 3100;
 const MOST_NEWCOMERS = 3;
 
 export class Failovers {
@@ -15,6 +16,8 @@ export class Failovers {
   #replica;
   #startProcess;
   #newcomers = 0;
+  /** When a primary was last cut off and replaced. */
+  #replacedAt = -Infinity;
   /** The requests whose WAIT the primary has not answered yet. */
   #waiting = new Set();
   /** When a process that was still finding out about replicas last found none. */
@@ -34,6 +37,8 @@ export class Failovers {
     // Otherwise most processes would begin without the replica, and few failovers would be left to judge.
     const isEarly = [...clients.values()].some((client) => client.isFindingOut);
     if (isEarly && (scenario.onlyReplicaFails || random.chance(0.9))) return;
+    // The old primary's last WAIT may yet run out, and that silence would be a reason to go on without a replica.
+    if (scenario.onlyReplicaFails && clock.now < this.#replacedAt + LONGEST_WAIT) return;
 
     const isSlow = random.chance(scenario.onlyReplicaFails ? 0.7 : 0.2);
     if (isSlow) this.#replica.slowness = random.between(60, SLOWEST_TRANSFER);
@@ -103,6 +108,7 @@ export class Failovers {
       if (pending.isReset) pending.reset();
     }
     this.#waiting.clear();
+    if (!crashes) this.#replacedAt = world.clock.now;
     history.record("store", `fault: failover after a ${crashes ? "crash" : "cut"}`);
     history.count(`replica: promoted with replicas ${run.scenario.replicas ?? "left out"}`);
     restoreStore(run, this.#replica.state);

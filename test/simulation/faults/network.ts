@@ -49,8 +49,10 @@ const OUTAGES = ["request lost", "request hangs", "reply hangs", "401", "429 thr
 /** Faults that the client must get over without the caller noticing, when they come one at a time. */
 const HICCUPS = ["request lost", "reply lost", "500", "502 after it ran", "body cut"];
 
-/** The store keeps a batch's answer of over so many bytes for less than so long once it has been collected. */
-const LARGE_ANSWER = { bytes: 512, ms: 2500 };
+/** The store keeps a batch's answer of over so many bytes for a short time only, once it has been collected. */
+const LARGE_ANSWER = 512;
+/** The longest for which a caller goes on asking for its answer. */
+const LONGEST_OUTAGE = 12_000;
 
 export function injectNetworkFaults(run) {
   const { world, scenario, history } = run;
@@ -94,12 +96,12 @@ export function injectNetworkFaults(run) {
     };
   }
 
-  /** Loses a reply that brings a large answer, and pauses its caller until the store has dropped that. */
+  /** Loses a reply that brings a large answer, and pauses its caller for seconds. */
   function replyUnlessLarge({ reply, reset }, client, answer) {
-    const isLarge = answer.step?.status === "answered" && answer.text.length > LARGE_ANSWER.bytes;
+    const isLarge = answer.step?.status === "answered" && answer.text.length > LARGE_ANSWER;
     if (!isLarge || run.healed || client.finished) return reply(answer);
     history.record(client.process.name, "fault: paused over a lost answer");
-    client.pause(LARGE_ANSWER.ms);
+    client.pause(random.between(2500, LONGEST_OUTAGE));
     reset();
   }
 

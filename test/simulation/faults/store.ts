@@ -16,8 +16,8 @@ function letTimePass({ world }) {
   world.store.skew += 1;
 }
 
-function doubtRequests({ requests }, isHit) {
-  for (const [name, known] of requests) if (isHit(known)) requests.set(name, { ...known, doubtful: true });
+function doubt(entries, isHit) {
+  for (const [name, entry] of entries) if (isHit(entry)) entries.set(name, { ...entry, doubtful: true });
 }
 
 export const captureStore = ({ world, ledger }) => ({
@@ -68,11 +68,11 @@ function evict(run, done) {
   const place = segments && placeOf(segments);
   if (kind === "cancelled" || kind === "receipt") ledger.doubtNote(run.claimsByOwner.get(subject));
   if (kind === "answer") ledger.answers.set(run.claimsByOwner.get(subject), 0);
-  if (kind === "taken") for (const claim of ledger.taken.keys()) ledger.taken.set(claim, 0);
   // The note is all that is left of a large answer once that has been collected.
   const noted = kind === "cancelled" && run.claimsByOwner.get(subject);
   if (noted?.wasAnswered) ledger.answers.set(noted, 0);
-  doubtRequests(ledger, ({ model }) => model.digest === subject);
+  doubt(ledger.requests, ({ model }) => model.digest === subject);
+  doubt(ledger.results, ({ digest }) => digest === subject);
   for (const [claim, ticket] of ledger.tickets) {
     const lostKey = kind === "lock" && ticket.places.includes(place);
     if (lostKey || (kind === "revoked" && ticket.token === Number(subject))) {
@@ -106,10 +106,12 @@ function jumpBack(run, done) {
     ledger.shadows.push(asShadow(ticket));
   }
   ledger.shadows.push(...ledger.lapsed.splice(0).map((ticket) => asShadow(ticket)));
-  for (const notes of [ledger.closed, ledger.taken, ledger.answers]) {
+  for (const notes of [ledger.closed, ledger.answers]) {
     for (const [claim, until] of notes) if (until <= ledger.now) notes.set(claim, 0);
   }
-  doubtRequests(ledger, ({ surelyUntil }) => surelyUntil <= ledger.now);
+  for (const entries of [ledger.requests, ledger.inbox])
+    doubt(entries, ({ surelyUntil }) => surelyUntil <= ledger.now);
+  doubt(ledger.results, ({ until }) => until <= ledger.now);
   world.store.skew -= ms;
   ledger.setBackBy += ms;
   done();

@@ -1,7 +1,7 @@
 import { CREDENTIAL } from "../world/process.js";
-import { expectInput } from "./batch.js";
-import { counterKey } from "./commits.js";
 import { EXCUSES } from "./excuses.js";
+import { NOTES_LAST } from "./rules.js";
+import { counterKey } from "./values.js";
 
 /** A shorter lease can run out on a sound network, over a lost reply and a NOSCRIPT. */
 const STURDY_TTL = 400;
@@ -54,6 +54,9 @@ export class Claim {
   servedBy = [];
   /** What its work has done for the orders of a transaction. */
   runs = [];
+  runsInCommits = 0;
+  /** How many commits with its input in them have found a changed value. */
+  differences = 0;
   #isListening = true;
   /** A reply that ends the wait, and that came while the call was listening. */
   #heard;
@@ -100,6 +103,11 @@ export class Claim {
     return this.hadStaleCopy ? EXCUSES.lateCopy : this.excuseForLoss;
   }
 
+  /** Why the store may have lost track of its input. */
+  get excuseForInbox() {
+    return this.excuseForRepeat;
+  }
+
   /** Its process has met nothing worse than an occasional lost reply, and is not up against a limit of its own. */
   get wellConnected() {
     const { troubledUntil, process } = this.client;
@@ -135,6 +143,12 @@ export class Claim {
     return (this.threw || Boolean(this.unheeded?.error)) && !this.isDone && !hasLimit;
   }
 
+  /** The wait stops short of a deadline. */
+  get earliestEndOfWait() {
+    const allowed = Math.max(this.timeToDeadline / 2, this.timeToDeadline - 1000) * 0.95;
+    return this.startedAt + (this.runsSteadily ? Math.min(this.wait, allowed) / DRIFT - HICCUP : 0);
+  }
+
   get ticket() {
     return this.run.ledger.lease(this, this.token);
   }
@@ -154,9 +168,8 @@ export class Claim {
     this.#faultsAt.push(now);
   }
 
-  noteSent({ action, intent, token, hasInput }) {
+  noteSent({ action, intent, token }) {
     const { now } = this.run.world.clock;
-    if (hasInput) this.inputSentAt = now;
     if (this.#isLeftOver) this.client.gaveBackAt = now;
     // The work of a transaction sees no lease.
     if (this.order && token) this.token ||= token;
@@ -168,7 +181,7 @@ export class Claim {
   }
 
   /** A reply has reached the process intact. */
-  noteReply({ status, ttl, commit, nonce, hasLapsed }) {
+  noteReply({ status, ttl, commit, nonce }) {
     const { world, madeAt } = this.run;
     // The library cannot see the SDK's resends, so a grant's term counts from the first copy.
     const took = world.clock.now - madeAt.get(nonce);
@@ -177,7 +190,6 @@ export class Claim {
     if (!this.#isListening || madeAt.get(nonce) < this.#heardQueuedAt) return;
     if (status === "queued") this.#heardQueuedAt = world.clock.now;
     if (status === "taken") this.followsSince ??= world.clock.now;
-    if (hasLapsed) expectInput(this);
     if (took > this.client.timeout && status !== "queued")
       this.run.history.count("outcome: a late reply came");
     if (commit) commit.wasAnswered ||= status === "done" && !commit.isSettled;
@@ -208,7 +220,8 @@ export class Claim {
     history.record(this.name, "outcome: signal aborted", message);
     this.check(code === "LOCK_LOST", "signal", `aborted with ${code}`);
     const mayBeDismissed =
-      this.threw || ((this.unheeded || this.writes) && this.commits.some(({ fails }) => fails));
+      this.threw ||
+      ((this.unheeded || this.writes) && this.commits.some(({ fails, foundChange }) => fails || foundChange));
     this.check(
       !this.calm || this.undercut || mayBeDismissed,
       "no needless loss",
@@ -263,10 +276,7 @@ export class Claim {
     history.record(this.name, `outcome: ${this.giver ? "adopt" : this.kind} ${outcome}`);
     const check = (holds, problem) => this.check(holds, "error class", problem);
     if (outcome === "LOCK_BUSY") {
-      // The wait stops short of a deadline.
-      const allowed = Math.max(this.timeToDeadline / 2, this.timeToDeadline - 1000) * 0.95;
-      const waits = this.runsSteadily && !this.foundQueueFull;
-      const earliest = this.startedAt + (waits ? Math.min(this.wait, allowed) / DRIFT - HICCUP : 0);
+      const earliest = this.foundQueueFull ? this.startedAt : this.earliestEndOfWait;
       check(this.refusal?.at >= earliest, "is busy, though the store did not say so at the end of its wait");
     } else if (outcome === "LOCK_UNAVAILABLE") {
       // What a lost reply gave, a reservation or a result, can be gone before the resend. The caller must ask anew.
@@ -317,7 +327,8 @@ export class Claim {
   #expectRetries(ticketOf) {
     const { client, run } = this;
     const { clock } = run.world;
-    const longest = Math.max(this.ttl, this.minHold);
+    // An input may stay in the inbox for longer than any lease.
+    const longest = Math.max(this.ttl, this.minHold, this.batch ? NOTES_LAST / 2 : 0);
     // It joins the pace of any retries that are under way.
     const firstGap = clock.now <= client.retriesUntil ? RETRY_GAPS.later : RETRY_GAPS.first;
     this.#isLeftOver = true;

@@ -1,21 +1,16 @@
 // Judges commits by what became of the workload's own keys, whatever the reply says.
-import { readKey } from "../wire.js";
-import { EPOCH } from "../world/process.js";
-import { noteDelivery } from "./batch.js";
+import { noteDelivery } from "./inbox.js";
 import { judgeLiveness } from "./leases.js";
 import { noteCommit, noteResult } from "./once.js";
 import { covers } from "./rules.js";
-import { judgeOrders, noteLandings, runsIn } from "./transaction.js";
+import { judgeDifference, judgeOrders, noteLandings, takeRound } from "./transaction.js";
+import { ACCOUNTS, FAR_OFF, judgeValues, noteWrites, numberAt, RESTOCK } from "./values.js";
 
 const LAST_COMMIT = "data:last";
 /** Holds text from the start, so that incrementing it fails. */
 export const TEXT = "data:text";
 /** Holds the same text, for inputs that read a key more. */
 export const NOTICE = "data:notice";
-/** Long after any run. */
-const FAR_OFF = EPOCH + 86_400_000;
-
-export const counterKey = (place) => `data:count:${place}`;
 
 /** What a commit may have besides its two writes. Some can be checked beforehand, and SORT needs a backup. */
 export const SOUND_SHAPES = {
@@ -66,20 +61,17 @@ export function judgeCommit(run, claim, step) {
 function ownCommit(claim, step) {
   const name = `${claim.name}'s commit ${step.number}`;
   if (!claim.commits.some((commit) => commit.name === name)) {
-    const runs = runsIn(claim, step);
+    const { round, runs } = takeRound(claim, step);
     const fails = runs.some(({ order }) => order.flaw in FAILING_SHAPES);
-    claim.commits.push({ name, release: step.releases, isOwn: true, runs, fails });
+    claim.commits.push({ name, release: step.releases, isOwn: true, round, runs, fails });
   }
   return claim.commits.find((commit) => commit.name === name);
 }
 
-const isWrite = ([name, key]) =>
-  String(key).startsWith("data:") || (String(name) === "SET" && /^(answer|result)$/.test(readKey(key).kind));
-
 /** Returns whether the commands ran. */
-function judgeFence(run, claim, commit, { token, status, calls }) {
+function judgeFence(run, claim, commit, { token, status, calls, leftReceipt, leftAnswer }) {
   const { ledger, history } = run;
-  const ran = calls.some(isWrite);
+  const ran = leftReceipt || leftAnswer || calls.some(([, key]) => String(key).startsWith("data:"));
   if (ledger.appliedCommits.has(commit)) {
     claim.check(!ran, "commit once", `${commit.name} ran twice`);
     if (status === "done") history.count("outcome: resent commit got its first answer");
@@ -113,11 +105,26 @@ function apply(run, claim, commit, step) {
   commit.ran = true;
   ledger.appliedCommits.add(commit);
   ledger.close(claim);
-  if (commit.fails) return;
-  if (commit.isOwn) {
-    noteLandings(run, commit.runs);
-    for (const { mark, value } of commit.runs) judgeCounter(run, claim, { name: mark, value });
-  } else {
+  if (step.foundChange) judgeChange(run, claim, commit);
+  commit.foundChange = step.foundChange;
+  if (!commit.fails && !commit.foundChange) land(run, claim, commit, step);
+  claim.changesAtRead = commit.fails && !commit.foundChange ? claim.changesAtRead : ledger.pastValues.length;
+}
+
+/** Only a value that has changed stops a commit. A batch's is not checked, and a lease's only until it has written. */
+function judgeChange(run, claim, commit) {
+  if (claim.order) return judgeDifference(run, claim, commit);
+  const hasChanged = isChecked(claim, commit) && numberAt(run.ledger, claim.counter) !== claim.counterRead;
+  claim.check(hasChanged, "no needless retry", `${commit.name} was refused over a change that never was`);
+  run.history.count("outcome: a lease's commit found a change");
+}
+
+const isChecked = (claim, commit) => claim.kind !== "batch" && commit === claim.commits[0];
+
+function land(run, claim, commit, step) {
+  const { ledger } = run;
+  if (commit.isOwn) noteLandings(run, commit.runs);
+  else {
     ledger.signature = commit.signature;
     judgeCounter(run, claim, commit);
     if (claim.kind === "once") noteCommit(run, claim);
@@ -132,23 +139,32 @@ function apply(run, claim, commit, step) {
 }
 
 /** The end-to-end test of read and commit: nobody wrote between the two. */
-function judgeCounter({ ledger }, claim, commit) {
-  const stored = ledger.counters.get(claim.counter) ?? 0;
-  ledger.counters.set(claim.counter, commit.value);
+function judgeCounter({ ledger, history }, claim, commit) {
+  const [stored, isGone] = [numberAt(ledger, claim.counter), !(claim.counter in ledger.values)];
+  noteWrites(ledger, { [claim.counter]: commit.value });
   if (commit.value === stored + 1) return;
+  const detail = `${commit.name} wrote ${commit.value} over ${stored}`;
+  claim.check(
+    !isChecked(claim, commit) || isGone,
+    "no lost update",
+    `overwrote what it had not read (${detail})`,
+  );
+  if (commit.value % RESTOCK === (stored + 1) % RESTOCK)
+    return history.count("outcome: a commit that is not checked overwrote a write without a lock");
   const metHidden = ledger.grants.some((ticket) => ticket.hidden && covers(ticket, claim.counterPlace));
   const afterRollback = claim.metLoss && ledger.loss.kind === "rollback";
   const excuse = (metHidden || afterRollback) && ledger.excuseSince(0);
-  const detail = `${commit.name} wrote ${commit.value} over ${stored}`;
   claim.checkUnless(excuse, false, "no lost update", "a commit rested on a value that had changed", detail);
 }
 
-function judgeData({ ledger, world }, claim, commit) {
-  const [last, counter] = [LAST_COMMIT, claim.counter].map((key) => world.store.peek(key));
-  const found = `${last && `${last.value} ${last.expiresAt}`}, ${counter?.value}`;
-  const expected = `${ledger.signature}, ${ledger.counters.get(claim.counter)}`;
+function judgeData(run, claim, commit) {
+  const last = run.world.store.peek(LAST_COMMIT);
+  const [found, expected] = [last && `${last.value} ${last.expiresAt}`, run.ledger.signature];
   claim.check(found === expected, "all or nothing", `${commit.name} left ${found} instead of ${expected}`);
+  judgeValues(run, claim, claim.order ? [claim.counter, ...ACCOUNTS] : [claim.counter]);
 }
+
+export const hasFailed = ({ fails, foundChange }) => fails || foundChange;
 
 /** `error` is what `commit()` rejected with, if it did. */
 export function judgeCommitResult({ history, told }, claim, commit, error) {
@@ -159,7 +175,7 @@ export function judgeCommitResult({ history, told }, claim, commit, error) {
     check(error && !commit.ran, "went ahead after a commit that failed");
   } else if (!error) {
     commit.reported = "done";
-    check(commit.ran && !commit.fails, "resolved without having run in full");
+    check(commit.ran && !hasFailed(commit), "resolved without having run in full");
   } else if (error.code === "LOCK_LOST") {
     commit.reported = "lost";
     const problem = "a commit that ran was reported as refused";
@@ -171,9 +187,9 @@ export function judgeCommitResult({ history, told }, claim, commit, error) {
     check(!commit.wasAnswered, "stayed unknown though a reply came");
   } else {
     commit.reported = "failed";
-    check(commit.ran && commit.fails && error.applied === 0, `rejected with ${error}`);
+    check(commit.ran && hasFailed(commit) && error.applied === 0, `rejected with ${error}`);
   }
-  const hasLanded = ({ appliedCommits }) => appliedCommits.has(commit) && !commit.fails;
+  const hasLanded = ({ appliedCommits }) => appliedCommits.has(commit) && !hasFailed(commit);
   if (!error) told.note(claim, "commit kept", `${commit.name} is done`, hasLanded);
   else if (commit.reported !== "unknown")
     told.note(claim, "not applied", `${commit.name} wrote nothing`, (state) => !hasLanded(state));

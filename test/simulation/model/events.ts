@@ -30,6 +30,12 @@ function trueOutcomes(claim, { value, error }) {
   // The signal of a transaction is noted on its first offer.
   if (error && error === (claim?.order?.offers[0] ?? claim)?.abortReason) return ["cancelled"];
   if (claim?.declines && claim.token && !error) return ["declined"];
+  if (claim?.batch && error?.statusCode === 409) return ["declined"];
+  // Its own result comes back as a replay where an earlier offer has landed unseen.
+  if (claim?.order?.request && !error)
+    return value.mark.startsWith(`${claim.name}/`)
+      ? ["ok", claim.order.offers.length > 1 && "replayed"]
+      : ["replayed"];
   const failed = claim?.commits.find((commit) => commit.error);
   const trouble = failed && OUTCOMES[failed.error.code];
   // Work may throw because of that commit, or because it has lost its lease.

@@ -1,7 +1,7 @@
 // Hands each script that the store ran to the part of the model that judges it.
 import { readCalls, readKey, readReply } from "../wire.js";
-import { judgeCombine } from "./batch.js";
 import { judgeCommit } from "./commits.js";
+import { judgeCombine } from "./inbox.js";
 import { judgeAdopt, judgeRead, judgeRelease, judgeRenew, judgeRevoke } from "./leases.js";
 import { judgeForget, judgeOnce } from "./once.js";
 import { judgeAcquire } from "./queue.js";
@@ -16,6 +16,7 @@ const JUDGES = {
   commit: judgeCommit,
   release: judgeRelease,
   combine: judgeCombine,
+  poll: judgeCombine,
   read: judgeRead,
   forget: judgeForget,
   reserve: judgeReserve,
@@ -31,13 +32,17 @@ export function judgeCommand(run, reply, exchange) {
     history.check(reply.message.startsWith("NOSCRIPT"), "scripts run", process.name, reply.message);
     return history.record(process.name, "store: NOSCRIPT", request.action);
   }
-  const step = { ...request, ...readReply(reply), ...readCalls(world.store.calls) };
+  const step = { ...request, ...readReply(reply, request), ...readCalls(world.store.calls) };
   exchange.step = step;
   if (claim && isStale(run, request)) claim.hadStaleCopy = true;
   const detail =
     history.lines &&
     `token ${step.granted || step.token || "-"}, ttl ${step.ttl ?? "-"} ${step.intent ?? ""}`;
-  history.record(claim?.name ?? process.name, `script: ${step.action} ${step.status}`, detail);
+  history.record(
+    claim?.name ?? process.name,
+    `script: ${step.action} ${step.follows ? "follows" : step.foundChange ? "changed" : step.status}`,
+    detail,
+  );
 
   if (step.action === "look") for (const inspection of run.inspections) inspection.noteLook();
   else if (step.action === "revoke") judgeRevoke(run, step);

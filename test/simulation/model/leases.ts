@@ -16,9 +16,10 @@ export function judgeLiveness(run, claim, ticket, accepted, rule) {
   judgeExclusion(run, claim, ticket);
 }
 
-export function judgeRenew(run, claim, { status, token, ttl }) {
+export function judgeRenew(run, claim, { status, token, ttl, dropsMinHold }) {
   const { ledger, world } = run;
   const ticket = ledger.lease(claim, token);
+  claim.check(!dropsMinHold, "minHold", "a renewal gave up the minimum hold");
   judgeLiveness(run, claim, ticket, status !== "lost", "no revival");
   if (status !== "lost") ticket?.holdUntil(Math.max(ticket.maybeUntil, ledger.now + ttl), ledger.now);
   else claim.renewalRefusedAt ??= world.clock.now;

@@ -15,26 +15,31 @@ export class Ledger {
   shadows = [];
   /** Claims that the store knows to be past asking, each with the time until which it surely remembers. */
   closed = new Map();
-  /** The same for claims whose inputs were taken along, and for those whose answers wait for them. */
-  taken = new Map();
+  /** The same for claims whose answers wait for them. */
   answers = new Map();
+  /** By claim: the inputs that wait for a batch, or that one has taken. */
+  inbox = new Map();
   /** Of `once`, by name, id and caller. */
   requests = new Map();
   /** Of transactions: the marks that their writes have left. */
   orders = new Map();
+  /** Of transactions under `once`, by name and id: the `landing` that is remembered, and `until` when. */
+  results = new Map();
   revokedTokens = new Set();
   /** The owners of those tokens at the time. */
   revokedClaims = new Set();
   appliedCommits = new Set();
   /** The calls that have taken, extended or ended a reservation, or made the store forget a request. */
   effective = new Set();
-  counters = new Map();
   /** Of the last commit that was applied. */
   signature;
 
   // What follows is the past rather than the store's state, so a rollback leaves it alone.
   arrivals = 0;
   grants = [];
+  /** Each state of `values`, with the true time from which it held. */
+  pastValues = [{ at: -Infinity, values: {} }];
+  pastResults = [];
   /** The fencing token of each lease, with its ticket. */
   leases = [];
   /** Every ticket that has waited. */
@@ -58,6 +63,15 @@ export class Ledger {
   /** The store's time. */
   get now() {
     return this.store.wallTime();
+  }
+
+  /** The workload's numbers, by name. */
+  get values() {
+    return this.pastValues.at(-1).values;
+  }
+
+  set values(values) {
+    if (values !== this.values) this.pastValues.push({ at: this.clock.now, values });
   }
 
   /** For a loss at this true time or later. */
@@ -160,7 +174,7 @@ export class Ledger {
       tickets: new Map([...this.tickets].map(([claim, ticket]) => [claim, ticket.copy()])),
       shadows: [...this.shadows],
       closed: new Map(this.closed),
-      taken: new Map(this.taken),
+      inbox: new Map(this.inbox),
       answers: new Map(this.answers),
       requests: new Map(this.requests),
       orders: new Map(this.orders),
@@ -168,7 +182,8 @@ export class Ledger {
       revokedClaims: new Set(this.revokedClaims),
       appliedCommits: new Set(this.appliedCommits),
       effective: new Set(this.effective),
-      counters: new Map(this.counters),
+      results: new Map(this.results),
+      values: this.values,
       signature: this.signature,
     };
   }

@@ -17,9 +17,8 @@ const LINGERS = {
   fence: 10_000,
   about: NOTES_LAST,
   revoked: 60_000,
-  inputs: NOTES_LAST,
-  granted: NOTES_LAST,
-  taken: NOTES_LAST,
+  inbox: NOTES_LAST,
+  "inbox-state": NOTES_LAST,
   answer: NOTES_LAST,
   result: LONGEST_KEEP,
   begun: LONGEST_KEEP + LONGEST_TTL,
@@ -39,8 +38,9 @@ export function judgeIdleProcess({ history }, { process, retriesUntil, endings }
 
 export function judgeIdleStore({ history, ledger, world }) {
   for (const { key, expiresAt = Infinity } of world.store.snapshot()) {
-    const { kind, segments } = readKey(key);
-    if (!kind || kind === "counter") continue;
+    const { kind, subject, segments } = readKey(key);
+    const isKept = ({ digest, until }) => digest === subject && until === expiresAt;
+    if (!kind || kind === "counter" || ledger.pastResults.some(isKept)) continue;
     const check = (holds, problem) => history.check(holds, "nothing left", String(key), problem);
     check(
       expiresAt <= ledger.horizon + LINGERS[kind],

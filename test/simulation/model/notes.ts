@@ -1,5 +1,4 @@
 // Judges what the store makes of a request that it has seen before, or whose call is over.
-import { readKey } from "../wire.js";
 import { EXCUSES } from "./excuses.js";
 
 /** For a request for a turn. Returns whether the store turned it away because its call is past asking. */
@@ -33,8 +32,7 @@ export function judgeLateCopy({ ledger, history }, claim, { status }) {
 }
 
 /** For a request that must take effect once. Where a note may have ended, the store shows so by leaving a new one. */
-export function isRepeat({ ledger, history }, claim, { calls, status, action }) {
-  const isNew = calls.some(([name, key]) => String(name) === "SET" && readKey(key).kind === "cancelled");
+export function isRepeat({ ledger, history }, claim, { leftNote: isNew, status, action }) {
   claim.check(
     isNew ? !ledger.surelyClosed(claim) : ledger.closed.has(claim),
     "safe resend",

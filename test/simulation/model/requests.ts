@@ -30,15 +30,15 @@ export function noteRequest(run, exchange) {
   if (!run.madeAt.has(request.nonce)) run.madeAt.set(request.nonce, startOfTry(run, exchange));
 }
 
-/** One try takes a second request at once where the first met NOSCRIPT, or lacked a WAIT that it needed. */
+/** One try takes a second request at once where the first met NOSCRIPT, lacked a WAIT that it needed, or only polled. */
 function startOfTry(run, { claim, request, madeAt }) {
   const { at, action, nonce } = claim.replyWithoutNews ?? {};
-  return at === madeAt && action === request.action ? run.madeAt.get(nonce) : madeAt;
+  return at === madeAt && (action === request.action || action === "poll") ? run.madeAt.get(nonce) : madeAt;
 }
 
 /** An answer has reached its process. It has a `step` if it is news that the caller must heed. */
 export function noteAnswer({ world }, { claim, request }, { step }) {
-  if (step) claim?.noteReply(step);
+  if (step && !step.asksAgain) claim?.noteReply(step);
   else if (claim) claim.replyWithoutNews = { ...request, at: world.clock.now };
 }
 

@@ -3,6 +3,9 @@
 /** For so long the store remembers that a call is over, and refuses late copies of its requests. */
 export const NOTES_LAST = 120_000;
 
+/** A silent waiter keeps its place for at least the first of these, and at most the second. */
+export const WAITER_LASTS = [2500, 2750];
+
 /** A key stands free for so long before arrival order yields. */
 export const PATIENCE = 3000;
 

@@ -1,7 +1,4 @@
-import { overlap, shareKey } from "./rules.js";
-
-/** A silent waiter keeps its place for at least the first of these, and at most the second. */
-const WAITER_LASTS = [2500, 2750];
+import { overlap, shareKey, WAITER_LASTS } from "./rules.js";
 
 /**
  * A holder or waiter as the model sees it. The promises leave some things open, such as the very moment when a
@@ -71,6 +68,10 @@ export class Ticket {
 
   surelyLives(now) {
     return this.#isSure && now < this.surelyUntil;
+  }
+
+  isHolding(now) {
+    return this.held && this.surelyLives(now);
   }
 
   mayLive(now) {
