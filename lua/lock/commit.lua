@@ -15,7 +15,7 @@
 -- Lists  checks       as in commit/include/writes.lua
 --        commands     each as its words
 -- Reply  done         "=" alone; or "=", how many commands stay applied, the one that failed, and its error; or "=!"
---                     and the numbers of the expectations that are not met
+--                     and the numbers of the expectations that are not met, and perhaps the value of each of `reads`
 --        lost         the caller has no live lease
 --        unknown      a commit with this number or a higher one has run, and this one's receipt is gone
 
@@ -25,6 +25,7 @@ local Hook = require("lock/hook")
 local Params = require("lock/params")
 local Queue = require("lock/queue")
 local Reply = require("lock/reply")
+local Values = require("commit/values")
 local Writes = require("commit/writes")
 
 local paths, caller, number = Params.paths(), Params.caller(), call.number("number")
@@ -45,7 +46,10 @@ if number <= ticket.commits then
 end
 
 local reads = Params.reads()
-local unmet = reads and Expectations.unmet(reads, call.words("expects"))
+local unmet, found
+if reads then
+  unmet, found = Expectations.unmet(reads, call.words("expects"))
+end
 local failure = unmet and { applied = 0 }
   or Writes.run(
     call.lists(),
@@ -69,4 +73,4 @@ else
   ticket.commits = number
   Queue.save(paths, ticket)
 end
-return { "done", outcome }
+return unmet and Values.addTo({ "done", outcome }, reads, found) or { "done", outcome }

@@ -10,6 +10,8 @@ local Values = require("commit/values")
 
 local Expectations = {}
 
+local MOST_FOUND_BYTES = 1000000
+
 local function isMet(expected, found, key)
   local kind = expected:sub(1, 1)
   if kind == "p" then
@@ -20,13 +22,15 @@ local function isMet(expected, found, key)
   return kind ~= "-" and found == expected:sub(2)
 end
 
--- Returns the numbers of those that are not met, each before a space, if there are any.
+-- Returns the numbers of those that are not met, each before a space, if there are any. Then also what was found, unless
+-- that is too large for a reply, so that work can run again without another request.
 function Expectations.unmet(places, expectations)
-  local numbers = {}
-  for index, found in ipairs(Values.fetch(places)) do
-    numbers[#numbers + 1] = not isMet(expectations[index], found, places.keys[index]) and index .. " " or nil
+  local numbers, found, bytes = {}, Values.fetch(places), 0
+  for index, value in ipairs(found) do
+    numbers[#numbers + 1] = not isMet(expectations[index], value, places.keys[index]) and index .. " " or nil
+    bytes = bytes + (type(value) == "string" and #value or 0)
   end
-  return numbers[1] and call.join(numbers)
+  return numbers[1] and call.join(numbers), bytes <= MOST_FOUND_BYTES and found or {}
 end
 
 return Expectations

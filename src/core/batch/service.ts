@@ -170,8 +170,10 @@ export class Service {
     if (outcome.status === "applied") {
       this.#ownAnswer ??= answerOf(this.#own);
       this.#unanswered = rest;
+      this.#values = new Map();
+    } else if (outcome.status === "changed") {
+      this.#values = byPlace(commit.expectations?.map(({ place }) => place) ?? [], outcome.found);
     }
-    if (outcome.status === "applied" || outcome.status === "changed") this.#values = new Map();
     return outcome;
   }
 

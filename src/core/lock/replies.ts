@@ -55,7 +55,7 @@ export interface Lost {
 
 export type CommitReply =
   | { status: "done"; failure?: { applied: number; position: number; error: string } }
-  | { status: "changed"; unmet: number[] }
+  | { status: "changed"; unmet: number[]; found: StoredValue[] }
   | Lost
   | { status: "unknown" };
 
@@ -100,10 +100,14 @@ export function toOutcome<Expected extends HasStatus>([status, ...words]: RawRep
   return (readers[status]?.() ?? { status, extras: words }) as Expected;
 }
 
-export function toCommitReply([status, outcome = ""]: RawReply): CommitReply {
+export function toCommitReply([status, outcome = "", ...found]: RawReply): CommitReply {
   if (outcome.startsWith("=!")) {
     const numbers = outcome.slice(2).trim().split(" ");
-    return { status: "changed", unmet: numbers.map((number) => Number(number) - 1) };
+    return {
+      status: "changed",
+      unmet: numbers.map((number) => Number(number) - 1),
+      found: found.map(toValue),
+    };
   }
   const [, applied, number, error] = /^=(\d+) (\d+) (.*)/s.exec(outcome) ?? [];
   if (error === undefined) return { status } as CommitReply;

@@ -6,7 +6,7 @@ import type { Expectation } from "../../commit/expectations.js";
 import type { CommitPlan } from "../../commit/plan.js";
 import { isFull, isTooLarge, withoutSecrets } from "../../store/refusals.js";
 import { request } from "../../store/request.js";
-import type { CommitReply } from "../replies.js";
+import type { CommitReply, StoredValue } from "../replies.js";
 import type { CommitOptions, Ticket } from "../ticket.js";
 import { PAST_DEADLINE } from "./term.js";
 
@@ -15,7 +15,8 @@ export type CommitOutcome =
   | { status: "lost" }
   /** The fault is that of the command at `position`, of the commit's `size`, or of a store that is `full`. */
   | { status: "failed"; error: LockCommitError; fault?: "command" | "size" | "full"; position?: number }
-  | { status: "changed"; error: LockCommitError; unmet: Expectation[] }
+  /** `found` has the value at the place of each expectation, or is empty. */
+  | { status: "changed"; error: LockCommitError; unmet: Expectation[]; found: StoredValue[] }
   | { status: "unknown"; error: LockCommitError };
 
 /** What is left once a loss has been thrown. */
@@ -76,7 +77,7 @@ export async function sendCommit(
       return reply.failure ? toFailure(plan, reply.failure) : { status: "applied" };
     case "changed": {
       const unmet = reply.unmet.map((index) => plan.expectations[index] as Expectation);
-      return { status: "changed", error: new LockCommitError(CHANGED, 0), unmet };
+      return { status: "changed", error: new LockCommitError(CHANGED, 0), unmet, found: reply.found };
     }
     default:
       // Once its receipt may have expired, a refusal no longer shows that an earlier copy did not run.
