@@ -1,10 +1,12 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { parseCLI } from "vitest/node";
-import { canRun, MODES, testFiles } from "./test/support/modes.js";
+import { canRun, MODES, POOLS, testFiles } from "./test/support/modes.js";
 
 const source = fileURLToPath(new URL("src", import.meta.url));
 const globalSetup = "test/support/global-setup.ts";
+/** More than two cores have, because the tests spend much of their time waiting for leases to end. */
+const maxWorkers = 4;
 const hasNamedFiles = parseCLI(["vitest", ...process.argv.slice(2)]).filter.length > 0;
 
 function configFor(mode: string, include: string[]) {
@@ -34,20 +36,19 @@ function configFor(mode: string, include: string[]) {
   };
 }
 
-/** Every mode in one pool, so that no worker idles at the end of each. */
-function allModes() {
-  const projects = Object.entries(MODES).map(([name, { runs }]) => {
-    const { resolve, test } = configFor(name, testFiles().filter(runs));
+function poolOf(modes: string[]) {
+  const projects = modes.map((name) => {
+    const { resolve, test } = configFor(name, testFiles().filter(MODES[name].runs));
     return { resolve, test: { ...test, name } };
   });
-  // More workers than two cores have, because the tests spend most of their time waiting for leases to end.
-  return { test: { projects, globalSetup, maxWorkers: 4 } };
+  return { test: { projects, globalSetup, maxWorkers } };
 }
 
 export default defineConfig(({ mode }) => {
-  if (mode === "all") return allModes();
-  if (!MODES[mode]) throw new Error(`The mode must be one of: all, ${Object.keys(MODES).join(", ")}`);
+  if (POOLS[mode]) return poolOf(POOLS[mode]);
+  if (!MODES[mode])
+    throw new Error(`The mode must be one of: ${Object.keys({ ...POOLS, ...MODES }).join(", ")}`);
   const files = testFiles().filter(hasNamedFiles ? (file) => canRun(mode, file) : MODES[mode].runs);
   const { resolve, test } = configFor(mode, files);
-  return { resolve, test: { ...test, globalSetup, maxWorkers: 2 } };
+  return { resolve, test: { ...test, globalSetup, maxWorkers } };
 });

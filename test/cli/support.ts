@@ -30,6 +30,19 @@ export async function lockstile(
   return { code, ...output };
 }
 
+/** Runs `doctor`, and gives its checks by name. */
+export async function doctor(url, token) {
+  const { code, stdout } = await lockstile(["doctor", "--json"], { env: envOf({ url, token }) });
+  const { ok, checks } = JSON.parse(stdout);
+  const named = Object.fromEntries(checks.map((check) => [check.name, check]));
+  return {
+    code,
+    ok,
+    named,
+    failed: checks.filter(({ status }) => status === "failed").map(({ name }) => name),
+  };
+}
+
 /** Starts an HTTP server for the current test, and resolves to its URL. */
 export async function serve(listener) {
   const server = createServer(listener).listen(0, "127.0.0.1");

@@ -1,12 +1,45 @@
-// Which test files run on which engine and client. The rules go by folder and by imports, so a new file needs no entry.
+// Which test files run on which engine and client.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 
 /** These need redis-server, Go or the git history, so `npm test` leaves them out. */
 const OWN_FOLDERS = ["tcp", "failover", "rolling", "gopher"];
 
+const named = (...names) => names.map((name) => `test/${name}.test.ts`);
+
+/** They pack the package, start a platform, or run `doctor` on many faulty databases. */
+const SLOW = named(
+  "adapters/workerd",
+  "cli/doctor-faults",
+  "core/batch/workerd",
+  "package/package",
+  "shop/demo",
+  "shop/deploy",
+  "shop/hand-over",
+  "shop/worker",
+);
+
+/** Between them they run every script of the core, and send every kind of value through a client. */
+const CONTRACT = named(
+  "core/batch/batch",
+  "core/commit/atomic",
+  "core/commit/reading",
+  "core/inspect/operating",
+  "core/lock/locking",
+  "core/lock/transfer",
+  "core/lock/waiting",
+  "core/once/once",
+  "core/reservation/reservation",
+  "core/store/outages",
+  "core/transaction/records",
+  "properties/payloads",
+);
+
 const read = (file) => readFileSync(file, "utf8");
 const isIn = (file, ...folders) => folders.some((folder) => file.startsWith(`test/${folder}/`));
+
+const missing = [...SLOW, ...CONTRACT].filter((file) => !existsSync(file));
+if (missing.length) throw new Error(`test/support/modes.ts names what does not exist: ${missing.join(", ")}`);
 
 /** The file and all that it imports by a relative path, directly or not. */
 function importsOf(start) {
@@ -20,32 +53,39 @@ function importsOf(start) {
   return [...found];
 }
 
-const reaches = (file, pattern) => importsOf(file).some((each) => pattern.test(read(each)));
-
 const needsOnlyNode = (file) => !isIn(file, ...OWN_FOLDERS);
-const usesEngine = (file) => needsOnlyNode(file) && reaches(file, /process\.env\.TEST_ENGINE/);
-/** It has tests that run on one engine alone. */
+const isQuick = (file) => needsOnlyNode(file) && !SLOW.includes(file);
 const namesEngine = (file) => read(file).includes("process.env.TEST_ENGINE");
-/** It tests workerd or serverless-offline, around code that other files test on the other engines. */
-const testsHost = (file) => reaches(file, /from "(miniflare|.*\/offline\.js)"/);
-const engineMatters = (file) => usesEngine(file) && (namesEngine(file) || !testsHost(file));
-const testsCore = (file) => engineMatters(file) && isIn(file, "core", "properties");
-const testsContract = (file) => engineMatters(file) && isIn(file, "adapters") && file.includes("contract");
+/** Those on the simulated clock have an engine of their own. */
+const usesEngine = (file) => isQuick(file) && importsOf(file).some(namesEngine);
+/** It has tests that run on real Redis alone. */
+const needsRedis = (file) => isQuick(file) && namesEngine(file);
+
+const isOnGopher = (file) =>
+  isIn(file, "gopher") ||
+  (usesEngine(file) && (isIn(file, "core", "properties") || /adapters\/.*contract/.test(file)));
+const isOnRedis = (file) =>
+  CONTRACT.includes(file) || needsRedis(file) || (isIn(file, "local") && usesEngine(file));
+const isOnTcp = (file) => CONTRACT.includes(file) || (isIn(file, "core") && needsRedis(file));
 
 /** `client` carries the locks of test/support over TCP. Without one they go over REST. */
 export const MODES = {
-  test: { engine: "embedded", runs: needsOnlyNode },
-  redis: { engine: "redis", runs: engineMatters },
-  gopher: {
-    engine: "gopher",
-    runs: (file) => isIn(file, "gopher") || testsCore(file) || testsContract(file),
-  },
-  ioredis: { engine: "redis", client: "ioredis", runs: testsCore },
-  "node-redis": { engine: "redis", client: "node-redis", runs: testsCore },
+  test: { engine: "embedded", runs: isQuick },
+  slow: { engine: "embedded", runs: (file) => SLOW.includes(file) },
+  gopher: { engine: "gopher", runs: isOnGopher },
+  redis: { engine: "redis", runs: isOnRedis },
+  ioredis: { engine: "redis", client: "ioredis", runs: isOnTcp },
+  "node-redis": { engine: "redis", client: "node-redis", runs: isOnTcp },
   tcp: { engine: "embedded", runs: (file) => isIn(file, "tcp") },
   failover: { engine: "embedded", runs: (file) => isIn(file, "failover") },
   rolling: { engine: "redis", runs: (file) => isIn(file, "rolling") },
   git: { engine: "embedded", runs: (file) => isIn(file, "package") && read(file).includes('MODE === "git"') },
+};
+
+/** Modes that run several others in one pool, so that no worker idles at the end of each. */
+export const POOLS = {
+  all: Object.keys(MODES),
+  others: Object.keys(MODES).filter((mode) => mode !== "test"),
 };
 
 /** All but those of test/runtimes, which has a configuration of its own. */

@@ -9,3 +9,10 @@ export async function inLine(store, key, calls) {
   await holder.release();
   return Promise.all(results);
 }
+
+/** How many inputs of batches wait without a ticket on this server, under any key or prefix. */
+export async function countFollowers(redis) {
+  const keys = await redis.keys("*:inbox-state:*");
+  const states = await Promise.all(keys.map((key) => redis.get(key)));
+  return states.reduce((count, state) => count + Number(state?.split(" ")[6] ?? 0), 0);
+}

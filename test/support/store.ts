@@ -3,6 +3,7 @@ import { createLocks } from "lockstile";
 import { startLocalUpstash } from "lockstile/local";
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
 import { startGopher } from "../gopher/start.js";
+import { countFollowers } from "./queue.js";
 import { startRedisServer } from "./redis-server.js";
 import { connectOverTcp, TCP_LIBRARY } from "./tcp.js";
 
@@ -28,11 +29,7 @@ export function useStore() {
       if (store.gopher) await expect(store.gopher.check()).rejects.toThrow("max request size exceeded");
     },
     /** How many inputs of batches wait without a ticket, on any key. */
-    async followers() {
-      const keys = await store.redis.keys("lockstile:inbox-state:*");
-      const states = keys.length ? await store.redis.mget(...keys) : [];
-      return states.reduce((count, state) => count + Number(state?.split(" ")[6] ?? 0), 0);
-    },
+    followers: () => countFollowers(store.redis),
     /** Resolves once so many wait for the key: its waiters, and the followers of batches. */
     async queued(key, count) {
       for (let tries = 0; tries < 2000; tries++) {

@@ -10,7 +10,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { listed } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
 import { LIBRARIES } from "./clients.js";
-import { LIBRARY_NAMES, open, queued, useRedis } from "./support.js";
+import { LIBRARY_NAMES, open, queued, queuedInBatches, useRedis } from "./support.js";
 
 const redis = useRedis();
 const nowhere = { host: "127.0.0.1", port: 1 };
@@ -132,7 +132,7 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     const calls = [];
     for (const [at, locks] of [tcp, redis.rest, tcp, redis.rest].entries()) {
       calls.push(double(locks)(at));
-      await queued(tcp, "a", at + 1);
+      await queuedInBatches([redis.admin], tcp, "a", at + 1);
     }
     await holder.release();
     expect([await Promise.all(calls), batches]).toEqual([[0, 2, 4, 6], [[0, 1, 2, 3]]]);

@@ -6,7 +6,7 @@ import { slotOf } from "../../src/tcp/slot.js";
 import { startHop } from "../failover/servers.js";
 import { isFree, listed } from "../support/locks.js";
 import { failure } from "../support/promises.js";
-import { holders, open, queued, useCluster } from "./support.js";
+import { holders, open, queuedInBatches, useCluster } from "./support.js";
 
 /** Their slots are on the first, the second and the third node. */
 const KEYS = ["b", "c", "a"];
@@ -123,7 +123,12 @@ describe.each(["ioredis", "node-redis 6"])("with %s", (library) => {
     for (const key of KEYS) {
       const holder = await locks.acquire(key);
       const calls = [count, count, count, sell, sell, sell].map((call) => call(key));
-      await queued(locks, key, 6);
+      await queuedInBatches(
+        cluster.nodes.map(({ admin }) => admin),
+        locks,
+        key,
+        6,
+      );
       await holder.release();
       expect((await Promise.all(calls)).toSorted()).toEqual([1, 2, 3, 3, 3, 3]);
       expect(await client.get(`{${key}}:n`)).toBe("3");

@@ -1,9 +1,20 @@
-import { createLocks, path } from "lockstile";
+import { createLocks, field, path } from "lockstile";
 import { overTcp } from "lockstile/tcp";
 import { describe, expect, test } from "vitest";
 import { listed } from "../support/locks.js";
 import { failure, gate } from "../support/promises.js";
-import { holders, LIBRARY_NAMES, listen, open, queued, startProgram, until, useCluster } from "./support.js";
+import { countFollowers } from "../support/queue.js";
+import {
+  holders,
+  LIBRARY_NAMES,
+  listen,
+  open,
+  queued,
+  queuedInBatches,
+  startProgram,
+  until,
+  useCluster,
+} from "./support.js";
 
 /** Their slots are on the first, the second and the third node. */
 const TAGS = ["{b}", "{c}", "{a}"];
@@ -96,11 +107,47 @@ describe.each(LIBRARY_NAMES)("with %s", (library) => {
     const calls = [];
     for (let at = 0; at < 5; at++) {
       calls.push(sell(at));
-      await queued(locks, "k", at + 1);
+      await queuedInBatches([cluster.nodes[2].admin], locks, "k", at + 1);
     }
     await holder.release();
     expect(await Promise.all(calls)).toEqual([true, true, true, false, false]);
     expect([sizes, await client.get("{a}:stock")]).toEqual([[5], "0"]);
+  });
+
+  test.each([
+    ["with a tag", "{a}"],
+    ["without one", "lockstile"],
+  ])("under a prefix %s, a transaction on a field sells each order once", async (_, prefix) => {
+    const { admin } = cluster.nodes[2];
+    const stock = field("{a}:stock", "tea");
+    await admin.hset("{a}:stock", "tea", 3);
+    const both = [await start(library), await start(library)].map(({ under }) => under(prefix));
+    const options = { name: "sell", captures: [], key: "a", read: [stock] };
+    const once = { id: (order) => `{a}:${order}`, caller: false };
+    const sellers = both.map((locks) =>
+      locks.transaction({ ...options, once }, (order, tx) => {
+        const left = Number(tx.value(stock));
+        if (!left) return "sold out";
+        tx.set(stock, left - 1);
+        tx.write(["RPUSH", "{a}:shipped", order]);
+        return `unit ${left}`;
+      }),
+    );
+    const holder = await both[0].acquire("a");
+    const calls = [];
+    for (const [at, order] of ["ann", "bob", "ann", "cat", "dan", "cat"].entries()) {
+      calls.push(sellers[at % 2](order));
+      await queuedInBatches([admin], both[0], "a", at + 1);
+    }
+    expect(await countFollowers(admin)).toBeGreaterThan(0);
+    await holder.release();
+
+    expect(await Promise.all(calls)).toEqual(["unit 3", "unit 2", "unit 3", "unit 1", "sold out", "unit 1"]);
+    expect(await sellers[0]("bob")).toBe("unit 2");
+    expect([await admin.hget("{a}:stock", "tea"), await admin.lrange("{a}:shipped", 0, -1)]).toEqual([
+      "0",
+      ["ann", "bob", "cat"],
+    ]);
   });
 
   test("once answers its waiters and later callers, until the result is forgotten", async () => {

@@ -6,6 +6,7 @@ import { createLocks } from "lockstile";
 import { startLocalUpstash } from "lockstile/local";
 import { afterAll, beforeAll, beforeEach, onTestFinished, vi } from "vitest";
 import { startCluster } from "../failover/servers.js";
+import { countFollowers } from "../support/queue.js";
 import { startRedisServer } from "../support/redis-server.js";
 import { LIBRARIES } from "./clients.js";
 
@@ -54,6 +55,15 @@ export const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, i
 
 export const queued = (locks, key, count) =>
   until(async () => (await locks.inspect(key)).waiters.length === count);
+
+/** Resolves once so many wait for the key, among them the callers of a batch whom `inspect` does not show. */
+export const queuedInBatches = (admins, locks, key, count) =>
+  until(async () => {
+    // In this order, a follower who becomes a leader in between is not counted twice.
+    const { waiters } = await locks.inspect(key);
+    const followers = await Promise.all(admins.map(countFollowers));
+    return followers.reduce((sum, each) => sum + each, waiters.length) === count;
+  });
 
 export const holders = async (locks, key) => (await locks.inspect(key)).holders;
 
