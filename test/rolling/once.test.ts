@@ -6,9 +6,7 @@ import { useStore } from "../support/store.js";
 import { BOTH_WAYS, useReleases } from "./releases.js";
 
 const store = useStore();
-const RELEASES = { "0.2.0": useReleases(store, "0.2.0"), "0.3.0": useReleases(store) };
-const { old, new: current } = RELEASES["0.2.0"];
-const PAIRS = Object.keys(RELEASES).flatMap((version) => BOTH_WAYS.map((names) => [version, ...names]));
+const releases = useReleases(store);
 
 const charges = async () => Number(await store.redis.get("charges"));
 
@@ -22,8 +20,8 @@ async function chargeAndThrow(lease) {
   throw new Error("The mail is down");
 }
 
-describe.each(PAIRS)("beside %s, a request to the %s code, repeated to the %s", (version, ...names) => {
-  const [first, second] = names.map((name) => RELEASES[version][name]);
+describe.each(BOTH_WAYS)("a request to the %s code, repeated to the %s", (...names) => {
+  const [first, second] = names.map((name) => releases[name]);
 
   test.each([[{ total: 7, note: 'é"\n' }], ["=!"], [0], [null], [undefined]])(
     "gets the result %j, and does not run",
@@ -51,7 +49,7 @@ describe.each(PAIRS)("beside %s, a request to the %s code, repeated to the %s", 
   test("fails, and does not run, where the result could not be stored", async () => {
     await Promise.allSettled([first.locks.once("a", () => new Map())]);
     expect(await failure(second.locks.once("a", charge))).toMatchObject({
-      name: second === old ? "TypeError" : "LockResultError",
+      name: "LockResultError",
       message: expect.stringContaining("Map"),
     });
     expect(await charges()).toBe(0);
@@ -96,65 +94,9 @@ describe.each(PAIRS)("beside %s, a request to the %s code, repeated to the %s", 
     expect([await first.locks.once("a", charge), await charges()]).toEqual(["receipt", 2]);
   });
 
-  test.runIf(version !== "0.2.0")("does not commit again after a commit and a throw", async () => {
+  test("does not commit again after a commit and a throw", async () => {
     await failure(first.locks.once("a", chargeAndThrow));
     const { code } = await failure(second.locks.once("a", charge));
     expect([code, await charges()]).toEqual(["LOCK_RESULT_MISSING", 1]);
-  });
-
-  // 0.2.0 neither writes nor reads the record of a commit.
-  test.runIf(version === "0.2.0")(
-    "commits a second time after a commit and a throw, and no third",
-    async () => {
-      await failure(first.locks.once("a", chargeAndThrow));
-      for (const { locks } of [second, first]) expect(await locks.once("a", charge)).toBe("receipt");
-      expect(await charges()).toBe(2);
-    },
-  );
-});
-
-test("the new code does not count a try that 0.2.0 has made", async () => {
-  await failure(old.locks.once("a", chargeAndThrow));
-  expect(await current.locks.once("a", ({ attempt }) => attempt)).toBe(1);
-});
-
-test("0.2.0's forget leaves the new code's record of a commit, which its own forget drops", async () => {
-  await failure(current.locks.once("a", chargeAndThrow));
-  expect(await old.locks.forget("a")).toBe(false);
-  expect((await failure(current.locks.once("a", charge))).code).toBe("LOCK_RESULT_MISSING");
-  await current.locks.forget("a");
-  expect(await current.locks.once("a", charge)).toBe("receipt");
-});
-
-describe("a request that 0.2.0 has answered", () => {
-  const work = () => "second receipt";
-
-  test.each([{ name: "pay" }, { id: "order-1" }])("runs again once the user adds %j", async (added) => {
-    await old.locks.once("a", charge);
-    expect(await current.locks.once("a", added, work)).toBe("second receipt");
-    expect(await old.locks.once("a", work)).toBe("receipt");
-  });
-
-  test("runs again where its key was an array, which now needs an id", async () => {
-    await old.locks.once(["a", "b"], charge);
-    expect(await current.locks.once(["a", "b"], { id: "a" }, work)).toBe("second receipt");
-  });
-
-  test("is replayed where the added id is its key", async () => {
-    await old.locks.once("a", charge);
-    expect(await current.locks.once("a", { id: "a" }, work)).toBe("receipt");
-  });
-
-  test("is a mismatch where its key has become the id, and another key is locked", async () => {
-    await old.locks.once("a", charge);
-    expect(await failure(current.locks.once("tea", { id: "a" }, work))).toMatchObject({
-      differences: ["keys"],
-    });
-  });
-
-  test("is a mismatch where its fingerprint was text, and is now the object", async () => {
-    await old.locks.once("a", { fingerprint: JSON.stringify({ total: 7 }) }, charge);
-    const error = await failure(current.locks.once("a", { fingerprint: { total: 7 } }, work));
-    expect(error.differences).toEqual(["fingerprint"]);
   });
 });

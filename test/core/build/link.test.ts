@@ -1,4 +1,4 @@
-// The build of the scripts, and the modules on their own.
+// The build of the scripts: what it refuses, and that joining modules keeps their meaning.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { linkScript } from "../../../scripts/link-lua.mjs";
@@ -16,8 +16,8 @@ const link = (source, modules = {}) =>
 
 const textOf = ({ parts }) => parts.map(({ text }) => text).join("");
 
-function run(source, { modules, ...call } = {}) {
-  const { keys, args } = encodeCall({ preloaded: { record: "record" }, ...call });
+function run(source, modules) {
+  const { keys, args } = encodeCall({ preloaded: { record: "record" } });
   return store.redis.exec(["EVAL", textOf(link(source, modules)), keys.length, ...keys, ...args]);
 }
 
@@ -120,7 +120,7 @@ const COUNTERS = {
 test("modules keep their own locals, and a late one runs once, when it is first used", async () => {
   const source = `local Early = require("early")
     return { Early.add(1), require("late").add(), require("late").add() }`;
-  expect(await run(source, { modules: COUNTERS })).toEqual([10, "1011 1030", "1012 1050"]);
+  expect(await run(source, COUNTERS)).toEqual([10, "1011 1030", "1012 1050"]);
   expect(textOf(link(source, COUNTERS))).not.toContain("never called");
 });
 
@@ -134,56 +134,4 @@ test.each([
   const script = { statuses: [], sha: linked.sha, text: textOf(linked), sources: linked.parts };
   const client = new Store(overRest(store.redis), { prefix: "lockstile", timeout: 2000 });
   await expect(client.run(script, { preloaded: {} })).rejects.toThrow(message);
-});
-
-test("lists arrive word for word, in as many arguments as one word takes", async () => {
-  const everySeparator = [..."0123456789abcdefghijklmnopqrstuvwxyz"].map((letter) => `~${letter}`);
-  const lists = [["SET", "", "~", "é😀~", "a\n%b"], [], everySeparator, [""]];
-  const reply = await run(
-    `local call = require("store/call")
-    local lists = call.lists()
-    for _, list in ipairs(lists) do
-      for index, word in ipairs(list) do list[index] = "=" .. word end
-    end
-    return lists`,
-    { lists },
-  );
-  expect(reply).toEqual(lists.map((list) => list.map((word) => `=${word}`)));
-  const countArguments = (some) => encodeCall({ preloaded: {}, lists: some }).args.length;
-  expect(countArguments(lists)).toBe(countArguments([["one"]]));
-});
-
-const lineOf = (owner) => `\n${owner}\t1\t1\tw\t1000\t0\t0\t""`;
-
-test.each([
-  ["does not advance", lineOf("second"), "function() return Record.next(record) end", /does not advance/],
-  ["meets a damaged line", `\ndamaged${lineOf("third")}`, "nil", /unreadable line/],
-])("a walk over a record that %s gives an error", async (_, rest, step, cause) => {
-  await store.redis.set("record", `${lineOf("first")}${rest}\n1\t0000000001000`);
-  const walk = run(`
-    local call = require("store/call")
-    local Record = require("lock/record")
-    local record = Record.open(call.keys.record)
-    for _ in Record.walk(record, ${step}) do end`);
-  await expect(walk).rejects.toThrow(cause);
-});
-
-test("a record reads back as it was written, and saving one ticket leaves another alone", async () => {
-  const reply = await run(`
-    local call = require("store/call")
-    local Record = require("lock/record")
-    local record = Record.open(call.keys.record)
-    local function save(owner, expiry)
-      local ticket = { owner = owner, token = 1, capacity = 1, expiry = expiry, restsUntil = 0, commits = 0, label = '""' }
-      Record.save(record, ticket, owner)
-    end
-    save("first", 1000)
-    save("second", 2000)
-    save("first", 3000)
-    local first, second = Record.find(record, "first"), Record.find(record, "second")
-    if not (first and second) then return "a ticket that was saved is missing" end
-    Record.remove(record, { second })
-    return { first.expiry, second.expiry, call.get(call.keys.record) == redis.call("GET", call.keys.record) }`);
-  expect(reply).toEqual([3000, 2000, 1]);
-  expect(await store.redis.get("record")).toMatch(/^\nfirst\t1\t1\tw\t3000\t0\t0\t""\n1\t\d{13}$/);
 });

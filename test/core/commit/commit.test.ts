@@ -176,3 +176,10 @@ test("a commit after a failed one says that none of its own commands ran", async
   });
   expect(await store.redis.get("x")).toBe("before");
 });
+
+test("a command's words arrive as they are, though they hold what could separate them", async () => {
+  const separators = [..."0123456789abcdefghijklmnopqrstuvwxyz"].map((letter) => `~${letter}`);
+  const words = ["", "~", "é😀~", "a\n%b", ...separators, ""];
+  await store.locks.run("a", (lease) => lease.commit([["RPUSH", "words", ...words]]));
+  expect(await store.redis.lrange("words", 0, -1)).toEqual(words);
+});

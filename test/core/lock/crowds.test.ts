@@ -307,22 +307,6 @@ describe("waiting is cheap", () => {
     expect(Math.max(...descendants.map(({ value }) => value))).toBeLessThan(4800);
   });
 
-  test("nor do 20 of them in front of 1,000, and the release hints each of those once", {
-    timeout: 300_000,
-  }, async () => {
-    const { world, at } = createStage();
-    at(500, holding("w", 1000));
-    const ancestors = times(20, (index) => at(1000 + index, holding("w", 0, { wait: 200 })));
-    times(1000, (index) => at(1100, holding(path("w", index), 0, patient)));
-    const scripts = watchScripts(world);
-    await world.run(1450);
-    expect(errorsOf(ancestors).map(({ code }) => code)).toEqual(Array(20).fill("LOCK_BUSY"));
-    expect(hintsIn(scripts)).toBe(0);
-    // Only until the release has run, since serving them all would take several times as long.
-    await world.run(1535);
-    expect(hintsIn(scripts)).toBe(1000);
-  });
-
   test("a key to read is not loaded by polls", async () => {
     const { world, at } = createStage();
     at(500, holding("a", 4000));

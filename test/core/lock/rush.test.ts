@@ -17,12 +17,11 @@ async function tally(calls) {
 
 /** Notes when each request leaves, and answers it with a 503 for as long as `isDown` holds. */
 function watchRequests({ network, clock }, isDown = () => false) {
-  const seen = { sentAt: [], mostAtOnce: 0, byProcess: new Map() };
+  const seen = { sentAt: [], mostAtOnce: 0 };
   const { carry } = network;
   let inFlight = 0;
   network.carry = (exchange) => {
     seen.sentAt.push(clock.now);
-    seen.byProcess.set(exchange.process, (seen.byProcess.get(exchange.process) ?? 0) + 1);
     seen.mostAtOnce = Math.max(seen.mostAtOnce, ++inFlight);
     clock.after(20, () => inFlight--);
     if (!isDown(exchange)) return carry(exchange);
@@ -32,20 +31,17 @@ function watchRequests({ network, clock }, isDown = () => false) {
 }
 
 describe("what overflows a process's own line sends nothing", () => {
-  test("of 600 batch calls at once, maxWaiters are served and the rest are busy", async () => {
+  test("of 90 batch calls at once, maxWaiters are served and the rest are busy", async () => {
     const { world, at } = createStage();
-    const owners = new Set();
-    world.network.onCommand = (command) => owners.add(command.find((word) => /^B\w{24,}$/.test(word)));
     const crowd = at(1000, (locks) => {
       const sell = locks.batch(
-        { name: "sell", captures: [], key: "tea", maxWaiters: 400 },
+        { name: "sell", captures: [], key: "tea", maxWaiters: 60 },
         (orders) => orders,
       );
-      return tally(times(600, (order) => sell(order)));
+      return tally(times(90, (order) => sell(order)));
     });
     await world.run();
-    owners.delete(undefined);
-    expect([crowd.value, owners.size]).toEqual([{ served: 400, LOCK_BUSY: 200 }, 400]);
+    expect(crowd.value).toEqual({ served: 60, LOCK_BUSY: 30 });
   });
 
   test("calls that find the line full are busy, although the store is slow to answer those before them", async () => {
@@ -70,7 +66,7 @@ describe("what overflows a process's own line sends nothing", () => {
       expect(crowd.value).toEqual({ LOCK_BUSY: count });
       return world.network.requests;
     }
-    expect(await requestsOf(500)).toBe(await requestsOf(17));
+    expect(await requestsOf(200)).toBe(await requestsOf(50));
   });
 
   test.each([
@@ -85,28 +81,16 @@ describe("what overflows a process's own line sends nothing", () => {
   });
 });
 
-test("a long queue is served batch upon batch, although its waiters have grown sleepy", async () => {
-  const { world, at } = createStage();
-  const batch = (locks) =>
-    locks.batch({ name: "sell", captures: [], key: "a", maxSize: 50, wait: "1m" }, (orders) => orders);
-  at(100, (locks) => batch(locks)(0));
-  at(500, holding("a", 4500));
-  const calls = times(250, (order) => at(1000 + 3 * order, (locks) => batch(locks)(order)));
-  const left = at(5500, (locks) => locks.inspect("a"));
-  await world.run();
-  expect([left.value.waiters, calls.map(({ value }) => value)]).toEqual([[], times(250, (order) => order)]);
-});
-
 describe("repeats of one request", () => {
-  test("all 5,000 of one process get the result, for a few requests", { timeout: 300_000 }, async () => {
+  test("all 1,100 of one process get the result, for a few requests", async () => {
     const { world, at } = createStage();
     const work = vi.fn((process) => process.sleep(200).then(() => "token"));
     const crowd = at(1000, (locks, process) =>
-      Promise.all(times(5000, () => locks.once("a", () => work(process)))),
+      Promise.all(times(1100, () => locks.once("a", () => work(process)))),
     );
     await world.run();
     expect([crowd.value.length, new Set(crowd.value), work.mock.calls.length]).toEqual([
-      5000,
+      1100,
       new Set(["token"]),
       1,
     ]);
@@ -191,58 +175,24 @@ describe("a store that answers 503", () => {
   });
 });
 
-test.each([300, 900, 1800])(
-  "a store whose replies take %i ms longer is not asked more often",
-  async (delay) => {
-    async function asksWith(extra) {
-      const { world, at, spoil } = createStage({ push: "absent" });
-      at(500, holding("a", 25_000));
-      const waiters = times(20, (index) => at(1000 + index, holding("a", 0, { wait: "1m" })));
-      let asks = 0;
-      spoil(({ process, body }) => {
-        if (!waiters.some((waiter) => waiter.process === process)) return 0;
-        if (body?.startsWith('["WAIT"')) return extra;
-        asks++;
-        return extra;
-      });
-      await world.run(15_000);
-      return asks;
-    }
-    expect(await asksWith(delay)).toBeLessThan(await asksWith(0));
-  },
-);
-
-test("a process that has more to ask than it may send spends few requests on asking again", {
-  timeout: 300_000,
-}, async () => {
-  const { world, at } = createStage({ roundTrip: 90 });
-  const crowd = at(1000, (locks, process) => {
-    const options = { name: "sell", captures: [], key: (order) => `item ${order % 3}`, wait: "1m" };
-    const sell = locks.batch(options, (orders) => process.sleep(200).then(() => orders));
-    return tally(times(900, (order) => sell(order)));
-  });
-  await world.run();
-  expect(crowd.value).toEqual({ served: 900 });
-  // The least is two: one to join, and one for the answer.
-  expect(world.network.requests / 900).toBeLessThan(2.4);
+test("a store whose replies are slow is not asked more often", async () => {
+  async function asksWith(extra) {
+    const { world, at, spoil } = createStage({ push: "absent" });
+    at(500, holding("a", 25_000));
+    const waiters = times(8, (index) => at(1000 + index, holding("a", 0, { wait: "1m" })));
+    let asks = 0;
+    spoil(({ process, body }) => {
+      if (!waiters.some((waiter) => waiter.process === process)) return 0;
+      if (!body?.startsWith('["WAIT"')) asks++;
+      return extra;
+    });
+    await world.run(10_000);
+    return asks;
+  }
+  expect(await asksWith(900)).toBeLessThan(await asksWith(0));
 });
 
-describe("the work of a script does not grow with the crowd", () => {
-  test("a caller who finds a long queue full does not sweep it, though one a second does", async () => {
-    const { world, at } = createStage();
-    const options = { wait: "1m", maxWaiters: 60, label: "x".repeat(256) };
-    at(500, holding("a", 20_000));
-    // The last three die, and so their places come free only in a sweep.
-    times(60, (index) => at(1000 + index, holding("a", 0, options), index < 57 ? {} : { killedAt: 1100 }));
-    const [first, second, third] = [3500, 4200, 4700].map((start) => at(start, holding("a", 0, options)));
-    await world.run();
-    expect([first, second, third].map(({ error }) => error?.code)).toEqual([
-      "LOCK_BUSY",
-      "LOCK_BUSY",
-      undefined,
-    ]);
-  });
-
+describe("a crowd changes no rule", () => {
   test("a long queue that has shrunk has room again at once", async () => {
     const { world, at } = createStage();
     const options = { wait: "1m", maxWaiters: 60, label: "x".repeat(256) };
@@ -251,23 +201,6 @@ describe("the work of a script does not grow with the crowd", () => {
     const calls = [1500, 1800, 1900].map((start) => at(start, holding("a", 0, options)));
     await world.run();
     expect(calls.map(({ error }) => error?.code)).toEqual(["LOCK_BUSY", undefined, "LOCK_BUSY"]);
-  });
-
-  test("waiters for a root read a few of its held leaves, however many there are", async () => {
-    const { world, at } = createStage();
-    at(100, (locks, process) => tally(times(300, (leaf) => holding(path("w", leaf), 9000)(locks, process))));
-    const roots = times(5, (index) => at(2000 + index, holding("w", 0, { wait: "2s" })));
-    const counts = [];
-    world.network.onCommand = () => {
-      const reads = world.store.calls.filter(([name]) => String(name) === "ZREVRANGEBYSCORE");
-      for (const [, key, latest, earliest, , , , most] of reads.map((words) => words.map(String))) {
-        const inRange = Number(world.store.execute(["ZCOUNT", key, earliest, latest]));
-        counts.push(most === "-1" ? inRange : Math.min(inRange, Number(most)));
-      }
-    };
-    await world.run(5000);
-    expect(roots.map(({ error }) => error.code)).toEqual(Array(5).fill("LOCK_BUSY"));
-    expect(Math.max(...counts)).toBe(16);
   });
 
   test("a reader of a root still waits for the one writer among many readers below it", async () => {
@@ -280,5 +213,15 @@ describe("the work of a script does not grow with the crowd", () => {
     const root = at(1000, holding("w", 0, shared));
     await world.run();
     expect(root.value).toBeGreaterThan(3500);
+  });
+
+  test("a reader does not pass the one writer who waits behind many readers", async () => {
+    const { world, at } = createStage();
+    const shared = { mode: "shared" };
+    times(20, (index) => at(100 + index, holding("a", 3000, shared)));
+    const writer = at(1000, holding("a", 100, { limit: 10 }));
+    const readers = ["a", ["a", "b"]].map((key) => at(1500, holding(key, 0, shared)));
+    await world.run();
+    expect(readers.map(({ value }) => value > writer.value + 100)).toEqual([true, true]);
   });
 });

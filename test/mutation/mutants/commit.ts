@@ -15,11 +15,11 @@ export const COMMIT_MUTANTS = [
     caughtBy: ["core/commit/commit", "stock goes from 10 to 9"],
   },
   {
-    name: "a commit runs again once its receipt is gone",
+    name: "a commit runs again once a later one has taken its receipt",
     file: "lua/lock/commit.lua",
     find: "if number <= ticket.commits then",
     put: "if false then",
-    caughtBy: ["core/lock/scripts", "an older commit is refused"],
+    caughtBy: ["core/lock/late-requests", "a copy of a commit that arrives after the next one"],
   },
   {
     name: "a failed commit is not undone",

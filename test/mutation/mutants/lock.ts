@@ -5,7 +5,7 @@ export const LOCK_MUTANTS = [
     file: "lua/lock/include/queue.lua",
     find: "not ticket or ticket.expiry <= call.now()",
     put: "not ticket",
-    caughtBy: ["core/lock/scripts", "an expired lease is never revived"],
+    caughtBy: ["core/lock/late-requests", "a commit that arrives after its lease is refused"],
   },
   {
     name: "a release ignores the minimum hold",
@@ -54,7 +54,7 @@ export const LOCK_MUTANTS = [
     file: "lua/lock/include/stall.lua",
     find: "LONGEST_STALL = 3000",
     put: "LONGEST_STALL = 300000",
-    caughtBy: ["core/lock/stalls", "although new queues keep forming"],
+    caughtBy: ["core/lock/dead-waiters", "although new queues keep forming"],
   },
   {
     name: "a request that arrives after its cancel is let in",

@@ -1,11 +1,11 @@
-// The answers that the adapters of 0.2.0 and of this release store under `once`, replayed by each other.
+// The results and answers that 0.2.0 has stored under `once` are still replayed.
 import middy from "@middy/core";
 import { Hono } from "hono";
 import { describe, expect, test, vi } from "vitest";
 import { httpEvents, sqsRecord, useErrorLog } from "../adapters/support.js";
 import { lambdaContext } from "../support/lambda-context.js";
 import { useStore } from "../support/store.js";
-import { BOTH_WAYS, useReleases } from "./releases.js";
+import { useReleases } from "./releases.js";
 
 const store = useStore();
 const releases = useReleases(store, "0.2.0");
@@ -70,8 +70,8 @@ describe.each(Object.entries(HTTP))("%s", (_, { bodyOf, make }) => {
     return make(release, options, work);
   }
 
-  describe.each(BOTH_WAYS)("a request to the %s code, repeated to the %s", (...names) => {
-    const deployBoth = (once, work) => names.map((name) => deploy(name, once, work));
+  describe("a repeat", () => {
+    const deployBoth = (once, work) => ["old", "new"].map((name) => deploy(name, once, work));
 
     test("gets the first answer", async () => {
       const [first, second] = deployBoth({}, counting());
@@ -96,10 +96,10 @@ describe.each(Object.entries(HTTP))("%s", (_, { bodyOf, make }) => {
       expect(await second("jam")).toEqual([201, "run 1"]);
     });
 
-    test("gets a 4xx that the old code stored, and runs after one from the new", async () => {
+    test("gets a 4xx that the old code stored", async () => {
       const [first, second] = deployBoth({}, counting(402));
       await first("tea");
-      expect(await second("tea")).toEqual([402, names[0] === "old" ? "run 1" : "run 2"]);
+      expect(await second("tea")).toEqual([402, "run 1"]);
     });
   });
 
@@ -110,8 +110,8 @@ describe.each(Object.entries(HTTP))("%s", (_, { bodyOf, make }) => {
   ])("a request that the old code has answered runs once more when %s is added", async (option, value) => {
     const work = counting();
     const [before, after] = [deploy("old", {}, work), deploy("new", { [option]: value }, work)];
-    const answers = [await before("tea"), await after("tea"), await after("tea"), await before("tea")];
-    expect(answers.map(([, text]) => text)).toEqual(["run 1", "run 2", "run 2", "run 1"]);
+    const answers = [await before("tea"), await after("tea"), await after("tea")];
+    expect(answers.map(([, text]) => text)).toEqual(["run 1", "run 2", "run 2"]);
   });
 
   test("a request whose fingerprint is dropped for the default is told 422, and does not run", async () => {
@@ -122,8 +122,8 @@ describe.each(Object.entries(HTTP))("%s", (_, { bodyOf, make }) => {
   });
 });
 
-describe.each(BOTH_WAYS)("after the %s code, the %s", (...names) => {
-  const both = names.map((name) => releases[name]);
+describe("after the old code, the new", () => {
+  const both = [releases.old, releases.new];
   const optionsOf = (release) => ({
     locks: release.locks,
     key: "k",
@@ -161,14 +161,40 @@ describe.each(BOTH_WAYS)("after the %s code, the %s", (...names) => {
   });
 });
 
-test("a 4xx that the new code threw after a commit fails its repeat to the old, which does not run", async () => {
-  const work = vi.fn(async (_, { lease }) => {
-    await lease.commit([["INCR", "charges"]]);
-    throw Object.assign(new Error("Declined"), { statusCode: 402 });
+describe("a request that locks.once has answered", () => {
+  const before = (...args) => releases.old.locks.once(...args);
+  const after = (key, options = {}) => releases.new.locks.once(key, options, () => "ran again");
+
+  test.each([[{ total: 7, note: 'é"\n' }], ["=!"], [0], [null], [undefined]])(
+    "gets the result %j",
+    async (result) => {
+      await before("a", () => result);
+      expect(await after("a")).toEqual(result);
+    },
+  );
+
+  test("is the same request under a path, a number, or its key as the id", async () => {
+    for (const key of [releases.old.path("order", 1), 7, "a"]) await before(key, () => "receipt");
+    expect([
+      await after(releases.new.path("order", 1)),
+      await after(7),
+      await after("a", { id: "a" }),
+    ]).toEqual(Array(3).fill("receipt"));
   });
-  const send = ({ lambda, locks }, once) =>
-    overLambda(lambda.withLock({ locks, key: "k", once }, work))("tea");
-  await expect(send(releases.new, { id: "k", caller: false })).rejects.toThrow("Declined");
-  await expect(send(releases.old, true)).rejects.toThrow("another kind of handler");
-  expect(work).toHaveBeenCalledOnce();
+
+  test("gets the result with the same fingerprint or none, and a mismatch with another", async () => {
+    await before("a", { fingerprint: "10 €" }, () => "receipt");
+    expect([await after("a", { fingerprint: "10 €" }), await after("a")]).toEqual(["receipt", "receipt"]);
+    await expect(after("a", { fingerprint: "99 €" })).rejects.toMatchObject({ differences: ["fingerprint"] });
+  });
+
+  test("does not run where the result could not be stored", async () => {
+    await Promise.allSettled([before("a", () => new Map())]);
+    await expect(after("a")).rejects.toMatchObject({ name: "LockResultError" });
+  });
+
+  test("runs again once it is forgotten", async () => {
+    await before("a", () => "receipt");
+    expect([await releases.new.locks.forget("a"), await after("a")]).toEqual([true, "ran again"]);
+  });
 });

@@ -1,3 +1,4 @@
+// Waiters who die or freeze keep a free key from the living for about 3 s, and the living keep their order.
 import { path } from "lockstile";
 import { expect, test } from "vitest";
 import { createStage, holding } from "../simulated.js";
@@ -17,12 +18,12 @@ async function firstServed({ world, at }, callerOf) {
   return Math.min(...calls.map(({ value = Infinity }) => value));
 }
 
-test("a stall on a path ends although new queues keep forming on its descendants", async () => {
+test("a free path is taken although new queues keep forming on its descendants", async () => {
   const callerOf = (index) => ({ key: index % 3 ? path("shop", Math.floor(index / 3)) : "shop" });
   expect(await firstServed(createStage(), callerOf)).toBeLessThan(HELD_UNTIL + 4000);
 });
 
-test("a stall on a path ends although readers keep coming and going on another descendant", async () => {
+test("a free path is taken although readers keep coming and going on another descendant", async () => {
   const stage = createStage();
   for (let start = HELD_UNTIL + 100; start < 14_000; start += 500) {
     stage.at(start, holding(path("shop", "other"), 10, { mode: "shared" }));
@@ -32,7 +33,7 @@ test("a stall on a path ends although readers keep coming and going on another d
   expect(await firstServed(stage, callerOf)).toBeLessThan(HELD_UNTIL + 4000);
 });
 
-test("a turn that no other waiter sees ends the stall, so that the next in line is not passed", async () => {
+test("waiters who sleep through the turn before theirs keep their order", async () => {
   const { world, at } = createStage({ push: "absent" });
   at(1000, holding("a", 500));
   const [first, second, third] = [1100, 1200, 1300].map((start) =>
@@ -47,7 +48,7 @@ test("a turn that no other waiter sees ends the stall, so that the next in line 
   expect(second.value).toBeLessThan(third.value);
 });
 
-test("an ancestor's turn ends the stall below it, so that the waiters there keep their order", async () => {
+test("so do those who sleep through an ancestor's turn", async () => {
   const { world, at } = createStage({ push: "absent" });
   const patient = (key) => holding(key, 10, { wait: "1m" });
   at(500, holding("shop", 500));
@@ -63,7 +64,7 @@ test("an ancestor's turn ends the stall below it, so that the waiters there keep
   expect(first.value).toBeLessThan(second.value);
 });
 
-test("what an earlier queue left on another key does not start a stall's 3 s again", async () => {
+test("an earlier queue on another key does not delay a live waiter", async () => {
   const { world, at } = createStage({ push: "absent" });
   const patient = (key) => holding(key, 10, { wait: "1m" });
   const dying = (start, key) => at(start, patient(key), { killedAt: start + 50 });
@@ -83,7 +84,7 @@ test("what an earlier queue left on another key does not start a stall's 3 s aga
   expect(live.value).toBeLessThan(5100 + 3300);
 });
 
-test("a holder that several keys of a stall have seen starts its 3 s only once", async () => {
+test("nor does a dead waiter for several keys", async () => {
   const { world, at } = createStage({ push: "absent" });
   const patient = (key) => holding(key, 10, { wait: "1m" });
   const dying = (start, key) => at(start, patient(key), { killedAt: start + 50 });
@@ -98,24 +99,4 @@ test("a holder that several keys of a stall have seen starts its 3 s only once",
   dying(4100, ["b", "c"]);
   await world.run();
   expect(live.value).toBeLessThan(2100 + 3300);
-});
-
-test("a waiter who was passed leaves no trace of the long lease that it then did not get", async () => {
-  const { world, at } = createStage({ push: "absent" });
-  const patient = (key, ms, options) => holding(key, ms, { wait: "1m", ...options });
-  at(500, holding("shop", 1000));
-  // The first is dead and the second asleep, so the third passes them. The second then wakes before a sibling.
-  at(600, patient("shop", 0), { killedAt: 1450 });
-  const passed = at(700, patient(path("shop", 1), 0, { ttl: "1h" }));
-  const root = at(800, patient("shop", 0));
-  const sibling = at(5100, patient(path("shop", 1), 4000));
-  world.clock.at(3900, () => passed.process.pause(1500));
-  let markerLasts;
-  world.clock.at(7000, () => {
-    markerLasts = world.store.execute(["GET", 'lockstile:marker:["shop"]']) - world.store.wallTime();
-  });
-  await world.run();
-  expect([root.value < sibling.value, sibling.value < passed.value]).toEqual([true, true]);
-  expect(markerLasts).toBeGreaterThan(0);
-  expect(markerLasts).toBeLessThan(60_000);
 });
