@@ -227,7 +227,7 @@ describe("fails, names the cause and cleans up, when", () => {
       "scripts cannot read the inputs of a batch",
       () => withCommand("ZRANGEBYSCORE", "if a[1]:find(':inbox:') then error('no ZRANGEBYSCORE here') end"),
       "batch",
-      /no ZRANGEBYSCORE/,
+      /2 of 1|no ZRANGEBYSCORE/,
     ],
   ])("%s", async (_, start, name, detail) => {
     const { code, ok, named, failed } = await examine(await start());

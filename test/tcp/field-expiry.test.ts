@@ -55,7 +55,7 @@ describe.runIf(hasThem)("on a server that has them", () => {
 
 test.each([
   ...(hasThem ? [] : ["HSETEX small EX 60 FIELDS 1 a 1"]),
-  "HSETEX small EX 9999999999999 FIELDS 1 a 1",
+  "HSETEX small EX 99999999999999999999 FIELDS 1 a 1",
   "HEXPIRE small 60 FIELDS 2 a",
 ])("%s, which this server refuses, leaves the commit unwritten", async (command) => {
   await client.hset("small", "a", 1);

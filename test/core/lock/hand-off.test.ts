@@ -42,7 +42,7 @@ test("a long hold that turns short does not leave its waiters asleep", async () 
 });
 
 test.each(["5s", "2m"])("a limit on requests does not delay the turn of a wait of %s", async (wait) => {
-  expect(await meanGap({ wait, limits: { maxRequests: 25 } })).toBeLessThanOrEqual(await meanGap({ wait }));
+  expect(await meanGap({ wait, limits: { maxRequests: 25 } })).toBeLessThan(HOLD / 20);
 });
 
 test("under a limit on requests, a result that came before the stream had opened is not slept through", async () => {

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { failure } from "../../support/promises.js";
 import { startProxy } from "../../support/proxy.js";
 import { useStore } from "../../support/store.js";
-import { copying, hang, lockKeys, serverError } from "../support.js";
+import { copying, hang, lockKeys } from "../support.js";
 
 const store = useStore();
 
@@ -64,9 +64,9 @@ test("an adoption that arrives after its caller has given up leaves the lease fo
   const text = await giver.transfer();
   const proxy = await startProxy(store, { locks: { onEvent() {} } });
   const adoptions = [];
-  proxy.always("adopt", (means) => {
-    adoptions.push(means.apply);
-    serverError(means);
+  proxy.always("adopt", ({ apply, answer }) => {
+    adoptions.push(apply);
+    answer(401, { error: "WRONGPASS" });
   });
   expect((await failure(proxy.locks.adopt(text))).code).toBe("LOCK_UNAVAILABLE");
   for (const deliver of adoptions) await deliver();

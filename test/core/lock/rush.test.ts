@@ -33,6 +33,7 @@ function watchRequests({ network, clock }, isDown = () => false) {
 describe("what overflows a process's own line sends nothing", () => {
   test("of 90 batch calls at once, maxWaiters are served and the rest are busy", async () => {
     const { world, at } = createStage();
+    at(500, holding("tea", 1500));
     const crowd = at(1000, (locks) => {
       const sell = locks.batch(
         { name: "sell", captures: [], key: "tea", maxWaiters: 60 },
