@@ -15,6 +15,13 @@ export const ONCE_MUTANTS = [
     caughtBy: ["core/once/once", "two users with one id each get their own charge"],
   },
   {
+    name: "ids that differ past the 17th digit share an answer",
+    file: "src/adapters/shared/once/exact-json.ts",
+    find: "|| isExact(token)",
+    put: "|| true",
+    caughtBy: ["adapters/once-repeats", "that is sent again"],
+  },
+  {
     name: "work that has committed runs again",
     file: "lua/once/once.lua",
     find: 'begun.progress == "committed" and not runner',
