@@ -113,7 +113,7 @@ export class Failovers {
     history.count(`replica: promoted with replicas ${run.scenario.replicas ?? "left out"}`);
     restoreStore(run, this.#replica.state);
     this.#replica.cutOff();
-    ledger.answersToAsks = [];
+    ledger.queueNews = [];
     world.store.flushScripts();
     for (const stream of [...world.network.streams]) stream.cut();
     run.told.judge();

@@ -7,7 +7,7 @@ const asShadow = (ticket, places = ticket.places) => ticket.copy({ broken: true,
 
 function noteLoss({ ledger, world, history, scenario }, what, detail = "") {
   ledger.loss = { at: world.clock.now, kind: scenario.loss };
-  ledger.answersToAsks = [];
+  ledger.queueNews = [];
   history.record("store", `fault: ${what}`, detail);
 }
 

@@ -44,8 +44,8 @@ export class Ledger {
   leases = [];
   /** Every ticket that has waited. */
   waiters = new Set();
-  /** What came of each ask since the last loss: "walked in", "served", "held up" by a holder, or "stalled" by waiters. */
-  answersToAsks = [];
+  /** What each ask since the last loss has shown of its queues. */
+  queueNews = [];
   /** Tickets that were removed after they may have expired. */
   lapsed = [];
   /** No ticket has reached beyond this time. */

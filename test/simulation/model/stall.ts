@@ -1,5 +1,8 @@
-// The promise that no number of dead waiters keeps a free key from a live one for more than about 3 s.
-// It is judged from what callers were answered, and knows nothing of how the store tells a stall.
+// The promise: however many waiters die, a live one takes a free key about 3 s after a waiter first finds it free.
+// Where waiters for several keys or for an ancestor tie queues together, that can take 3 s for each key.
+//
+// It is judged from `ledger.queueNews`, which is what callers were answered: that a waiter has `foundFree` some keys,
+// or that a queue was not standing still, which `movesAt` tells for each key.
 import { contestedPlaces, covers, fits, names, PATIENCE, touches, waitersInTheWay } from "./rules.js";
 
 /** What "about 3 s" adds, so that the earliest live waiter is the one that goes. */
@@ -10,7 +13,9 @@ const TIME_TO_NOTICE = 250;
 
 const keysBehind = (ticket, ahead) => contestedPlaces(ticket, waitersInTheWay(ticket, ahead));
 
-/** Directly, or through any chain of waiters. */
+const wants = ({ places }, key) => places.some((own) => own.startsWith(key));
+
+/** Directly, or through any chain of waiters. Such a waiter keeps its place, so its keys are not free. */
 function mayWaitForHolder(ledger, ticket, known = new Map()) {
   if (!known.has(ticket)) {
     known.set(ticket, false);
@@ -22,36 +27,17 @@ function mayWaitForHolder(ledger, ticket, known = new Map()) {
   return known.get(ticket);
 }
 
-const isAtOrBelow = ({ places }, key) => places.some((own) => own.startsWith(key));
-
-/** Whether an answer shows that the queue for this key was not standing still. */
-function showsMovement(answer, key) {
-  // One who walks in below a path does nothing for those who wait at that path.
-  if (answer.kind === "walked in") return covers(answer, key);
-  if (answer.kind !== "stalled") return touches(answer, key);
-  // A newcomer who finds nobody in its way there starts a new queue.
-  return answer.isNew && isAtOrBelow(answer, key) && !answer.foundFree.includes(key);
-}
-
-/**
- * By when a caller who waits for these keys must be served, if ever.
- *
- * Take any stretch of time until now in which their queues have stood still: nobody there was served, or had a holder
- * to wait for. Waiters for several keys tie other queues in. Once a waiter has found each of the keys free, the stretch
- * may last 3 s for each of them, and only 3 s from when one waiter has found them all free.
- */
-function dueTime({ answersToAsks }, keys) {
+/** By when a caller who waits for these keys must be served: 3 s for each tied key, once all have been found free. */
+function dueTime({ queueNews }, keys) {
   const foundFreeAt = new Map(keys.map((key) => [key, Infinity]));
   let due = Infinity;
-  for (const answer of answersToAsks.toReversed()) {
+  for (const news of queueNews.toReversed()) {
     const tied = [...foundFreeAt.keys()];
-    if (tied.some((key) => showsMovement(answer, key))) break;
-    if (answer.kind !== "stalled" || !tied.some((key) => isAtOrBelow(answer, key))) continue;
-    for (const key of answer.waitsAt) if (!foundFreeAt.has(key)) foundFreeAt.set(key, Infinity);
-    for (const key of answer.foundFree) foundFreeAt.set(key, answer.at);
+    if (tied.some(news.movesAt)) break;
+    if (!news.foundFree || !tied.some((key) => wants(news, key))) continue;
+    for (const key of news.waitsAt) if (!foundFreeAt.has(key)) foundFreeAt.set(key, Infinity);
+    for (const key of news.foundFree) foundFreeAt.set(key, news.at);
     due = Math.min(due, Math.max(...foundFreeAt.values()) + foundFreeAt.size * LONGEST_STALL);
-    const foundAll = [...foundFreeAt.keys()].every((key) => answer.foundFree.includes(key));
-    if (foundAll) due = Math.min(due, answer.at + LONGEST_STALL);
   }
   return due;
 }
@@ -61,30 +47,29 @@ function judgeWait({ ledger }, ticket, ahead, allowed, problem) {
   ticket.claim.checkUnless(ledger.excuseForStall, late <= allowed, "stall", problem, `by ${late} ms`);
 }
 
-/** For a ticket that was refused. */
+/** For a ticket that was refused. Only one that stays is a waiter, and so has news. */
 export function judgeStandstill(run, ticket, isQueued) {
   const { ledger } = run;
-  const { now, answersToAsks } = ledger;
+  const { now, queueNews } = ledger;
   const { places } = ticket;
-  if (mayWaitForHolder(ledger, ticket)) return isQueued && answersToAsks.push({ kind: "held up", places });
+  if (mayWaitForHolder(ledger, ticket))
+    return isQueued && queueNews.push({ movesAt: (key) => touches({ places }, key) });
 
   const ahead = ledger.maybeAhead(ticket);
   judgeWait(run, ticket, ahead, 0, "was refused a key that had stood free for too long");
   if (!isQueued) return;
-  answersToAsks.push({
-    kind: "stalled",
-    at: now,
-    places,
-    isNew: ticket.mayBeNew(now),
-    waitsAt: keysBehind(ticket, ahead),
-    foundFree: keysBehind(ticket, ledger.surelyAhead(ticket)),
-  });
+  const foundFree = keysBehind(ticket, ledger.surelyAhead(ticket));
+  // Where a newcomer has nobody ahead, the waiters who found that key free have all gone.
+  const isNew = ticket.mayBeNew(now);
+  const movesAt = (key) => isNew && wants({ places }, key) && !foundFree.includes(key);
+  queueNews.push({ at: now, places, foundFree, waitsAt: keysBehind(ticket, ahead), movesAt });
 }
 
-/** For a ticket that is being granted. */
+/** For a ticket that is being granted. One that never waited has moved no queue but those of the keys that it takes. */
 export function noteServed({ ledger }, ticket) {
-  const walksIn = !ticket.version && fits(ticket, ledger.maybeAhead(ticket));
-  ledger.answersToAsks.push({ kind: walksIn ? "walked in" : "served", places: ticket.places });
+  const { places } = ticket;
+  const reaches = !ticket.version && fits(ticket, ledger.maybeAhead(ticket)) ? covers : touches;
+  ledger.queueNews.push({ movesAt: (key) => reaches({ places }, key) });
 }
 
 /** For a sound waiter that is being granted. It must have come soon after it could. */
