@@ -17,8 +17,10 @@ test("no failover to a replica that lags takes back what a caller was told", asy
 
 test("with replicas: 0, the same seeds take back leases, commits, orders and reservations", async () => {
   const broken = [];
-  for (const seed of SEEDS) broken.push((await simulate(seed, { replicas: 0 })).violation?.rule);
-  expect(broken).toEqual(
-    expect.arrayContaining(["work under a lease", "commit kept", "order kept", "reservation kept"]),
-  );
+  const rules = ["work under a lease", "commit kept", "order kept", "reservation kept"];
+  for (const seed of SEEDS) {
+    if (rules.every((rule) => broken.includes(rule))) break;
+    broken.push((await simulate(seed, { replicas: 0 })).violation?.rule);
+  }
+  expect(broken).toEqual(expect.arrayContaining(rules));
 }, 300_000);

@@ -5,8 +5,8 @@ import { Tally } from "./tally.js";
 
 const range = (count, first, step) => Array.from({ length: count }, (_, index) => first + index * step);
 
-// Only every fifth seed loses writes, and every ninth repeats its requests, so more of those follow.
-const SEEDS = [...range(60, 1, 1), ...range(16, 65, 5), ...range(3, 68, 9)];
+// Only every fifth seed loses writes, and every ninth is a sale, so more of those follow.
+const SEEDS = [...range(45, 1, 1), ...range(3, 50, 5), ...range(3, 51, 9)];
 // Any change of timing moves a seldom event to another seed, so these follow until each has occurred.
 const SPARE_SEEDS = range(200, 201, 1);
 

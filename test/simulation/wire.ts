@@ -44,6 +44,8 @@ export function readRequest([, script, keyCount, ...rest]) {
     onlyThisLease: named.onlyThisLease === "true",
     /** Of a batch's ask. */
     hasInput: Boolean(named.input),
+    /** What the names of its inbox's keys end in. */
+    group: keys.find(({ kind }) => kind === "inbox")?.subject,
     waitLeft: Number(named.waitLeft),
     maxSize: Number(named.maxSize),
     segments: action === "revoke" ? keys.find(({ kind }) => kind === "lock").segments : undefined,

@@ -72,6 +72,7 @@ function evict(run, done) {
   const noted = kind === "cancelled" && run.claimsByOwner.get(subject);
   if (noted?.wasAnswered) ledger.answers.set(noted, 0);
   doubt(ledger.requests, ({ model }) => model.digest === subject);
+  doubt(ledger.inbox, ({ group }) => group === subject);
   doubt(ledger.results, ({ digest }) => digest === subject);
   for (const [claim, ticket] of ledger.tickets) {
     const lostKey = kind === "lock" && ticket.places.includes(place);

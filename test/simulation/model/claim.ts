@@ -103,11 +103,6 @@ export class Claim {
     return this.hadStaleCopy ? EXCUSES.lateCopy : this.excuseForLoss;
   }
 
-  /** Why the store may have lost track of its input. */
-  get excuseForInbox() {
-    return this.excuseForRepeat;
-  }
-
   /** Its process has met nothing worse than an occasional lost reply, and is not up against a limit of its own. */
   get wellConnected() {
     const { troubledUntil, process } = this.client;

@@ -2,7 +2,7 @@
 // has no ticket, and its input waits in the inbox until a holder takes it along.
 import { judgeLateCopy } from "./notes.js";
 import { judgeAcquire } from "./queue.js";
-import { NOTES_LAST, names, WAITER_LASTS } from "./rules.js";
+import { NOTES_LAST, names, overlap, WAITER_LASTS } from "./rules.js";
 
 /** What clocks that run 1% off and whole milliseconds can add to a time left. */
 const TIME_ERROR = 150;
@@ -42,6 +42,7 @@ export function judgeCombine(run, claim, step) {
     run.history.count(`outcome: a follower ${status === "busy" ? "left the inbox" : "became a leader"}`);
   }
   if (!entry && status === "busy" && step.intent === "queue" && isRefusedForRoom(run, claim, step)) return;
+  if (entry && status === "busy" && step.intent === "try" && leavesBacklog(run, claim)) return;
   judgeLeading(run, claim, step);
 }
 
@@ -68,7 +69,7 @@ function judgeFate({ ledger, history }, claim, { status }) {
   const entry = ledger.inbox.get(claim);
   const lease = entry?.taker && ledger.lease(entry.taker, entry.token);
   const check = (holds, problem, detail) =>
-    claim.checkUnless(claim.excuseForInbox, holds, "batch", problem, detail);
+    claim.checkUnless(claim.excuseForRepeat, holds, "batch", problem, detail);
   if (status === "forgotten") {
     history.count("outcome: the store had forgotten a follower");
     return check(now > claim.firstFollowedAt + NOTES_LAST - 1, "a follower was forgotten");
@@ -91,7 +92,7 @@ function judgeFate({ ledger, history }, claim, { status }) {
 function judgeFollowing(run, claim, step, entry) {
   const { ledger, history, world } = run;
   const { now } = ledger;
-  const check = (holds, rule, problem) => claim.checkUnless(claim.excuseForInbox, holds, rule, problem);
+  const check = (holds, rule, problem) => claim.checkUnless(claim.excuseForRepeat, holds, rule, problem);
   judgeLateCopy(run, claim, step);
   claim.check(step.intent === "queue", "queueing", "was queued against its wish");
   claim.check(!ledger.tickets.get(claim)?.surelyLives(now), "batch", "follows, and has a ticket too");
@@ -116,6 +117,7 @@ function judgeFollowing(run, claim, step, entry) {
   const waitEnds = entry?.waitEnds ?? now + step.waitLeft;
   ledger.inbox.set(claim, {
     claim,
+    group: step.group,
     arrival: ++ledger.arrivals,
     waitEnds,
     ...entry,
@@ -129,17 +131,33 @@ function judgeFollowing(run, claim, step, entry) {
 }
 
 /** A newcomer may be turned away where `maxWaiters` wait for its batch: the followers, and one who leads them. */
-function isRefusedForRoom({ ledger, history, world }, claim, { hasInput }) {
+function isRefusedForRoom(run, claim, { hasInput }) {
+  const { ledger } = run;
   if (!hasInput || ledger.closed.has(claim) || ledger.tickets.get(claim)?.surelyLives(ledger.now))
     return false;
   const isLed = ticketsOf(ledger, claim.batch).some((ticket) => ticket.claim !== claim);
   if (!isLed || !(waitingIn(ledger, claim.batch).length + 1 >= claim.maxWaiters)) return false;
   claim.foundQueueFull = true;
+  turnAway(run, claim, "turned away from a full inbox");
+  return true;
+}
+
+/** Where more inputs wait than one batch takes, a follower whose wait is over gets no last try of its own. */
+function leavesBacklog(run, claim) {
+  const { ledger } = run;
+  if (ledger.closed.has(claim) || waitingIn(ledger, claim.batch).length <= claim.maxSize) return false;
+  const isFree = !ledger.all.some(
+    (ticket) => ticket.held && ledger.now < ticket.end && overlap(ticket, claim),
+  );
+  turnAway(run, claim, `a follower left a backlog${isFree ? ", and nobody held its key" : ""}`);
+  return true;
+}
+
+function turnAway({ ledger, history, world }, claim, outcome) {
   claim.refusal = { at: world.clock.now };
   ledger.remove(claim);
   ledger.close(claim);
-  history.count("outcome: turned away from a full inbox");
-  return true;
+  history.count(`outcome: ${outcome}`);
 }
 
 function judgeLeading(run, claim, step) {
@@ -204,7 +222,7 @@ function judgeLeftBehind(run, holder, followers, step) {
   const first = left.find((entry) => surelyWaits(entry, ledger.now));
   if (!first) return;
   const check = (holds, problem) =>
-    first.claim.checkUnless(first.claim.excuseForInbox, holds, "batch", problem, holder.name);
+    first.claim.checkUnless(first.claim.excuseForRepeat, holds, "batch", problem, holder.name);
   const isOvertaken = followers.some((follower) => ledger.inbox.get(follower)?.arrival > first.arrival);
   check(!isOvertaken, "a later input was taken first");
   if (followers.length + 1 >= holder.maxSize) return history.count("outcome: batch was full");
