@@ -39,6 +39,8 @@ if served then
 end
 
 local paths, number, tombstone = Params.paths(), call.number("number"), Tombstone.read(caller)
+-- A caller has a role or a ticket from an earlier ask, or is new. One who has neither, but knows the number of its entry,
+-- has lost its role to eviction. It may then leave the inbox or lead, but never follows again.
 local isUnknown = not role and not Queue.findOn(paths[1], caller)
 local isNewcomer, hasLostRole = isUnknown and not number, isUnknown and number
 

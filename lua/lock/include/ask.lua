@@ -94,7 +94,7 @@ end
 --   refused        it would have had to wait and may not, or it has withdrawn
 --   late           its ticket had ended before this ask arrived
 function Ask.run(paths, caller, terms)
-  -- Earlier asks may have settled the matter, or have left a ticket that waits.
+  -- Earlier asks may have settled the matter, or have left a ticket that waits. On vacant paths they have left none.
   local outcome, ticket, reply
   if Tombstone.read(caller) or not Tree.isVacant(paths) then
     outcome, ticket, reply = require("lock/standing").recall(paths, caller, terms.ttl)

@@ -5,7 +5,7 @@ import type { Segments } from "../base/key-types.js";
 import { nameOf } from "../base/keys.js";
 import { isLongerThan } from "../base/text.js";
 import { type Stopwatch, stopwatch } from "../base/time.js";
-import type { Other } from "../lock/replies.js";
+import type { Other, Queued } from "../lock/replies.js";
 import { type AskReply, toOutcome } from "../lock/replies.js";
 import { MOST_WAITERS } from "../lock/settings.js";
 import type { Ask, Ticket } from "../lock/ticket.js";
@@ -23,6 +23,9 @@ const FOR_EVER = 1e12;
 
 export type Reply = AskReply | Other<"answered" | "missing" | "taken" | "orphaned" | "forgotten">;
 export type Send = (ask: Ask) => Promise<Reply>;
+
+/** A follower is told the number of its entry in the inbox, and a leader none. */
+export const entryNumberOf = ({ extras: [number] }: Queued): string | undefined => number;
 
 const toDigits = (ms: number): number => Math.floor(Math.min(Math.max(0, ms), FOR_EVER));
 
@@ -95,8 +98,8 @@ export function asker(ticket: Ticket, { group, own }: Batch, maxSize: number): S
       sinceHeard = sent;
     }
     if (reply.status === "queued") {
-      follows = reply.extras.length > 0;
-      number = reply.extras[0] ?? number;
+      follows = entryNumberOf(reply) !== undefined;
+      number = entryNumberOf(reply) ?? number;
     }
     return reply;
   };

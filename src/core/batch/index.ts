@@ -1,4 +1,4 @@
-// Callers queue for an ordinary lock, each with an input. The one whose turn it is serves the others.
+// One caller, the leader, queues for an ordinary lock. The others follow: it serves their inputs when its turn comes.
 import type { Context } from "../lock/context.js";
 import { type Call, define } from "./define.js";
 import { openAnswer } from "./messages.js";

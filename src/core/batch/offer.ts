@@ -12,7 +12,7 @@ import { Ticket } from "../lock/ticket.js";
 import { followerPause, NO_PROGRESS, withAsk } from "../lock/wait/plan.js";
 import { waitForLock } from "../lock/wait/wait.js";
 import { withdraw, withdrawUnlessServed } from "../lock/wait/withdraw.js";
-import { asker, type Reply, type Send } from "./asker.js";
+import { asker, entryNumberOf, type Reply, type Send } from "./asker.js";
 import { batchError, resultMissing } from "./messages.js";
 import { type Batch, Service } from "./service.js";
 
@@ -72,6 +72,7 @@ async function follow(ticket: Ticket, first: Termed<Reply>, send: Send): Promise
     try {
       await sleep(Math.min(followerPause(progress, waited()), timeLeft), { signal });
       const sent = stopwatch();
+      // A taken input cannot be withdrawn. This intent only keeps the caller from queueing again.
       reply = await ticket.request(() => send({ intent: "withdraw", ttl: 0 }), retry);
       took = sent();
     } catch (error) {
@@ -90,7 +91,7 @@ export async function offer(
   const send = asker(ticket, batch, maxSize);
   const reply = await waitForLock(context, ticket, {
     goal: "answer",
-    goalAfter: ({ extras: [number] }) => (number ? "answer" : "turn"),
+    goalAfter: (queued) => (entryNumberOf(queued) ? "answer" : "turn"),
     servedTogether: maxSize,
     send,
     withdraw: (error) => withdrawInput(ticket, send, error),

@@ -61,7 +61,10 @@ export function batchServer(work: BatchWork<unknown, unknown>): Server {
     isRepeatable: false,
     // One round, unless the values do not fit in one reply.
     roundsOf: (service) => async () => {
-      const members = await service.readFor(service.waiting);
+      const read = await service.readFor(service.waiting);
+      for (const member of read)
+        if (member.unreadable) member.refusal = await answerWithError(member.unreadable);
+      const members = read.filter(({ refusal }) => !refusal);
       const delivery = members.length
         ? await service.work(members, () => serve(members, leaseFor(service, members)))
         : { answers: new Map() };

@@ -11,7 +11,7 @@ import type { Answer, CommitParts } from "../lock/lease/prepare-commit.js";
 import { firstUnreadable } from "../lock/lease/values.js";
 import type { StoredValue } from "../lock/replies.js";
 import type { Ticket } from "../lock/ticket.js";
-import { answerFailed, answerWithError, batchError, decodeFollower, type Offer } from "./messages.js";
+import { answerFailed, batchError, decodeFollower, type Offer } from "./messages.js";
 
 /** Of the values in one reply. Escaped, they still fit Upstash's 10 MB. */
 const MOST_READ_BYTES = 4_000_000;
@@ -41,6 +41,8 @@ export interface Member extends Offer {
   owner: string;
   /** An answer that keeps it from the work. It goes out with the next commit. */
   refusal?: string;
+  /** Why its values cannot be given to the work, as they were last read. */
+  unreadable?: TypeError | undefined;
   hasReachedWork?: boolean;
 }
 
@@ -67,6 +69,8 @@ export class Service {
   #values: Map<string, StoredValue>;
   #ownAnswer: string | undefined;
   #isWorking = false;
+  /** The answers of the last commit. Only their members can have writes in it. */
+  #lastSent: Delivery["answers"] = new Map();
 
   constructor(ticket: Ticket, grant: TimedGrant, batch: Batch) {
     const [cameAfter, ...entries] = grant.extras;
@@ -133,13 +137,10 @@ export class Service {
       const values = member.read.map((place) => this.#values.get(idOf(place)));
       const isRead = !values.includes(undefined);
       if (!isRead && member !== members[0]) break;
-      const problem = isRead
+      member.unreadable = isRead
         ? firstUnreadable(member.read, values)
         : new TypeError(`The keys that one input reads hold more than ${MOST_READ_BYTES} bytes`);
-      // The writes of those before it may make it readable.
-      if (problem && ready.length && this.#batch.server.isRepeatable) break;
-      if (problem) member.refusal = await answerWithError(problem);
-      else ready.push(member);
+      ready.push(member);
     }
     return ready;
   }
@@ -163,6 +164,7 @@ export class Service {
   async deliver({ answers, ...commit }: Delivery): Promise<OutcomeUnderLease> {
     const answerOf = (member: Member): string | undefined => member.refusal ?? answers.get(member);
     const rest = this.#unanswered.filter((member) => !answerOf(member));
+    this.#lastSent = answers;
     const parts = { ...commit, answers: this.#toStore(answerOf) };
     const outcome = await (rest.length
       ? this.holder.write(parts)
@@ -189,7 +191,10 @@ export class Service {
 
   /** The work of a plain batch may have charged a card, whatever became of its writes. */
   #applied(member: Member, { mayBeWritten }: { mayBeWritten: boolean }): LockBatchError["applied"] {
-    return member.hasReachedWork && (mayBeWritten || !this.#batch.server.isRepeatable) ? "unknown" : 0;
+    const { isRepeatable } = this.#batch.server;
+    return (isRepeatable ? mayBeWritten && this.#lastSent.has(member) : member.hasReachedWork)
+      ? "unknown"
+      : 0;
   }
 
   #ownAnswerAfter(error: unknown, how: { mayBeWritten: boolean }): string {

@@ -21,17 +21,21 @@ export class Seen {
     const reaches = commands.map(reachOf).filter(({ onlyExpiry }) => !onlyExpiry);
     const overwritten = reaches.flatMap(({ places, overwrites }) => (overwrites ? places : []));
     const expected = overwritten.flatMap((place) => this.#take(place));
-    for (const place of reaches.flatMap(({ places }) => places)) this.#take(place);
+    for (const { places, sources, onlyFillsGaps } of reaches) {
+      for (const place of places) if (!sources.includes(place.key)) this.#take(place, { onlyFillsGaps });
+    }
     return expected;
   }
 
-  #take(written: Place): Expectation[] {
+  #take(written: Place, { onlyFillsGaps = false } = {}): Expectation[] {
     const all = this.#byKey.get(written.key) ?? [];
-    const taken = all.filter(({ place }) => overlaps(place, written));
+    const taken = all.filter(
+      ({ place, value }) => overlaps(place, written) && !(onlyFillsGaps && value !== null),
+    );
     if (taken.length)
       this.#byKey.set(
         written.key,
-        all.filter(({ place }) => !overlaps(place, written)),
+        all.filter((seen) => !taken.includes(seen)),
       );
     return taken;
   }

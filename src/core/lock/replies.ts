@@ -23,6 +23,8 @@ export interface Grant {
   extras: string[];
 }
 
+export const fencingTokenOf = ({ token, commits }: Grant): number => Math.max(token, commits);
+
 export interface Queued {
   status: "queued";
   /** About how many turns come first. */

@@ -290,13 +290,13 @@ export class Ticket {
         ...own.declared,
       },
       words: { fields: fieldsOf(read) },
-      // A request that repeats a grant must find the ticket under any token.
       args: {
         ...ask,
         capacity,
         minHold,
         maxWaiters,
         label: JSON.stringify(label),
+        // A request that repeats a grant must find the ticket under any token.
         token: 0,
         counterLasts: this.home.isSpread ? IDLE_COUNTER_LASTS : undefined,
         ...own.args,

@@ -40,6 +40,9 @@ export const reaches = ({ places, onlyExpiry }: Reach, read: Place): boolean =>
       overlaps(place, read) && !(onlyExpiry && place.field === undefined && read.field !== undefined),
   );
 
+const kindOf = ({ place, value }: Change): "whole" | "sets a field" | "deletes a field" =>
+  place.field === undefined ? "whole" : value === null ? "deletes a field" : "sets a field";
+
 /** The words that start its command, and its own. Changes with the same start can share one. */
 function toParts({ place: { key, field }, value, expiry }: Change): [start: Words, own: string[]] {
   if (field !== undefined)
@@ -117,10 +120,12 @@ export class Draft {
   #change(change: Change, author: number): void {
     const { place } = change;
     const isWhole = place.field === undefined;
-    // A change of a whole key and one of its fields do not commute.
-    if (this.#unsent.get(place.key)?.has(undefined) === !isWhole) this.#send([place.key]);
-    const after = (earlier: Change | undefined): Change =>
-      change.expiry === "keep" && earlier ? { ...change, expiry: earlier.expiry } : change;
+    // A change of a whole key and one of its fields do not commute. Nor do sets and deletes of fields, since a hash
+    // that is emptied loses its expiry.
+    const [earlier] = this.#unsent.get(place.key)?.values() ?? [];
+    if (earlier && kindOf(earlier) !== kindOf(change)) this.#send([place.key]);
+    const after = (before: Change | undefined): Change =>
+      change.expiry === "keep" && before ? { ...change, expiry: before.expiry } : change;
 
     const unsent = this.#unsent.get(place.key) ?? new Map<string | undefined, Unsent>();
     const replaced = unsent.get(place.field);
@@ -137,7 +142,10 @@ export class Draft {
   #write({ words, reach }: Write, author: number): void {
     const isInTheWay = ({ key, field }: Place): boolean => {
       const unsent = this.#unsent.get(key);
-      return Boolean(unsent && (field === undefined || unsent.has(field) || unsent.has(undefined)));
+      const [earlier] = unsent?.values() ?? [];
+      const commutes =
+        reach.onlyAddsFields && earlier && kindOf(earlier) === "sets a field" && !unsent?.has(field);
+      return Boolean(earlier && !commutes);
     };
     // The patterns of SORT can read any key.
     const isSort = words[0].toUpperCase() === "SORT";

@@ -1,4 +1,8 @@
 // Which request an input of a transaction is. Its result is stored as one of `locks.once` is.
+//
+// A newcomer whose result is stored gets it from lua/batch/combine.lua. For all others round.ts takes the result to be
+// missing, has the commit expect that, and stores it with the writes. Where the commit finds one, server.ts adds it to
+// what that input reads, and the next round replays it.
 
 import { keyOf } from "../base/key-names.js";
 import type { Segments } from "../base/key-types.js";

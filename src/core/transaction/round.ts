@@ -4,6 +4,7 @@ import { idOf, type Place } from "../base/places.js";
 import { byteLength } from "../base/text.js";
 import { stopwatch } from "../base/time.js";
 import { answerAgain, answerWith, answerWithError, type Offer } from "../batch/messages.js";
+import type { Member } from "../batch/service.js";
 import type { Expectation } from "../commit/expectations.js";
 import type { Home } from "../store/home.js";
 import { type Authored, Draft } from "./draft.js";
@@ -50,12 +51,13 @@ function refusePromise(result: unknown): void {
   throw new TypeError("The work of a transaction must be synchronous. Use locks.batch for work that awaits");
 }
 
-function runOne(work: Work, { input, read, once }: Offer, view: View): Effects {
+function runOne(work: Work, { input, read, once, unreadable }: Member, view: View): Effects {
   const stored = once && view.valueAt({ key: once.key });
   if (stored) return { answer: answerAgain(stored), taken: [], lasting: [], steps: [] };
 
   const { tx, notes, close } = openTransaction(read, view);
   try {
+    if (unreadable) throw unreadable;
     // A copy, since the work may run again.
     const result = work(structuredClone(input), tx);
     refusePromise(result);
@@ -112,7 +114,7 @@ function sizeOfCommit(): (effects: Effects, expectations: readonly Expectation[]
   };
 }
 
-export async function runRound(work: Work, offers: readonly Offer[], reading: Reading): Promise<Served> {
+export async function runRound(work: Work, offers: readonly Member[], reading: Reading): Promise<Served> {
   const draft = new Draft();
   const view = viewOf(reading, draft);
   const fitsWith = sizeOfCommit();
@@ -123,7 +125,9 @@ export async function runRound(work: Work, offers: readonly Offer[], reading: Re
   const isNew = (name: string): boolean => !expected.has(name) && Boolean(expected.add(name));
 
   for (const [index, offer] of offers.entries()) {
-    if (index > 0 && (worked() > LONGEST_WORK || offer.read.some((place) => draft.hides(place)))) break;
+    const needsNewRead = (place: Place): unknown =>
+      draft.hides(place) || (offer.unreadable && draft.latestAt(place));
+    if (index > 0 && (worked() > LONGEST_WORK || offer.read.some(needsNewRead))) break;
     const effects = runOne(work, offer, view);
     const own = [
       ...[...effects.taken, resultPlaceOf(offer) ?? []]

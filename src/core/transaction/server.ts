@@ -5,7 +5,6 @@ import { idOf } from "../base/places.js";
 import { inCurrentContext } from "../batch/async-context.js";
 import { answerWithError, KEEPS_CHANGING } from "../batch/messages.js";
 import type { Member, Server, Service } from "../batch/service.js";
-import { keysOf } from "../commit/command-keys.js";
 import type { Expectation } from "../commit/expectations.js";
 import type { Unapplied } from "../lock/lease/commits.js";
 import { type Reading, resultPlaceOf, runRound, type Served } from "./round.js";
@@ -102,13 +101,14 @@ class Rounds {
     const isTheirs = fault === "size" ? members.length > 0 : fault === "command" && write;
     if (error.applied !== 0 || !isTheirs) return outcome;
 
-    const isOfOneKey =
-      fault === "command" && write && (write.authors.length === 1 || keysOf(write.words).length === 1);
-    if (members.length > 1 && !isOfOneKey) return void this.#halve(members);
-    // The command's number counts the writes of other callers.
-    const message = error.message.replace(/^Command \d+/, () => write?.words[0] ?? "A command");
-    const refusal = await answerWithError(new LockCommitError(message, 0));
-    for (const author of isOfOneKey ? write.authors : [0]) (members[author] as Member).refusal = refusal;
+    // An input is judged only as the first of its round: the writes before it may have caused this, and not land.
+    const authors = fault === "command" && write ? write.authors : members.map((_, index) => index);
+    if (authors.every((author) => author === 0)) {
+      // The command's number counts the writes of other callers.
+      const message = error.message.replace(/^Command \d+/, () => write?.words[0] ?? "A command");
+      (members[0] as Member).refusal = await answerWithError(new LockCommitError(message, 0));
+    } else if (authors.includes(0)) this.#halve(members);
+    else this.#size = Math.min(...authors);
     return undefined;
   }
 }

@@ -6,6 +6,7 @@ import type { CommitPlan } from "../../commit/plan.js";
 import { Seen } from "../../commit/seen.js";
 import { request } from "../../store/request.js";
 import type { Grant, StoredValue } from "../replies.js";
+import { fencingTokenOf } from "../replies.js";
 import type { ReleaseOptions, Ticket } from "../ticket.js";
 import { describeHold, type Pace } from "../wait/hand-off.js";
 import type { Unapplied } from "./commits.js";
@@ -26,7 +27,7 @@ type Phase = "working" | "released" | "done" | "transferred";
 /** The store's reply, with what the wait for it has shown. */
 export type TimedGrant = Termed<Grant> & { pace?: Pace };
 
-/** How a held lock ends: with the last writes and answers, if there are any, and what has become of the work. */
+/** How a held lock ends: what has become of the work, and a feature's last writes and answers. `run` has none. */
 export interface Ending extends CommitParts {
   /**
    * "releases": it has asked for the release itself. "returned": it is done. "failed": it has returned a failure.
@@ -73,7 +74,7 @@ export class Holder {
 
   constructor(ticket: Ticket, grant: TimedGrant) {
     ticket.token = grant.token;
-    this.token = ticket.leaseToken = Math.max(grant.token, grant.commits);
+    this.token = ticket.leaseToken = fencingTokenOf(grant);
     ticket.emit({ type: "acquired", token: this.token, waited: ticket.waited(), requests: ticket.requests });
     this.capacity = grant.capacity;
     this.ticket = ticket;
@@ -155,41 +156,44 @@ export class Holder {
     });
   }
 
-  /**
-   * Rejects only for work that has returned: if that was not done under the lease, or a commit went unheeded. Where
-   * the last commit of such work is malformed or not applied, the lease goes on.
-   */
+  /** The outcome is that of the last commit of work that has returned. Any other ending is "applied", and never rejects. */
   async end(ending: Ending): Promise<OutcomeUnderLease> {
-    const { work, hadNoEffect, writes, expectations, answers } = ending;
+    const { work, writes, expectations, answers } = ending;
     const hasParts = writes?.length || expectations?.length || answers?.length;
     const last = hasParts ? prepareCommit(this.ticket, ending, { release: true }) : undefined;
-    if (work === "abandoned") return this.#abandon(ending).then(() => APPLIED);
-    if (work === "threw") this.#dismissWork();
+    if (work === "returned") return this.#endReturned(last, ending);
+    await (work === "abandoned" ? this.#abandon(ending) : this.#letGo(last, ending));
+    return APPLIED;
+  }
 
-    if (work === "returned") {
-      try {
-        await this.promises.settle();
-        if (last) {
-          // Work that has heard of a loss may have stopped half way, even where the store would still take its commit.
-          this.signal.throwIfAborted();
-          return await this.#inOrder.run(() => this.#landLast(last, ending));
-        }
-      } catch (error) {
-        await this.end({ work: "threw" });
-        throw error;
+  /** Rejects if the work was not done under the lease, or a commit went unheeded. If `last` is not applied, the lease goes on. */
+  async #endReturned(last: PreparedCommit | undefined, ending: Ending): Promise<OutcomeUnderLease> {
+    try {
+      await this.promises.settle();
+      if (last) {
+        // Work that has heard of a loss may have stopped half way, even where the store would still take its commit.
+        this.signal.throwIfAborted();
+        return await this.#inOrder.run(() => this.#landLast(last, ending));
       }
+    } catch (error) {
+      await this.#letGo(undefined, { work: "threw" });
+      throw error;
     }
+    await this.#inOrder.run(() => this.#release({ dropMinHold: false }));
+    if (this.#phase !== "done" && this.loss) throw this.loss;
+    return APPLIED;
+  }
 
-    await this.#inOrder.run(async () => {
+  /** For work that has failed, or releases by itself. */
+  #letGo(last: PreparedCommit | undefined, { work, hadNoEffect }: Ending): Promise<void> {
+    if (work === "threw") this.#dismissWork();
+    const dropMinHold =
+      work === "releases" ? Boolean(this.ticket.kind.keepsMinHold) : this.#failureDropsMinHold;
+    return this.#inOrder.run(async () => {
       // The answers that tell of a failure go out if they can. The release follows if they cannot.
       if (last) await this.#land(last).catch(() => {});
-      const { keepsMinHold = false } = this.ticket.kind;
-      const dropMinHold =
-        work === "releases" ? keepsMinHold : work !== "returned" && this.#failureDropsMinHold;
       await this.#release({ dropMinHold, hadNoEffect });
     });
-    if (work === "returned" && this.#phase !== "done" && this.loss) throw this.loss;
-    return APPLIED;
   }
 
   /** Parts of failed work may still run, and must hear of the end before the next holder starts. */

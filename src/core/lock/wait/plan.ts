@@ -118,7 +118,7 @@ const pauseForOthers = (situation: Situation): number =>
     ? Math.max(pauseForQueue(situation), pauseForSlowStore(situation.progress))
     : 0;
 
-/** It has no ticket to keep, so a long backlog or a slow store makes it pause for longer than a waiter may. */
+/** Not for `run`: a follower has no ticket to keep, so a long backlog or a slow store makes it pause for longer than a waiter may. */
 export function followerPause(progress: Progress, now: number, backlog = 0): number {
   const usual = Math.min(Math.max(progress.asksTake, FOLLOWER_GROWTH * now), LONGEST_PAUSE);
   return Math.min(Math.max(usual, backlog, pauseForSlowStore(progress)), LONGEST_FOLLOWER_PAUSE);
