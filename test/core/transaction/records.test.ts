@@ -201,6 +201,7 @@ describe("any inputs leave in one batch what they leave one after another", () =
     await store.redis.del(...KEYS);
     await store.redis.mset({ x: 1 });
     await store.redis.hset("h", { f: 1 });
+    await store.redis.expire("h", 18_000);
     const results = (await serve()).map((result) => (result instanceof Error ? result.name : result));
     const read = async (key) =>
       store.redis.exec([(await store.redis.type(key)) === "hash" ? "HGETALL" : "GET", key]);

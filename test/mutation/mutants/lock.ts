@@ -115,7 +115,7 @@ export const LOCK_MUTANTS = [
   {
     name: "run hides a loss",
     file: "src/core/lock/lease/holder.ts",
-    find: 'if (work === "returned" && this.#phase !== "done" && this.loss) throw this.loss;',
+    find: 'if (this.#phase !== "done" && this.loss) throw this.loss;',
     put: "",
     caughtBy: ["core/inspect/operating", "run reports a forced release"],
   },

@@ -38,7 +38,7 @@ export const ONCE_MUTANTS = [
   {
     name: "work that stopped on its signal is stored as a result",
     file: "src/core/lock/lease/holder.ts",
-    find: "          this.signal.throwIfAborted();\n",
+    find: "this.signal.throwIfAborted();",
     put: "",
     caughtBy: ["core/once/once", "work that stops on its signal is not stored"],
   },
