@@ -1,6 +1,9 @@
-// The examples that a newcomer copies first.
-import { expect, test, vi } from "vitest";
+// The examples that a newcomer copies first, and the advice for when things go wrong.
+import { readFileSync } from "node:fs";
+import { path } from "lockstile";
+import { describe, expect, test, vi } from "vitest";
 import { lambdaContext } from "../support/lambda-context.js";
+import { failure } from "../support/promises.js";
 import { useStore } from "../support/store.js";
 import { codeUnder, load } from "./support.js";
 
@@ -31,4 +34,49 @@ test("an adapter's once sells each order one unit, however often it comes", asyn
   await store.redis.set("stock:tea", 10);
   await Promise.all(["a", "b", "a", "c", "b"].map((id) => handler({ id, sku: "tea" }, lambdaContext())));
   expect(await store.redis.get("stock:tea")).toBe("7");
+});
+
+describe("nested calls", () => {
+  const calls = {
+    run: (key, work) => store.locks.run(key, { wait: 50 }, work),
+    once: (key, work) => store.locks.once(key, { id: crypto.randomUUID(), wait: 50 }, work),
+    transaction: (key) =>
+      store.locks.transaction({ name: "inner", key, wait: 50, captures: [] }, () => "ran")(0),
+  };
+  const pairs = ["run", "once"].flatMap((outer) => Object.keys(calls).map((inner) => [inner, outer]));
+
+  test.each(pairs)(
+    "%s inside %s is busy on the same key or below it, and runs on another",
+    async (inner, outer) => {
+      const nest = (key) => calls[outer]("tea", () => calls[inner](key, () => "ran"));
+      for (const key of ["tea", path("tea", 1)]) expect((await failure(nest(key))).code).toBe("LOCK_BUSY");
+      expect(await nest("jam")).toBe("ran");
+    },
+  );
+
+  test.each([
+    ["sells again", undefined, "2"],
+    ["sells nothing more with its own once", { id: (order) => order }, "1"],
+  ])("a transaction inside a once that fails and is repeated %s", async (_, once, sold) => {
+    const sell = store.locks.transaction({ name: "sell", key: "tea", once, captures: [] }, (_, tx) =>
+      tx.write(["INCR", "sold"]),
+    );
+    const mail = vi.fn().mockRejectedValueOnce(new Error("The mail is down"));
+    const order = () => store.locks.once("order-1", () => sell("order-1").then(mail));
+    await failure(order());
+    await order();
+    expect(await store.redis.get("sold")).toBe(sold);
+  });
+});
+
+test.each([
+  ["is held", (locks) => locks.acquire("tea")],
+  ["is in its minHold", (locks) => locks.run("tea", { minHold: "1m" }, () => {})],
+  ["is reserved", (locks) => locks.reservation("tea", "job").take({ for: "1m" })],
+])("the page on 409s explains a lock that %s", async (ending, block) => {
+  const blocker = await block(store.locks);
+  const { message } = await failure(store.locks.run("tea", { wait: 0 }, () => {}));
+  await blocker?.release?.();
+  expect(message).toBe(`The lock ${ending}`);
+  expect(readFileSync("docs/troubleshooting.md", "utf8")).toContain(`\`${ending}\``);
 });

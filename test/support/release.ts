@@ -23,6 +23,7 @@ export async function buildRelease(version: keyof typeof COMMITS): Promise<typeo
     const outfile = join(folder, "released.mjs");
     const contents = [
       'export * from "./src/index.ts";',
+      'export * from "./src/tcp/index.ts";',
       ...ADAPTERS.map((name) => `export * as ${name} from "./src/adapters/${name}/index.ts";`),
     ].join("\n");
     buildSync({ stdin: { contents, resolveDir: folder }, bundle: true, format: "esm", outfile });
