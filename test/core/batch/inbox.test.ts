@@ -86,6 +86,17 @@ describe("longer than the store remembers a call", () => {
     expect([calls.map(({ value }) => value), served]).toEqual([[0, 1, 2], [[0, 1, 2]]]);
   });
 
+  test("a caller who froze before it heard that it had joined is not served again", async () => {
+    const { world, at, order, served, spoil } = createShop();
+    at(500, holding("a", 1000));
+    order(1000, "leader", { wait: "1h" });
+    const frozen = order(1100, "frozen", { wait: "1h" });
+    spoil(({ process }) => process === frozen.process && world.clock.now < 1200 && 1_000_000);
+    world.clock.at(1200, () => frozen.process.pause(300_000));
+    await world.run(400_000);
+    expect([frozen.error, served]).toMatchObject([{ applied: "unknown" }, [["leader", "frozen"]]]);
+  });
+
   test("a batch still answers its followers", async () => {
     const { world, at, order, served } = createShop();
     at(500, holding("a", 1000));

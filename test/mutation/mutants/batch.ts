@@ -47,7 +47,7 @@ export const BATCH_MUTANTS = [
     file: "src/core/batch/asker.ts",
     find: "LONGEST_SILENCE = REMEMBERED_FOR / 2",
     put: "LONGEST_SILENCE = Infinity",
-    caughtBy: ["core/batch/delivery", "frozen for longer than the store remembers"],
+    caughtBy: ["core/batch/inbox", "froze before it heard that it had joined"],
   },
   {
     name: "a dead holder's followers are told that its work had no effect",
