@@ -228,8 +228,12 @@ export function takeRound(holder, { words }) {
 /** A commit found that something was not as its work had taken it to be. */
 export function judgeDifference({ ledger, history }, holder, { round }) {
   const hasChanged = ledger.pastValues.length !== holder.changesAtRead;
-  const mayMeetNews = ({ order }) => order.request || order.flaw === "forgets an expiry";
-  const hasReason = hasChanged || round.some(mayMeetNews);
+  // A result may have been stored, or have expired since it was read for a repeat, whose work does not run.
+  const hadResult = ({ order }) => ledger.pastResults.some(({ name }) => name === order.request?.name);
+  const hasReason =
+    hasChanged ||
+    [holder, ...(ledger.tickets.get(holder)?.followers ?? [])].some(hadResult) ||
+    round.some(({ order }) => order.flaw === "forgets an expiry");
   holder.check(hasReason, "no needless retry", "its commit found a change that never was");
   if (hasChanged) for (const { offer } of round) offer.differences++;
   history.count("outcome: a transaction's commit found a change");
