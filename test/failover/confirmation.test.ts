@@ -133,7 +133,7 @@ describe.concurrent.each(["REST", "ioredis"])("over %s", (way) => {
     const replicated = [];
     monitor.on("monitor", (_time, words) => replicated.push(words.join(" ")));
     const keys = await admin.dbsize();
-    const readsOnly = { text: 'return { "done" }', sha: "0".repeat(40), sources: [] };
+    const readsOnly = { text: 'return { "done" }', sha: "0".repeat(40), statuses: ["done"], sources: [] };
     await createContext({ redis }).store.run(readsOnly, {
       preloaded: {},
       declared: { scratch: ["a"] },
