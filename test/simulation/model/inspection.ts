@@ -54,16 +54,20 @@ export class Inspection {
     const shown = [...holders, ...waiters];
     const isShownAs = (ticket, entry) =>
       ticket.held === holders.includes(entry) && this.#isShownAs(ticket, entry, now);
-    // The offers of a transaction share a label, and a rollback can bring an earlier one back.
-    const matches = [];
-    for (const entry of shown)
-      matches.push(here.find((ticket) => !matches.includes(ticket) && isShownAs(ticket, entry)));
-    if (matches.includes(undefined)) return false;
-    const queue = matches.slice(holders.length);
-    return (
-      queue.every((ticket, at) => !at || queue[at - 1].earliestArrival < ticket.latestArrival) &&
-      here.every((ticket) => !ticket.required || shown.some((entry) => isShownAs(ticket, entry)))
-    );
+    if (here.some((ticket) => ticket.required && !shown.some((entry) => isShownAs(ticket, entry))))
+      return false;
+    // The offers of a transaction share a label, and a rollback can bring an earlier one back, so each is tried.
+    const matchesRest = (matches) => {
+      const at = matches.length;
+      const isInOrder = (ticket) =>
+        at <= holders.length || matches[at - 1].earliestArrival < ticket.latestArrival;
+      const fitsNext = (ticket) =>
+        !matches.includes(ticket) && isShownAs(ticket, shown[at]) && isInOrder(ticket);
+      return (
+        at === shown.length || here.some((ticket) => fitsNext(ticket) && matchesRest([...matches, ticket]))
+      );
+    };
+    return matchesRest([]);
   }
 
   #showsRelatives({ now, tickets }, entries) {
