@@ -27,7 +27,7 @@ export async function inspect(run, client) {
 export async function forceRelease(run, client) {
   const { ledger, history, world, scenario } = run;
   const { name, now: startedAt } = client.process;
-  const steps = [...run.claimsByName.values()].filter(({ fence, token }) => fence > token);
+  const steps = [...run.claimsByName.values()].filter(({ fence, token, giver }) => fence > token && !giver);
   if (steps.length && world.random.chance(0.5))
     return forceByLeaseToken(run, client, world.random.pick(steps.slice(-2)));
   const segments = world.random.pick(scenario.keys);
