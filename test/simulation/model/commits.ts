@@ -51,7 +51,6 @@ export function planCommit(claim, { release, shape }) {
 export function judgeCommit(run, claim, step) {
   const commit = claim.commits.find(({ name }) => step.words.includes(name)) ?? ownCommit(claim, step);
   step.commit = commit;
-  commit.fails ||= run.world.store.wasFull;
   if (judgeFence(run, claim, commit, step)) apply(run, claim, commit, step);
   judgeData(run, claim, commit);
   judgeOrders(run, claim);
@@ -107,6 +106,8 @@ function apply(run, claim, commit, step) {
   ledger.close(claim);
   if (step.foundChange) judgeChange(run, claim, commit);
   commit.foundChange = step.foundChange;
+  // A failover can undo a refusal, and the resend may then find room.
+  if (commit.isOwn && claim.kind === "once") commit.fails = run.world.store.wasFull;
   if (!commit.fails && !commit.foundChange) land(run, claim, commit, step);
   claim.changesAtRead = commit.fails && !commit.foundChange ? claim.changesAtRead : ledger.pastValues.length;
 }
