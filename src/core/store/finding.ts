@@ -13,7 +13,7 @@ export interface Listing {
   formerHistory: string | undefined;
 }
 
-const NEVER: Stopwatch = () => Infinity;
+export const NEVER: Stopwatch = () => Infinity;
 
 /** What is known of one primary's replicas. It has no promise or timer, so all requests of a Worker may share it. */
 export class Finding {

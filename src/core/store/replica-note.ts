@@ -8,10 +8,11 @@ const LASTS = 28 * DAY;
 /** Longer than a process that can hear the replica needs to write the note again. */
 const LASTS_IN_DOUBT = 6000;
 
-/** It writes in either case, since a WAIT that follows no write proves nothing. */
+/** Returns the time that is left. It writes in either case, since a WAIT that follows no write proves nothing. */
 const SHORTEN = `local left = math.min(redis.call("PTTL", KEYS[1]), tonumber(ARGV[1]))
 if left <= 0 then redis.call("DEL", KEYS[1]) redis.call("SET", KEYS[1], "") end
-return redis.call("PEXPIRE", KEYS[1], string.format("%.0f", left))`;
+redis.call("PEXPIRE", KEYS[1], string.format("%.0f", left))
+return left`;
 
 const shorten = (key: string, ms: number): Words => ["EVAL", SHORTEN, "1", key, String(ms), randomId()];
 
@@ -30,4 +31,5 @@ export const NOTE = {
 /** These take its PTTL, if that is known. */
 export const isThere = (left: number | undefined): boolean => left !== undefined && left > 0;
 export const isMissing = (left: number | undefined): boolean => left !== undefined && left <= 0;
+export const isInDoubt = (left: unknown): boolean => typeof left === "number" && left <= LASTS_IN_DOUBT;
 export const needsWriting = (left: number | undefined): boolean => left !== undefined && left < LASTS - DAY;

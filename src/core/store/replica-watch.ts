@@ -2,8 +2,8 @@
 
 import type { ReplicaStatus } from "../base/events.js";
 import { stopwatch } from "../base/time.js";
-import { type Finding, HOLD_BACK } from "./finding.js";
-import { isMissing, isThere, NOTE, needsWriting, noteName } from "./replica-note.js";
+import { type Finding, HOLD_BACK, NEVER } from "./finding.js";
+import { isInDoubt, isMissing, isThere, NOTE, needsWriting, noteName } from "./replica-note.js";
 import type { Primary, WaitAnswer, Words } from "./transport.js";
 
 /** Between looks for a replica, on a server that does not list them. The last repeats. */
@@ -130,11 +130,18 @@ export class ReplicaWatch {
         finding.endSilence();
         if (!finding.hasReplica) this.#enter(finding, "confirming");
         this.#send(primary, NOTE.write);
-      } else if (decides && finding.silence >= HOLD_BACK && !didNotWait({ answer, ms, took })) {
-        this.#giveUp(primary);
+      } else if (decides && !didNotWait({ answer, ms, took })) {
+        finding.sinceFound = NEVER;
+        void this.#giveUpIfInDoubt(primary);
       }
     };
     primary.waitAside(ms, write?.(this.#noteOn(primary))).then(onAnswer, () => {});
+  }
+
+  /** A look may have waited on a primary that has since been replaced. The note on the new one is then not in doubt. */
+  async #giveUpIfInDoubt(primary: Primary): Promise<void> {
+    const left = await this.#send(primary, NOTE.touch);
+    if (isInDoubt(left) && primary.finding.silence >= HOLD_BACK) this.#giveUp(primary);
   }
 
   #giveUp(primary: Primary): void {

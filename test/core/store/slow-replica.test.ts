@@ -200,6 +200,18 @@ test("a replica that was silent for 4 s is not given up by a process that was fr
   expect([call.value, toldTooSoon(), statuses.includes("gone")]).toEqual([true, [], false]);
 });
 
+test("an idle process does not give the replica up for a WAIT that a replaced primary let run out", async () => {
+  const { world, at, order } = stageWith((time) => (time < START || time > 4700 ? 1 : Infinity));
+  const { statuses, onEvent } = withStatuses();
+  at(START, (locks) => locks.reservation("seat", "cart").take({ for: "1m", deadline: Date.now() + 1000 }), {
+    onEvent,
+  });
+  const onNewPrimary = at(4800, order);
+  await world.run();
+  expect([onNewPrimary.value, statuses.includes("gone")]).toEqual([true, false]);
+  expect(noteIn(world).expiresAt - world.store.wallTime()).toBeGreaterThan(21 * DAY);
+});
+
 test("a replica that was given up is found again while it is still slow", async () => {
   const { world, at, order } = stageWith((time) => (time < START ? 1 : time < 7000 ? Infinity : 1800));
   const { statuses, onEvent } = withStatuses();
