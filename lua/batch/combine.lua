@@ -75,8 +75,8 @@ if mayFollow and terms.intent == "queue" and Inbox.shouldFollow(inbox, entry and
   return Follower.wait(answerKey, inbox, Inbox.add(inbox, caller.owner, input, limits), limits, true)
 end
 
--- It leads, or leaves.
-if entry then
+-- It leads, or leaves. A store that was rolled back may have given its number to another caller.
+if entry and (not hasLostRole or Inbox.isOwn(inbox, number, caller.owner)) then
   Inbox.remove(inbox, entry)
 end
 -- When a rush runs out of time, thousands leave at once, and to find who is in their way would hold up the others.

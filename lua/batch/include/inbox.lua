@@ -174,6 +174,12 @@ function Inbox.renew(inbox, entry, limits)
   return true
 end
 
+function Inbox.isOwn(inbox, number, owner)
+  local digits = call.digits(number)
+  local member = redis.call("ZRANGEBYSCORE", inbox.keys.entries, digits, digits)[1]
+  return member and member:match("^%d+ %d+ %d+ (%S+)") == owner
+end
+
 function Inbox.remove(inbox, entry)
   local number = call.digits(entry.number)
   if redis.call("ZREMRANGEBYSCORE", inbox.keys.entries, number, number) > 0 then

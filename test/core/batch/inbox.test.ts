@@ -191,6 +191,20 @@ describe("where a follower's answer key is evicted", () => {
   });
 });
 
+test("a follower whose entry was rolled back leaves alone the one who now has its number", async () => {
+  const { world, at, order, served } = createShop();
+  at(500, holding("a", 3000));
+  const calls = [order(1000, "leader"), order(1200, "undone"), order(1250, "later")];
+  let before;
+  world.clock.at(1150, () => (before = world.store.snapshot()));
+  world.clock.at(1245, () => world.store.restore(before));
+  await world.run();
+  expect([codesOf(calls), served.flat().toSorted()]).toEqual([
+    Array(3).fill("served"),
+    ["later", "leader", "undone"],
+  ]);
+});
+
 test("an input that hangs its process takes at most two other callers with it", async () => {
   const { world, at } = createShop();
   const died = [];
