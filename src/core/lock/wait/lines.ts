@@ -3,7 +3,7 @@
 
 import { isLockError, type LockBusyError } from "../../base/errors.js";
 import { namesOf } from "../../base/keys.js";
-import { Limiter, sharedPlaces, type Vacate } from "../../base/limiter.js";
+import { Limiter, sharedPlaces } from "../../base/limiter.js";
 import { unavailable } from "../../store/request.js";
 import { MOST_STREAMS } from "../../store/store.js";
 import type { Termed } from "../lease/term.js";
@@ -16,10 +16,20 @@ import type { Pacer } from "./pacer.js";
 /** So many of one process's calls for the same keys wait in the store, beside those that the next turn serves. */
 const LINE_SIZE = 16;
 
+/**
+ * So many of them may be without a first reply, or far back in the store's queue. A rush that all asked at once would
+ * leave the process no time to read its replies.
+ */
+const MOST_JOINING = 32;
+const FAR_BACK = 512;
+
 type Reply = Termed<HasStatus>;
+/** Tells `onQueued` how many are ahead, each time that it hears. */
+type WaitInStore<Final> = (onQueued: (ahead: number) => void) => Promise<Final>;
 
 class Line {
   readonly places: Limiter;
+  readonly #joining = new Limiter(sharedPlaces(MOST_JOINING));
   /** What the store has told the calls at the front, which spares those behind them a request. */
   #result: Reply | undefined;
   #refusal: LockBusyError | undefined;
@@ -29,32 +39,35 @@ class Line {
     this.places = new Limiter(sharedPlaces(goal === "result" ? MOST_STREAMS : LINE_SIZE + servedTogether));
   }
 
-  async pass(ticket: Ticket, pacer: Pacer, waitInStore: () => Promise<Reply>): Promise<Reply> {
+  async pass(ticket: Ticket, pacer: Pacer, waitInStore: WaitInStore<Reply>): Promise<Reply> {
+    const { signal, maxWaiters } = ticket.settings;
+    // A moment longer than its wait, in which those before it hear who is in the way.
+    const enter = (limiter: Limiter) => limiter.enter({ ms: pacer.waitLeft() + GRACE, signal });
     let vacate = this.places.tryEnter();
+    let joining = vacate && this.#joining.tryEnter();
     try {
-      if (!vacate) {
-        vacate = await this.#waitForPlace(ticket, pacer);
+      if (!joining) {
+        signal?.throwIfAborted();
+        const isFull = !vacate && pacer.goal !== "result" && this.places.crowd >= maxWaiters;
+        if (isFull) throw this.#refuse(ticket, pacer);
+        vacate ??= await enter(this.places);
+        joining = vacate && (this.#joining.tryEnter() ?? (await enter(this.#joining)));
         // A result that was read before this call began may have been forgotten since.
         if (this.#result && this.#result.term.age() <= ticket.waited()) return this.#result;
-        if (!vacate || pacer.waitLeft() <= 0) throw this.#refuse(ticket, pacer);
+        if (!joining || pacer.waitLeft() <= 0) throw this.#refuse(ticket, pacer);
       }
-      const reply = await waitInStore();
+      const reply = await waitInStore((ahead) => {
+        if (ahead <= Math.max(FAR_BACK, 2 * pacer.servedTogether)) joining?.();
+      });
       if (pacer.goal === "result" && reply.status === "answered") this.#result = reply;
       return reply;
     } catch (error) {
       if (isLockError(error, "LOCK_BUSY")) this.#refusal = error;
       throw error;
     } finally {
+      joining?.();
       vacate?.();
     }
-  }
-
-  #waitForPlace(ticket: Ticket, pacer: Pacer): Promise<Vacate | undefined> {
-    const { signal, maxWaiters } = ticket.settings;
-    signal?.throwIfAborted();
-    if (pacer.goal !== "result" && this.places.crowd >= maxWaiters) throw this.#refuse(ticket, pacer);
-    // A moment longer than its wait, in which those before it hear who is in the way.
-    return this.places.enter({ ms: pacer.waitLeft() + GRACE, signal });
   }
 
   /**
@@ -78,9 +91,9 @@ export class Lines {
   async pass<Final extends Reply>(
     ticket: Ticket,
     pacer: Pacer,
-    waitInStore: () => Promise<Final>,
+    waitInStore: WaitInStore<Final>,
   ): Promise<Final> {
-    if (pacer.wait <= 0) return waitInStore();
+    if (pacer.wait <= 0) return waitInStore(() => {});
     // By kind, so that a call which can go on never waits here behind others that wait for it.
     const name = `${ticket.kind.line ?? ticket.kind.tag} ${namesOf(ticket.paths)}`;
     const line = this.#lines.get(name) ?? new Line(pacer);

@@ -42,7 +42,7 @@ export async function waitForLock<Reply extends HasStatus>(
   const pacer = new Pacer(ticket, waiting);
 
   // Only the first few of this process's calls for these keys go on to the store's queue.
-  return lines.pass(ticket, pacer, async () => {
+  return lines.pass(ticket, pacer, async (onQueued) => {
     let reply: Termed<Reply>;
     try {
       checkStillWanted(settings);
@@ -50,7 +50,9 @@ export async function waitForLock<Reply extends HasStatus>(
       for (;;) {
         reply = await pacer.ask((how) => ask(ticket, waiting, how));
         if (reply.status !== "queued") break;
-        await pacer.pause(reply as Termed<Reply> & Queued);
+        const queued = reply as Termed<Reply> & Queued;
+        onQueued(queued.ahead);
+        await pacer.pause(queued);
       }
       pacer.stop();
 
