@@ -24,9 +24,10 @@ const NOTES: Record<string, { life: number; most(tally: Tally): number }> = {
   result: { life: TTL, most: ({ shared }) => shared },
   // Its `keep` starts when its last lease would have ended.
   begun: { life: 2 * TTL, most: ({ shared }) => shared },
-  fence: { life: 10_000, most: ({ reservations }) => reservations },
-  inputs: { life: NOTE, most: ({ batched }) => batched },
-  granted: { life: NOTE, most: ({ batched }) => batched },
+  // It outlasts the lease of a step, which a forced release finds by its token.
+  fence: { life: TTL + 10_000, most: ({ reservations }) => reservations },
+  inbox: { life: NOTE, most: ({ batched }) => batched },
+  "inbox-state": { life: NOTE, most: ({ batched }) => batched },
   answer: { life: NOTE, most: ({ batched }) => batched },
 };
 
