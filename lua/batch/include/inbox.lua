@@ -149,6 +149,11 @@ local function store(inbox, entry, rest)
   return #member
 end
 
+local function fetch(inbox, number)
+  local digits = call.digits(number)
+  return redis.call("ZRANGEBYSCORE", inbox.keys.entries, digits, digits)[1]
+end
+
 -- Returns the entry: its `number`, when it lapses, and its `bytes`.
 function Inbox.add(inbox, owner, input, limits)
   local entry = { number = inbox.last + 1, lapsesAt = lapseOf(limits) }
@@ -163,8 +168,7 @@ function Inbox.renew(inbox, entry, limits)
   if entry.lapsesAt >= math.min(limits.waitEnds, call.now() + RENEWED_EVERY) then
     return false
   end
-  local number = call.digits(entry.number)
-  local member = redis.call("ZRANGEBYSCORE", inbox.keys.entries, number, number)[1]
+  local member = fetch(inbox, entry.number)
   entry.lapsesAt = lapseOf(limits)
   if member then
     redis.call("ZREM", inbox.keys.entries, member)
@@ -175,8 +179,7 @@ function Inbox.renew(inbox, entry, limits)
 end
 
 function Inbox.isOwn(inbox, number, owner)
-  local digits = call.digits(number)
-  local member = redis.call("ZRANGEBYSCORE", inbox.keys.entries, digits, digits)[1]
+  local member = fetch(inbox, number)
   return member and member:match("^%d+ %d+ %d+ (%S+)") == owner
 end
 
