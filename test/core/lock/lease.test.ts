@@ -53,6 +53,22 @@ test("the holder's count of a lease ends before the server's", async () => {
   expect(lease.signal.aborted).toBe(true);
 });
 
+test("it ends as much earlier after a late renewal that maxHold cut short", async () => {
+  const proxy = await watched({ timeout: "1h" });
+  const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+  onTestFinished(() => clock.mockRestore());
+  proxy.once("acquire", ({ pass }) => {
+    clock.mockReturnValue(59_000);
+    pass();
+  });
+  await using lease = await proxy.locks.acquire("a", { ttl: "1m", maxHold: "61s", wait: 0 });
+  await expect.poll(proxy.types).toContain("renewed");
+  clock.mockReturnValue(60_400);
+  expect(lease.signal.aborted).toBe(false);
+  clock.mockReturnValue(60_600);
+  expect(lease.signal.reason?.message).toMatch(/maxHold/);
+});
+
 test("a lease is counted from when its request was sent", async () => {
   const proxy = await watched({ timeout: "1h" });
   proxy.once("acquire", ({ pass }) => {

@@ -4,7 +4,7 @@ import { toKey } from "../../base/keys.js";
 import { type Stopwatch, setBackgroundTimer, type Timer } from "../../base/time.js";
 import { request } from "../../store/request.js";
 import type { Ticket } from "../ticket.js";
-import { startTerm, type Term, timeLeft } from "./term.js";
+import { startTerm, type Term, type TermLimits, timeLeft } from "./term.js";
 
 export const NOT_IN_STORE = "the store no longer has it";
 export const RELEASED_BY_FORCE = "it was released by force";
@@ -96,8 +96,8 @@ export class Keeper {
   }
 
   /** Makes one try. */
-  async #extend(limits: Parameters<typeof startTerm>[0]): Promise<"done" | "lost"> {
-    const next = startTerm(limits);
+  async #extend(limits: TermLimits): Promise<"done" | "lost"> {
+    const next = startTerm(limits, this.#term);
     const outcome = await this.#ticket.renew({ ttl: next.ttl });
     this.noticeExpiry();
     if (outcome === "done" && timeLeft(next) > timeLeft(this.#term)) this.#term = next;
