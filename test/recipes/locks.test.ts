@@ -14,7 +14,8 @@ describe("a cart", () => {
   async function start() {
     await store.redis.mset({ "stock:tea": 5, "stock:coffee": 3 });
     const { buy } = await example("cart", { locks: store.locks });
-    return (cart) => buy(new Map(Object.entries(cart)));
+    return (cart, { user = "ann", id = crypto.randomUUID() } = {}) =>
+      buy(user, id, new Map(Object.entries(cart)));
   }
   const stock = () => store.redis.mget("stock:tea", "stock:coffee");
 
@@ -24,9 +25,17 @@ describe("a cart", () => {
       { tea: 1, coffee: 1 },
       { coffee: 1, tea: 1 },
     ];
-    const sold = await Promise.all([...carts, ...carts].map(buy));
+    const sold = await Promise.all([...carts, ...carts].map((cart) => buy(cart)));
     expect([sold.filter(Boolean).length, await stock()]).toEqual([3, ["2", "0"]]);
     expect(await buy({ cocoa: 1 })).toBe(false);
+  });
+
+  test("a retry buys nothing more, in whatever order it lists its items, and ids are each user's own", async () => {
+    const buy = await start();
+    expect(await buy({ tea: 1, coffee: 2 }, { id: "1" })).toBe(true);
+    expect([await buy({ coffee: 2, tea: 1 }, { id: "1" }), await stock()]).toEqual([true, ["4", "1"]]);
+    await expect(buy({ tea: 2, coffee: 2 }, { id: "1" })).rejects.toMatchObject({ code: "LOCK_MISMATCH" });
+    expect(await buy({ tea: 1, coffee: 2 }, { id: "1", user: "bob" })).toBe(false);
   });
 
   test.each([-5, 0, 0.1, null])("a quantity of %s is refused", async (quantity) => {

@@ -45,6 +45,17 @@ describe("what overflows a process's own line sends nothing", () => {
     expect(crowd.value).toEqual({ served: 60, LOCK_BUSY: 30 });
   });
 
+  test("of more batch calls than the process can send within their wait, none is left in doubt", async () => {
+    const { world, at } = createStage({ roundTrip: 400 });
+    const crowd = at(5000, (locks) => {
+      const options = { name: "sell", captures: [], key: "tea", maxSize: 1000, wait: "3s" };
+      const sell = locks.batch(options, (orders) => orders);
+      return tally(times(1000, (order) => sell(order)));
+    });
+    await world.run();
+    expect(Object.keys(crowd.value).sort()).toEqual(["LOCK_BUSY", "served"]);
+  });
+
   test("calls that find the line full are busy, although the store is slow to answer those before them", async () => {
     const { world, at, spoil } = createStage();
     spoil(() => world.clock.now >= 1000 && world.clock.now < 1100 && 1000);

@@ -6,7 +6,7 @@ import { TCP_LIBRARY } from "../../support/tcp.js";
 import { calling, failed, upTo, useBatches } from "../batch/support.js";
 import { hang, loseReply } from "../support.js";
 
-const { store, together } = useBatches();
+const { store, together, transaction } = useBatches();
 
 /** Sells one unit to each order. `also` does more for an order, once it has made its writes. */
 function shop({ locks = store.locks, also = (_order, _tx) => undefined, ...options } = {}) {
@@ -194,6 +194,29 @@ describe("the others are each sold once", () => {
     expect([ann, ...others].toSorted()).toEqual([2, 3, 4]);
     expect(rest).toEqual({ left: 2, shipped: ["ann", "bob", "cy"] });
   });
+});
+
+test("a holder whose own order was not in an unanswered commit is served", async () => {
+  const proxy = await startProxy(store, { locks: { timeout: 500, onEvent() {} } });
+  // The restock sends Ann's order to the back, so that the second commit has only Bob's.
+  proxy.once("commit", ({ pass }) => store.redis.set("stock", 5).then(pass));
+  const hangUntilRelease = ({ pass }) => proxy.requests.includes("release") && pass();
+  let bobsRuns = 0;
+  const sell = (locks) =>
+    transaction(
+      { ttl: "3s", read: (buyer) => [buyer === "ann" ? "stock" : "other"] },
+      (buyer, tx) => {
+        if (buyer === "bob" && ++bobsRuns === 2) proxy.always("commit", hangUntilRelease);
+        tx.write(["RPUSH", "to-ship", buyer]);
+        return tx.value(buyer === "ann" ? "stock" : "other");
+      },
+      locks,
+    );
+  const results = await together([...calling(sell(proxy.locks), "ann"), ...calling(sell(), "bob")]);
+  expect([results, (await books()).shipped.toSorted()]).toEqual([
+    ["5", null],
+    ["ann", "bob"],
+  ]);
 });
 
 test("on defaults, orders that queue behind a dead holder are not told busy", async () => {
