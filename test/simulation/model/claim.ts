@@ -60,7 +60,7 @@ export class Claim {
   #isListening = true;
   /** A reply that ends the wait, and that came while the call was listening. */
   #heard;
-  #heardQueuedAt = -Infinity;
+  #settledAt = -Infinity;
   /** Its call has ended, and may have left something to give back. */
   #isLeftOver = false;
 
@@ -181,9 +181,9 @@ export class Claim {
     // The library cannot see the SDK's resends, so a grant's term counts from the first copy.
     const took = world.clock.now - madeAt.get(nonce);
     if (status === "answered") this.hasReceivedAnswer = true;
-    // A place in the queue settles all the tries that were made until then.
-    if (!this.#isListening || madeAt.get(nonce) < this.#heardQueuedAt) return;
-    if (status === "queued") this.#heardQueuedAt = world.clock.now;
+    // A place in the queue, or the news that its ticket has ended, settles all the tries that were made until then.
+    if (!this.#isListening || madeAt.get(nonce) < this.#settledAt) return;
+    if (status === "queued" || status === "ended") this.#settledAt = world.clock.now;
     if (status === "taken") this.followsSince ??= world.clock.now;
     if (took > this.client.timeout && status !== "queued")
       this.run.history.count("outcome: a late reply came");
