@@ -13,7 +13,7 @@ import { watchTimers } from "./soak/timers.js";
 import { createWorkload, type Tally } from "./soak/workload.js";
 
 const BATCHES = 10;
-/** The heap grows at first, while code is compiled and pools fill. */
+/** The heap grows at first, while pools fill. V8's optimiser would go on growing it, so `npm run soak` turns that off. */
 const WARM_UP_BATCHES = 2;
 const ALLOWED_GROWTH_KIB = 1024;
 
