@@ -17,11 +17,17 @@ end
 
 -- Once the result is stored they need no grant, so whoever is behind them goes next. They are told to ask for it now.
 function Repeats.dismiss(paths, tag)
-  local repeats = findOn(paths[1], tag)
-  for index, path in ipairs(repeats[1] and paths.locked or {}) do
-    Record.remove(path.record, index == 1 and repeats or findOn(path, tag))
+  local repeats, isListed = {}, {}
+  for _, path in ipairs(paths.locked) do
+    local waiters = findOn(path, tag)
+    Record.remove(path.record, waiters)
+    for _, waiter in ipairs(waiters) do
+      repeats[#repeats + 1] = not isListed[waiter.owner] and waiter or nil
+      isListed[waiter.owner] = true
+    end
   end
-  Tree.unlink(paths.ancestors, repeats)
+  -- One that wants only some of the holder's keys may have another of them as its ancestor.
+  Tree.unlink(paths, repeats)
   for _, waiter in ipairs(repeats) do
     require("lock/hints").send(waiter.owner, "0")
   end
