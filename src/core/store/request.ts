@@ -101,6 +101,7 @@ export async function request<Reply>(
   if (reply === undefined) throw unavailable(failure?.reason ?? silenceOf(Math.min(timeout, endsBy)));
   // The process may be frozen as soon as its caller has the reply.
   const noting = store.replicas.takeNoting();
-  if (noting) await within(Math.min(TIME_TO_NOTE_REPLICA, left()), noting);
+  // An abort only ends this wait, since the reply may be a grant.
+  if (noting) await within(Math.min(TIME_TO_NOTE_REPLICA, left()), noting, { signal }).catch(() => {});
   return reply;
 }
