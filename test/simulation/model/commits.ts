@@ -104,7 +104,8 @@ function apply(run, claim, commit, step) {
   commit.ran = true;
   ledger.appliedCommits.add(commit);
   ledger.close(claim);
-  if (step.foundChange) judgeChange(run, claim, commit);
+  // A resend after a failover carries the same values, so the change that it found before is still one.
+  if (step.foundChange && !commit.foundChange) judgeChange(run, claim, commit);
   commit.foundChange = step.foundChange;
   // A failover can undo a refusal, and the resend may then find room.
   if (commit.isOwn && claim.kind === "once") commit.fails = run.world.store.wasFull;
