@@ -4,7 +4,7 @@ import { beginOnce } from "../../../src/core/internals.js";
 import { failure, gate } from "../../support/promises.js";
 import { startProxy } from "../../support/proxy.js";
 import { useStore } from "../../support/store.js";
-import { createStage } from "../simulated.js";
+import { createStage, holding } from "../simulated.js";
 import { copying, hang, lockKeys, loseReply, serverError, skipTime } from "../support.js";
 
 const store = useStore();
@@ -300,6 +300,26 @@ test("a waiter who turns out to be a mismatch leaves the queue", async () => {
   await lease.release();
   expect([await second, (await store.locks.inspect("a")).waiters]).toEqual(["LOCK_MISMATCH", []]);
   await (await first).end(() => 1);
+});
+
+test("a mismatch that waited for one of the holder's keys leaves the other, its ancestor, free", async () => {
+  const { world, at } = createStage();
+  const tea = path("shop", "tea");
+  const buy = (keys) => (locks) => locks.once(keys, { id: "1" }, () => "sold");
+  at(500, holding("shop", 1500));
+  const calls = [
+    at(1000, buy([tea, "shop"])),
+    at(1100, buy([tea, "shop"])),
+    at(1200, buy(tea)),
+    at(3000, (locks) => locks.run("shop", { wait: 0 }, () => "free")),
+  ];
+  await world.run();
+  expect(calls.map(({ value, error }) => error?.code ?? value)).toEqual([
+    "sold",
+    "sold",
+    "LOCK_MISMATCH",
+    "free",
+  ]);
 });
 
 const bytes = (...numbers) => new Uint8Array(numbers);
