@@ -231,6 +231,22 @@ test("a process that only ever makes one request notes the replica for the other
   expect(noteIn(world).expiresAt - world.store.wallTime()).toBeGreaterThan(21 * DAY);
 });
 
+test("a call that is aborted while it notes the replica ends at once, and frees the lock", async () => {
+  const { world, at } = stageWith((time) => (time < START ? Infinity : 1));
+  const { network, clock } = world;
+  const [carry, controller] = [network.carry, new AbortController()];
+  network.carry = (exchange) => {
+    const isNote = !controller.signal.aborted && /"SET","lockstile:replicated"/i.test(exchange.body ?? "");
+    if (!isNote) return carry(exchange);
+    clock.after(10, () => exchange.process.deliver(() => controller.abort()));
+  };
+  const aborted = at(START, (locks) => locks.run("x", { signal: controller.signal }, () => {}));
+  const next = at(START + 150, (locks) => locks.run("x", { wait: 0 }, () => "granted"));
+  await world.run();
+  expect([aborted.error?.name, next.value]).toEqual(["AbortError", "granted"]);
+  expect(aborted.endedAt).toBeLessThan(START + 150);
+});
+
 test.each([
   ["a replica", 1, ["EVALSHA WAIT PTTL", "EVALSHA WAIT"]],
   ["none", Infinity, ["EVALSHA WAIT PTTL", "EVALSHA"]],
